@@ -1,0 +1,1 @@
+"""A model that works through the gateway's tools."""

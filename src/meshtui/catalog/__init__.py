@@ -1,0 +1,1 @@
+"""Tool names, typed stubs, observed result types and search."""

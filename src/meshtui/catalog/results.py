@@ -1,0 +1,57 @@
+"""From a tool's whole result to the value that a snippet gets."""
+
+import json
+
+from meshtui.catalog.tool import Tool
+from meshtui.errors import ToolError
+from meshtui.text import clip
+from meshtui.values import Json, JsonObject, as_list, as_object, as_text, compact
+
+MAX_ERROR_CHARACTERS = 8_000
+
+
+def result_value(tool: Tool, result: JsonObject) -> Json:
+    """Raises ToolError where the tool reports one."""
+    structured = result.get("structuredContent")
+    if result.get("isError") is True:
+        raise ToolError(f"{tool.name}: {clip(error_detail(result), MAX_ERROR_CHARACTERS)}")
+    if structured is not None:
+        if tool.wrapped_result is None or not isinstance(structured, dict) or "result" not in structured:
+            return structured
+        inner = structured["result"]
+        return _parse(inner) if isinstance(inner, str) else inner
+    blocks = as_list(result.get("content"))
+    if not blocks:
+        return None
+    if any(as_object(block).get("type") != "text" for block in blocks):
+        return blocks
+    values = [_parse(as_text(block.get("text"))) for block in blocks]
+    if len(values) == 1:
+        return values[0]
+    # The Python SDK sends a list without a schema as one text block for each item.
+    return "\n".join(values) if all(isinstance(value, str) for value in values) else values
+
+
+def result_text(result: JsonObject) -> str:
+    """The text blocks of a result."""
+    return "\n".join(filter(None, (as_text(as_object(block).get("text")) for block in as_list(result.get("content")))))
+
+
+def error_detail(result: JsonObject) -> str:
+    text, structured = result_text(result), result.get("structuredContent")
+    if structured is not None and _parse(text) != structured:
+        text = f"{text} {compact(structured)}".strip()
+    return text or "the tool reported an error, with no detail."
+
+
+def _parse(text: str) -> Json:
+    if text[:200].lstrip()[:1] not in ("{", "["):
+        return text
+    try:
+        return json.loads(text, parse_constant=_refuse)
+    except (ValueError, RecursionError):
+        return text
+
+
+def _refuse(word: str) -> None:
+    raise ValueError(word)

@@ -1,0 +1,1 @@
+"""Two small MCP servers, and sample data for them."""

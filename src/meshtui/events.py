@@ -1,0 +1,86 @@
+"""How the core tells hosts what happened."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Event:
+    """Base of all events. They say what changed; listeners read the new state from the core."""
+
+
+@dataclass(frozen=True)
+class ConfigChanged(Event):
+    """The config was read again with a different result, or has become unreadable."""
+
+
+@dataclass(frozen=True)
+class ServerChanged(Event):
+    """A server was added or removed, or its state changed."""
+
+    server: str
+
+
+@dataclass(frozen=True)
+class ToolsChanged(Event):
+    """A server's tools, or what is known about them, changed."""
+
+    server: str
+
+
+@dataclass(frozen=True)
+class NotesChanged(Event):
+    """A note was saved or deleted, here or from outside."""
+
+
+@dataclass(frozen=True)
+class ProposalsChanged(Event):
+    """This process added a proposal, or moved one to another state."""
+
+
+@dataclass(frozen=True)
+class RunChanged(Event):
+    """A run of this process started, printed, made calls, was held or ended."""
+
+    run_id: str
+
+
+@dataclass(frozen=True)
+class StoreChanged(Event):
+    """Another process wrote to the state database: runs, proposals or the audit log may differ."""
+
+
+@dataclass(frozen=True)
+class Notice(Event):
+    """Something that the person should be told once."""
+
+    text: str
+    severity: Literal["information", "warning", "error"] = "information"
+
+
+E = TypeVar("E", bound=Event)
+
+
+class Events:
+    """Calls listeners at once, on the event loop's thread."""
+
+    def __init__(self) -> None:
+        self._listeners: dict[type[Event], list[Callable[..., object]]] = {}
+
+    def subscribe(self, kind: type[E], listener: Callable[[E], object]) -> Callable[[], None]:
+        """Call `listener` with each event of exactly this kind, and return what undoes that."""
+        listeners = self._listeners.setdefault(kind, [])
+        listeners.append(listener)
+        return lambda: listeners.remove(listener)
+
+    def emit(self, event: Event) -> None:
+        for listener in tuple(self._listeners.get(type(event), ())):
+            try:
+                listener(event)
+            except Exception:
+                # A fault in a screen must not abandon a write halfway.
+                logger.exception("A listener failed on %r", event)

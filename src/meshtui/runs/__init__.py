@@ -1,0 +1,1 @@
+"""A snippet's life: check, execute, suspend, resume, record."""

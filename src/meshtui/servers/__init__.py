@@ -1,0 +1,1 @@
+"""Connections, transports, the wire tap, sign-in and diagnosis."""

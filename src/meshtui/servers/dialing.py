@@ -1,0 +1,102 @@
+"""From launch settings to a session: chooses the transport, and falls back where the first attempt shows the way."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from meshtui.errors import ServerError
+from meshtui.servers.faults import DiedOnProbeError, HttpStatusError
+from meshtui.servers.handshake import negotiate
+from meshtui.servers.interaction import Interaction
+from meshtui.servers.peer import Peer
+from meshtui.servers.session import Session
+from meshtui.servers.tap import Tap
+from meshtui.servers.transport import OpenTransport
+from meshtui.workspace.config import ProtocolVersion, ServerConfig, Transport
+from meshtui.workspace.launch import Launch
+
+_NOT_STREAMABLE = (400, 404, 405)
+
+
+@dataclass
+class Dialer:
+    config: ServerConfig
+    launch: Launch
+    tap: Tap
+    interaction: Interaction
+    warn: Callable[[str], None]
+    server_object: Any = None
+    """An SDK server in this process, for an inline, OpenAPI or provided server."""
+    dies_on_probe: bool = False
+    """Known from an earlier start, or learned in this one."""
+
+    @asynccontextmanager
+    async def connect(self) -> AsyncIterator[Session]:
+        """Must be left by the task that entered it, as the SDK's transports demand."""
+        async with AsyncExitStack() as stack:
+            yield await self._dial(stack)
+
+    async def _dial(self, stack: AsyncExitStack) -> Session:
+        transport, protocol = self.config.transport, self.config.protocol
+        if transport == "http" and (self.launch.settings.url or "").lower().startswith("ws"):
+            transport = "websocket"
+        if protocol == "auto" and (self.dies_on_probe or transport == "sse"):
+            protocol = "legacy"
+        try:
+            return await self._attempt(stack, transport, protocol)
+        except DiedOnProbeError:
+            self.tap.note("went away after the server/discover probe; trying the older handshake alone")
+            self.tap.reset()
+            session = await self._attempt(stack, transport, "legacy")
+            self.dies_on_probe = True
+            return session
+        except HttpStatusError as error:
+            if self.config.type is not None or error.status not in _NOT_STREAMABLE:
+                raise
+            self.tap.note(f"streamable HTTP was answered with {error}; trying SSE")
+            try:
+                return await self._attempt(stack, "sse", "legacy" if protocol == "auto" else protocol)
+            except ServerError as second:
+                raise ServerError(f"{error}\n  As SSE: {second}\n  Check the URL's path.") from second
+
+    async def _attempt(self, stack: AsyncExitStack, transport: Transport, protocol: ProtocolVersion) -> Session:
+        peer = Peer(self.tap)
+        peer.on_request = self.interaction.answer
+        try:
+            async with AsyncExitStack() as attempt:
+                peer.send = await attempt.enter_async_context(self._opener(transport)(peer))
+                attempt.callback(peer.closed, "was stopped")
+                info = await negotiate(peer, protocol, self.interaction.capabilities)
+                stack.push_async_exit(attempt.pop_all())
+        except ExceptionGroup as group:
+            raise first_cause(group) from None
+        return Session(peer, info, self.config, self.interaction, self.warn)
+
+    def _opener(self, transport: Transport) -> OpenTransport:
+        # Imported on demand: the SDK takes about a second to load, and a stdio server needs none of it.
+        match transport:
+            case "stdio":
+                from meshtui.servers.stdio import open_stdio
+
+                return partial(open_stdio, self.launch)
+            case "websocket":
+                from meshtui.servers.websocket import open_websocket
+
+                return partial(open_websocket, self.launch)
+            case "http" | "sse":
+                from meshtui.servers.http import open_http, open_sse
+
+                return partial(open_http if transport == "http" else open_sse, self.launch)
+            case "inline" | "openapi":
+                from meshtui.servers.inprocess import open_in_process
+
+                return partial(open_in_process, self.server_object)
+
+
+def first_cause(error: Exception) -> Exception:
+    """The SDK's task groups wrap whatever passes through them."""
+    while isinstance(error, ExceptionGroup):
+        error = error.exceptions[0]
+    return error

@@ -1,0 +1,43 @@
+"""Failures on the wire that the connection code tells apart."""
+
+from meshtui.errors import OutcomeUnknownError, ServerError
+from meshtui.values import Json, JsonObject
+
+METHOD_NOT_FOUND = -32601
+INVALID_REQUEST = -32600
+UNSUPPORTED_PROTOCOL_VERSION = -32022
+
+
+class RpcError(ServerError):
+    """A JSON-RPC error, from a server or for one."""
+
+    def __init__(self, message: str, code: Json, data: Json = None) -> None:
+        super().__init__(message)
+        self.code = code
+        self.data = data
+
+
+class HttpStatusError(RpcError):
+    """An HTTP error. `code` and `data` are set where its body was a JSON-RPC error."""
+
+    def __init__(self, message: str, status: int, error: JsonObject) -> None:
+        super().__init__(message, error.get("code"), error.get("data"))
+        self.status = status
+
+
+class SessionLostError(HttpStatusError):
+    """The server has forgotten the session, so it did not act on the request."""
+
+
+class ConnectionLostError(OutcomeUnknownError):
+    """The connection ended while a request was waiting."""
+
+
+class DiedOnProbeError(ServerError):
+    """The server went away when it was asked for the newer protocol."""
+
+
+def may_have_acted(error: BaseException) -> bool:
+    """Whether a call that failed this way could still have taken effect."""
+    # A proxy answers 5xx when the server behind it is too slow, whatever that server goes on to do.
+    return isinstance(error, OutcomeUnknownError) or (isinstance(error, HttpStatusError) and error.status >= 500)

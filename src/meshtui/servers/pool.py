@@ -1,0 +1,152 @@
+"""All of a workspace's connections, kept in step with its config."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from meshtui.errors import ConfigError, ServerError, UnknownNameError
+from meshtui.events import ConfigChanged, Events, ServerChanged, ToolsChanged
+from meshtui.servers.cache import ToolListCache
+from meshtui.servers.connection import Connection, Surroundings
+from meshtui.servers.interaction import Person
+from meshtui.servers.tap import Frame
+from meshtui.text import did_you_mean
+from meshtui.workspace.acceptance import Acceptance
+from meshtui.workspace.config import ServerConfig
+from meshtui.workspace.masking import Masker
+from meshtui.workspace.source import ConfigSource
+from meshtui.workspace.store import Store
+
+
+class Servers:
+    def __init__(
+        self,
+        source: ConfigSource,
+        store: Store,
+        events: Events,
+        mask: Masker,
+        *,
+        provided: Mapping[str, Any],
+        ask_first: bool,
+    ) -> None:
+        """`ask_first` makes even the config that this process starts with wait for the person's acceptance."""
+        self.tap_listeners: list[Callable[[Frame], None]] = []
+        self._source = source
+        self._events = events
+        self._acceptance = Acceptance(source.workspace)
+        self._initial = {} if ask_first else {key: item.launch_digest for key, item in source.current.servers.items()}
+        self._around = Surroundings(
+            source.workspace.root, events, mask, ToolListCache(store), self._record, self._is_accepted
+        )
+        self._connections: dict[str, Connection] = {}
+        self._leaving: set[asyncio.Task[None]] = set()
+        self._keep_up = False
+        for name, server in provided.items():
+            if name in source.current.servers:
+                raise ConfigError(f"{name} is both a provider and a server in {source.path}. Rename one.")
+            self._connections[name] = Connection(name, ServerConfig(inline="provided"), self._around, server)
+        self._follow_config()
+        events.subscribe(ConfigChanged, lambda event: self._follow_config())
+
+    def __iter__(self) -> Iterator[Connection]:
+        return iter(list(self._connections.values()))
+
+    def __contains__(self, server_id: str) -> bool:
+        return server_id in self._connections
+
+    def __getitem__(self, server_id: str) -> Connection:
+        if server_id not in self._connections:
+            raise UnknownNameError(f"No server is named {server_id}.{did_you_mean(server_id, self._connections)}")
+        return self._connections[server_id]
+
+    def ids(self) -> tuple[str, ...]:
+        return tuple(self._connections)
+
+    def attend(self, person: Person) -> None:
+        """Put servers' questions to this person. Applies to servers that start from now on."""
+        self._around.person = person
+
+    def start_all(self) -> None:
+        """Start every server side by side, and from now on any that is added, changed or accepted."""
+        self._keep_up = True
+        self.start_waiting()
+
+    def start_waiting(self) -> None:
+        """After `start_all`, start what has become startable, such as a server that another process accepted."""
+        if self._keep_up:
+            for connection in self:
+                if connection.state == "stopped":
+                    connection.start()
+
+    async def settle(self, server_ids: list[str] | None = None, *, patience: float | None = 0) -> None:
+        """Start servers, and wait until each has a tool list or has failed.
+
+        One with a cached list is waited for only `patience` seconds, or to the end if that is None.
+        """
+
+        async def wait(connection: Connection) -> None:
+            if connection.state == "stopped":
+                connection.start()
+            if connection.state == "starting":
+                with suppress(ServerError, TimeoutError):
+                    await asyncio.wait_for(connection.ready(), None if connection.tools is None else patience)
+
+        chosen = self if server_ids is None else [self[server_id] for server_id in server_ids]
+        await asyncio.gather(*(wait(connection) for connection in chosen if not connection.is_settled))
+
+    def unaccepted(self) -> dict[str, ServerConfig]:
+        return {connection.id: connection.config for connection in self if connection.state == "unaccepted"}
+
+    def accept(self, servers: Mapping[str, ServerConfig]) -> None:
+        """Record consent to exactly these settings, which are the ones that the person was shown."""
+        self._acceptance.accept(servers)
+        for server_id in servers:
+            self._events.emit(ServerChanged(server_id))
+        self.start_waiting()
+
+    async def test(self, server_id: str, config: ServerConfig) -> Connection:
+        """Try settings that are not saved. The connection comes back stopped, with its `info` and `tools`.
+
+        Raises:
+            ServerError: It did not start.
+        """
+        scratch = Store(Path(":memory:"))
+        around = replace(self._around, events=Events(), cache=ToolListCache(scratch), is_accepted=lambda *_: True)
+        connection = Connection(server_id, config.model_copy(update={"enabled": True}), around)
+        try:
+            await connection.ready()
+            return connection
+        finally:
+            await connection.close()
+            scratch.close()
+
+    async def close(self) -> None:
+        self._keep_up = False
+        await asyncio.gather(*(connection.close() for connection in self), *self._leaving)
+
+    def _record(self, frame: Frame) -> None:
+        for listener in self.tap_listeners:
+            listener(frame)
+
+    def _is_accepted(self, server_id: str, config: ServerConfig) -> bool:
+        return self._initial.get(server_id) == config.launch_digest or self._acceptance.is_accepted(server_id, config)
+
+    def _follow_config(self) -> None:
+        old = self._connections
+        self._connections = {key: connection for key, connection in old.items() if connection.is_provided}
+        for server_id, config in self._source.current.servers.items():
+            self._connections.setdefault(server_id, old.get(server_id) or Connection(server_id, config, self._around))
+        for server_id, connection in old.items():
+            if server_id not in self._connections:
+                task = asyncio.create_task(connection.close())
+                self._leaving.add(task)
+                task.add_done_callback(self._leaving.discard)
+            elif not connection.is_provided:
+                connection.configure(self._source.current.servers[server_id])
+        for server_id in old.keys() ^ self._connections.keys():
+            self._events.emit(ServerChanged(server_id))
+            self._events.emit(ToolsChanged(server_id))
+        self.start_waiting()

@@ -1,0 +1,1 @@
+"""Policy, the gate, proposals and the audit log."""

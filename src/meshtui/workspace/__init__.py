@@ -1,0 +1,1 @@
+"""Paths, config, importers and the SQLite store."""

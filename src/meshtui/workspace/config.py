@@ -1,0 +1,187 @@
+"""The settings in `config.toml`."""
+
+import os
+import shlex
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, field_validator, model_validator
+
+from meshtui.values import JsonObject, digest
+
+Mode = Literal["queue", "audit", "direct", "read-only"]
+Rule = Literal["read", "write", "allow", "deny", "secret"]
+Transport = Literal["stdio", "http", "sse", "websocket", "inline", "openapi"]
+ProtocolVersion = Literal["auto", "legacy", "2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"]
+LogLevel = Literal["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"]
+
+
+def _as_text(value: object) -> object:
+    """People write `PORT = 8080` and `DEBUG = true` where a process gets text."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        raise ValueError("put this number in quotes, so that it reaches the server as you wrote it")
+    return str(value) if isinstance(value, int) else value
+
+
+Text = Annotated[str, BeforeValidator(_as_text)]
+Texts = Annotated[list[Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+Seconds = Annotated[float, Field(gt=0, le=7 * 86400)]
+ServerId = Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f\x7f]{1,128}$")]
+
+
+def split_command(line: str) -> list[str]:
+    """The words of a command line, as this system's shell would split it."""
+    if os.name == "nt":
+        return [word.strip('"') for word in shlex.split(line, posix=False)]
+    return shlex.split(line.replace("\\\n", " "))
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class OAuthConfig(Settings):
+    client_id: str | None = None
+    """For an issuer that does not register clients by itself."""
+    client_secret: str | None = None
+    client_metadata_url: str | None = None
+    """The address of a client metadata document, used as the client id where the issuer accepts one."""
+    scopes: Texts = []
+    callback_port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    """For an issuer that needs a fixed redirect address."""
+    grant: Literal["authorization_code", "client_credentials"] = "authorization_code"
+
+
+class LaunchConfig(Settings):
+    """What decides which program runs, or which address is sent what. A person accepts these as a whole."""
+
+    command: str | list[Text] | None = None
+    """A program and its arguments, or the program alone with `args`."""
+    args: list[Text] = []
+    cwd: str = "."
+    """Relative to the workspace."""
+    env: dict[str, Text] = {}
+    env_file: str | None = None
+    """A dotenv file. The server gets its values, and `${VAR}` finds them."""
+    pass_env: Texts = []
+    """Names or globs of meshtui's own variables to hand on."""
+
+    url: str | None = None
+    type: Literal["stdio", "http", "sse", "websocket"] | None = None
+    """Pins the transport. Without it, an http(s) URL is tried as streamable HTTP and then as SSE."""
+    headers: dict[str, Text] = {}
+    oauth: OAuthConfig | None = None
+    roots: Texts = []
+    """Folders that the server is told it may work in."""
+
+    inline: str | None = None
+    """A bundled server's name, an entry point's name, or `module:attribute`."""
+    paths: Texts = []
+    """The folders that an inline or OpenAPI server may use."""
+    allow_hosts: Texts = []
+    """Private hosts or networks that the inline `web` server may fetch from."""
+
+    openapi: str | None = None
+    """A spec, as a file or a URL."""
+    base_url: str | None = None
+
+
+class ServerConfig(LaunchConfig):
+    enabled: bool = True
+    trust_hints: bool = True
+    """Whether a tool that declares `readOnlyHint` counts as a read."""
+    startup_timeout: Seconds = 60
+    timeout: Seconds = 60
+    """Seconds without progress, for one call."""
+    total_timeout: Seconds = 3600
+    """Seconds for one call, however much progress it reports."""
+    protocol: ProtocolVersion = "auto"
+    log_level: LogLevel | None = None
+    """Asks the server for log messages of this level and above."""
+    watch: Texts = []
+    """Globs, relative to the workspace. The server restarts when a matching file changes."""
+    tools: dict[str, Rule] = {}
+    """Rules for agents, by wire name or glob."""
+
+    @field_validator("command")
+    @classmethod
+    def _check_command(cls, command: str | list[str] | None) -> str | list[str] | None:
+        if command is not None and not (split_command(command) if isinstance(command, str) else command):
+            raise ValueError("is empty; name the program that starts the server")
+        return command
+
+    @model_validator(mode="after")
+    def _check_source(self) -> Self:
+        sources = [name for name in ("command", "url", "inline", "openapi") if getattr(self, name) is not None]
+        if len(sources) != 1:
+            found = f", but has {' and '.join(sources)}" if sources else ""
+            raise ValueError(f"needs one of command, url, inline or openapi{found}")
+        if self.type is not None and sources != ["command" if self.type == "stdio" else "url"]:
+            raise ValueError(f'type = "{self.type}" does not go with {sources[0]}; remove the type')
+        if self.url is not None and not self.url.lower().startswith(("http://", "https://", "ws://", "wss://", "${")):
+            raise ValueError("url must start with http://, https://, ws:// or wss://")
+        return self
+
+    @property
+    def transport(self) -> Transport:
+        if self.url is not None:
+            return self.type or ("websocket" if self.url.lower().startswith("ws") else "http")
+        if self.command is not None:
+            return "stdio"
+        return "inline" if self.inline is not None else "openapi"
+
+    @cached_property
+    def launch_settings(self) -> JsonObject:
+        """The launch settings that differ from their defaults, with variables still as references."""
+        return self.model_dump(include=set(LaunchConfig.model_fields), exclude_defaults=True)
+
+    @cached_property
+    def launch_digest(self) -> str:
+        return digest(self.launch_settings)
+
+
+class PolicyConfig(Settings):
+    mode: Mode = "queue"
+    """What happens to an agent's write."""
+    expire_hours: Annotated[float, Field(gt=0, le=24 * 365)] = 24
+    """How long a proposal waits for a decision."""
+    max_pending: Annotated[int, Field(ge=1)] = 1000
+    """How many proposals may wait at once. Further writes are refused."""
+
+
+class SandboxConfig(Settings):
+    timeout: Seconds = 30
+    """For one run. Waiting for a person, or for a server to start, does not count."""
+    memory_mb: Annotated[int, Field(ge=16, le=65536)] = 512
+
+
+class SearchConfig(Settings):
+    mode: Literal["auto", "words", "semantic"] = "auto"
+    """`auto` adds meaning to words where the `semantic` extra is installed."""
+    model: str | None = None
+    """An embedding model: its name on a hub, or a folder."""
+    log: bool = False
+    """Whether to keep the decision log."""
+    collect: bool = False
+    """Whether to refuse an agent's call to a tool that no recent search returned."""
+
+
+class AssistantConfig(Settings):
+    provider: Literal["ollama", "gemini", "anthropic", "openai"] | None = None
+    """`openai` stands for any OpenAI-compatible URL."""
+    model: str | None = None
+    url: str | None = None
+    api_key: str | None = None
+    """A `${VAR}` reference."""
+    max_steps: Annotated[int, Field(ge=1, le=500)] = 20
+    context_tokens: Annotated[int, Field(ge=1000)] | None = None
+
+
+class Config(Settings):
+    policy: PolicyConfig = Field(default_factory=PolicyConfig)
+    sandbox: SandboxConfig = Field(default_factory=SandboxConfig)
+    search: SearchConfig = Field(default_factory=SearchConfig)
+    assistant: AssistantConfig = Field(default_factory=AssistantConfig)
+    servers: dict[ServerId, ServerConfig] = {}

@@ -1,0 +1,58 @@
+"""Reading people's text files, and replacing them without a moment when they are half written."""
+
+import json
+import os
+import secrets
+import shutil
+from pathlib import Path
+
+from meshtui.errors import ConfigError
+
+MAX_FILE_BYTES = 16 * 1024 * 1024
+
+
+def read_text(path: Path) -> str:
+    """The file's text, with plain newlines.
+
+    Raises:
+        ConfigError: The file is missing, unreadable, too large or not Unicode.
+    """
+    return decode(read_bytes(path), path)
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise ConfigError(f"{path}: larger than the limit of {MAX_FILE_BYTES // 2**20} MiB.")
+        return path.read_bytes()
+    except OSError as error:
+        raise ConfigError(f"{path}: cannot be read: {error.strerror}.") from error
+
+
+def decode(data: bytes, source: Path | str) -> str:
+    try:
+        return data.decode(json.detect_encoding(data)).replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ConfigError(f"{source}, line {line}: not UTF-8 text. Save the file with the UTF-8 encoding.") from error
+
+
+def write_text(path: Path, text: str, *, private: bool = False) -> None:
+    """Replace the file in one step, keeping its permissions and any link that points at it."""
+    path = path.resolve()
+    temporary = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if private else 0o666)
+        try:
+            with open(descriptor, "w", encoding="utf-8", newline="") as file:
+                file.write(text)
+                file.flush()
+                os.fsync(descriptor)
+            if path.exists():
+                shutil.copymode(path, temporary)
+            temporary.replace(path)
+        finally:
+            temporary.unlink(missing_ok=True)
+    except OSError as error:
+        raise ConfigError(f"{path}: cannot be written: {error.strerror}.") from error

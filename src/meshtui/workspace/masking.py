@@ -1,0 +1,79 @@
+"""Keeps credentials out of screens, logs, exports and errors."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from urllib.parse import quote
+
+from meshtui.values import Json
+from meshtui.workspace.config import ServerConfig
+from meshtui.workspace.launch import Launch
+from meshtui.workspace.variables import REFERENCE
+
+MASK = "•••"
+MIN_SECRET_LENGTH = 8
+"""Shorter values, such as `info` or `true`, would blank out ordinary words."""
+
+_CREDENTIAL_NAME = re.compile(
+    r"authorization|cookie|token|secret|passw|credential|api[-_]?key|(^|[-_])(key|auth|pat)$", re.IGNORECASE
+)
+_URL_CREDENTIALS = re.compile(r"://[^/@:]*:?([^/@]*)@")
+
+
+def is_credential(name: str) -> bool:
+    """Whether a header or variable of this name usually holds a credential."""
+    return bool(_CREDENTIAL_NAME.search(name))
+
+
+class Masker:
+    """Only ever learns: a credential that has left the config may still be in a log."""
+
+    def __init__(self) -> None:
+        self._spellings: tuple[str, ...] = ()
+
+    def add(self, secrets: Iterable[str]) -> None:
+        spellings = set(self._spellings)
+        for secret in secrets:
+            if len(secret) >= MIN_SECRET_LENGTH:
+                in_json = (json.dumps(secret, ensure_ascii=escape)[1:-1] for escape in (True, False))
+                spellings.update((secret, quote(secret, safe="", errors="replace"), *in_json))
+        # Longest first, so that a secret which holds another is masked whole.
+        self._spellings = tuple(sorted(spellings, key=len, reverse=True))
+
+    def add_server(self, config: ServerConfig, launch: Launch) -> None:
+        self.add(_secrets_of(config, launch))
+
+    def __call__(self, text: str) -> str:
+        for spelling in self._spellings:
+            text = text.replace(spelling, MASK)
+        return text
+
+    def value(self, value: Json) -> Json:
+        """A JSON value with every string in it masked."""
+        if not self._spellings:
+            return value
+        if isinstance(value, dict):
+            return {self(key): self.value(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.value(item) for item in value]
+        return self(value) if isinstance(value, str) else value
+
+    def headers(self, headers: Iterable[tuple[str, str]]) -> dict[str, str]:
+        return {name: MASK if is_credential(name) else self(value) for name, value in headers}
+
+
+def _secrets_of(config: ServerConfig, launch: Launch) -> Iterator[str]:
+    url = config.url or config.base_url or ""
+    places = [*config.env.values(), *config.headers.values(), url.partition("?")[2], url.rpartition("@")[0]]
+    referenced = {match["name"] for place in places for match in REFERENCE.finditer(place)}
+    for name, value in launch.variables.items():
+        if value and (name in referenced or name in launch.file_values or is_credential(name)):
+            yield value
+    settings = launch.settings
+    for name, value in (*settings.headers.items(), *settings.env.items()):
+        if is_credential(name):
+            # The last word is the token of "Bearer TOKEN".
+            yield value.rpartition(" ")[2] if name in settings.headers else value
+    yield from _URL_CREDENTIALS.findall(settings.url or settings.base_url or "")
+    if settings.oauth and settings.oauth.client_secret:
+        yield settings.oauth.client_secret

@@ -1,0 +1,96 @@
+"""Where a workspace keeps things, and where the user does."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import platformdirs
+
+from meshtui.errors import ConfigError
+from meshtui.workspace.files import write_text
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+FOLDER = ".meshtui"
+CODEMESH_FOLDER = ".codemesh"
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+
+    @classmethod
+    def find(cls, start: Path) -> "Workspace | None":
+        """The nearest folder at or above `start` that holds `.meshtui/` or `.codemesh/`."""
+        start = start.resolve()
+        for folder in (start, *start.parents):
+            if (folder / FOLDER).is_dir() or (folder / CODEMESH_FOLDER).is_dir():
+                return cls(folder)
+        return None
+
+    @classmethod
+    def require(cls, start: Path) -> "Workspace":
+        """Like `find`, but raises ConfigError where there is none."""
+        if workspace := cls.find(start):
+            return workspace
+        raise ConfigError(
+            f"No workspace at or above {start.resolve()}.\n"
+            "  Make one with `meshtui init`, or try one server with `meshtui --stdio COMMAND` or `meshtui --url URL`."
+        )
+
+    @property
+    def folder(self) -> Path:
+        return self.root / FOLDER
+
+    @cached_property
+    def config_file(self) -> Path:
+        return self.folder / "config.toml"
+
+    @property
+    def notes_folder(self) -> Path:
+        return self.folder / "augmentations"
+
+    @property
+    def snippets_folder(self) -> Path:
+        return self.folder / "snippets"
+
+    @property
+    def codemesh_folder(self) -> Path:
+        return self.root / CODEMESH_FOLDER
+
+    @cached_property
+    def codemesh_config(self) -> Path:
+        return self.codemesh_folder / "config.json"
+
+    @cached_property
+    def state_folder(self) -> Path:
+        """Made on first use: private to the user, and ignored by git."""
+        folder = self.folder / "state"
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            folder.chmod(0o700)
+        except OSError as error:
+            raise ConfigError(f"{folder}: cannot be made: {error.strerror}.") from error
+        if not (folder / ".gitignore").exists():
+            write_text(folder / ".gitignore", "*\n")
+        return folder
+
+    def lock(self, name: str) -> "BaseFileLock":
+        """A lock that every process on this workspace shares."""
+        from filelock import FileLock
+
+        return FileLock(self.state_folder / f"{name}.lock")
+
+
+def user_config_folder() -> Path:
+    """Holds what the user edits: settings, keys and themes."""
+    return platformdirs.user_config_path("meshtui", appauthor=False)
+
+
+def user_data_folder() -> Path:
+    """Holds what no repository may supply: accepted servers and sign-in tokens."""
+    folder = platformdirs.user_data_path("meshtui", appauthor=False)
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder

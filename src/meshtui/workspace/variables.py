@@ -1,0 +1,41 @@
+"""`${VAR}` and `${VAR:-default}` in settings."""
+
+import re
+from collections.abc import Mapping
+
+from meshtui.values import Json
+
+REFERENCE = re.compile(r"\$(?P<escaped>\$)?\{(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?\}")
+
+
+class Expander:
+    """Fills in references, and remembers which variables it used and which it lacked."""
+
+    def __init__(self, variables: Mapping[str, str]) -> None:
+        self._variables = variables
+        self.used: dict[str, str | None] = {}
+        """Each variable that was named, with None where it is not set."""
+        self.missing: list[str] = []
+
+    def expand(self, value: Json) -> Json:
+        """`value` with every string in it expanded. `$${VAR}` stands for the text `${VAR}`."""
+        if isinstance(value, dict):
+            return {key: self.expand(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.expand(item) for item in value]
+        return REFERENCE.sub(self._replace, value) if isinstance(value, str) else value
+
+    def _replace(self, match: re.Match[str]) -> str:
+        if match["escaped"]:
+            return match[0][1:]
+        value = self.used[match["name"]] = self._variables.get(match["name"])
+        if match["default"] is not None:
+            return value or match["default"]
+        if value is None and match["name"] not in self.missing:
+            self.missing.append(match["name"])
+        return value or ""
+
+
+def literal(text: str) -> str:
+    """`text` written so that expanding it gives `text` back."""
+    return REFERENCE.sub(lambda match: "$" + match[0], text)
