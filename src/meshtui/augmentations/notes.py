@@ -213,7 +213,11 @@ class Notes:
         return list(dict.fromkeys((server, name, camel_case(name), camel_case(snake_case(server)))))
 
     def _file(self, server: str) -> Path:
-        name = server if Path(server).name == server and unquote(server) == server and ":" not in server else quote(server, safe="")
+        name = (
+            server
+            if Path(server).name == server and unquote(server) == server and ":" not in server
+            else quote(server, safe="")
+        )
         return self._workspace.notes_folder / f"{name}.md"
 
     def _codemesh_files(self, server: str) -> list[Path]:
@@ -223,4 +227,6 @@ class Notes:
 
 def _covers(target: Target, tool: Tool) -> bool:
     names = (tool.wire_name, tool.function_name)
-    return target.pattern in ("", tool.wire_name) or (target.is_glob and any(fnmatchcase(name, target.pattern) for name in names))
+    return target.pattern in ("", tool.wire_name) or (
+        target.is_glob and any(fnmatchcase(name, target.pattern) for name in names)
+    )

@@ -71,7 +71,9 @@ class Catalog:
         """The id of the server that `server` or `server.tool` starts with, in any spelling."""
         return next((server for server, _ in self._splits(name)), None)
 
-    def find(self, name: str, server_id: str | None = None, keep: Callable[[Tool], bool] = lambda tool: True) -> list[Tool]:
+    def find(
+        self, name: str, server_id: str | None = None, keep: Callable[[Tool], bool] = lambda tool: True
+    ) -> list[Tool]:
         """The one tool that `server.tool` or `tool` means, or all the tools of `server`.
 
         Raises:
@@ -82,11 +84,15 @@ class Catalog:
             if server_id in (None, server) and rest in tools.names and keep(tool := tools.wire_first(rest)):
                 return [tool]
         ids = self._servers.ids() if server_id is None else [server_id]
-        found = [tool for key in ids if name in self.server(key).names and keep(tool := self.server(key).wire_first(name))]
+        found = [
+            tool for key in ids if name in self.server(key).names and keep(tool := self.server(key).wire_first(name))
+        ]
         if name in self.server_names and not (server_id and found):
             return list(filter(keep, self.tools(self.server_names.resolve_wire_first(name))))
         if len(found) > 1:
-            raise UnknownNameError(f"{name} is on more than one server. Write {' or '.join(tool.name for tool in found)}.")
+            raise UnknownNameError(
+                f"{name} is on more than one server. Write {' or '.join(tool.name for tool in found)}."
+            )
         if not found:
             known = [tool.name if "." in name else tool.function_name for tool in self.tools(server_id) if keep(tool)]
             raise UnknownNameError(f"No tool is named {name}.{did_you_mean(name, known)}")
@@ -98,6 +104,9 @@ class Catalog:
     def accept_change(self, tool: Tool) -> None:
         self.changes.accept(tool)
         self._events.emit(ToolsChanged(tool.server))
+
+    def close(self) -> None:
+        """Store whatever is still waiting to be stored."""
 
     def _splits(self, name: str) -> list[tuple[str, str]]:
         # Both server ids and wire names may hold dots.

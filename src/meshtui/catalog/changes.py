@@ -19,7 +19,9 @@ class Change:
 
     @property
     def diff(self) -> str:
-        before, after = (json.dumps(side, indent=2, sort_keys=True, ensure_ascii=False) for side in (self.before, self.after))
+        before, after = (
+            json.dumps(side, indent=2, sort_keys=True, ensure_ascii=False) for side in (self.before, self.after)
+        )
         return "\n".join(difflib.unified_diff(before.split("\n"), after.split("\n"), "before", "now", lineterm=""))
 
 
@@ -48,7 +50,9 @@ class Changes:
     def of(self, tool: Tool) -> Change | None:
         row = self._store.row("SELECT * FROM seen_tools WHERE server = ? AND tool = ?", tool.server, tool.wire_name)
         turned = bool(row and row["was_write"] and tool.read_only_hint)
-        return Change(json.loads(row["accepted"]), tool.definition, turned) if row and (row["changed"] or turned) else None
+        return (
+            Change(json.loads(row["accepted"]), tool.definition, turned) if row and (row["changed"] or turned) else None
+        )
 
     def changed_names(self, server: str) -> set[str]:
         return {row[0] for row in self._store.rows("SELECT tool FROM seen_tools WHERE server = ? AND changed", server)}

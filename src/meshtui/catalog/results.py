@@ -1,13 +1,24 @@
 """From a tool's whole result to the value that a snippet gets."""
 
 import json
+from dataclasses import dataclass
 
 from meshtui.catalog.tool import Tool
 from meshtui.errors import ToolError
+from meshtui.events import Event
 from meshtui.text import clip
 from meshtui.values import Json, JsonObject, as_list, as_object, as_text, compact
 
 MAX_ERROR_CHARACTERS = 8_000
+
+
+@dataclass(frozen=True)
+class ResultSeen(Event):
+    """A call succeeded, and holds no secret. Emitted on the call's path, so a listener must only queue it."""
+
+    tool: Tool
+    result: JsonObject
+    value: Json
 
 
 def result_value(tool: Tool, result: JsonObject) -> Json:

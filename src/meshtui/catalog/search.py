@@ -70,8 +70,19 @@ class Search:
         if self._index is None:
             self._tools = self._catalog.tools()
             self._index = sqlite3.connect(":memory:")
-            self._index.execute("CREATE VIRTUAL TABLE tools USING fts5(name, server, about, keys, notes, tokenize=porter)")
+            self._index.execute(
+                "CREATE VIRTUAL TABLE tools USING fts5(name, server, about, keys, notes, tokenize=porter)"
+            )
             for row, tool in enumerate(self._tools):
-                texts = (tool.function_name, tool.server_name, tool.description, " ".join(tool.parameters), self._notes(tool))
-                self._index.execute("INSERT INTO tools (rowid, name, server, about, keys, notes) VALUES (?, ?, ?, ?, ?, ?)", (row, *texts))
+                texts = (
+                    tool.function_name,
+                    tool.server_name,
+                    tool.description,
+                    " ".join(tool.parameters),
+                    self._notes(tool),
+                )
+                self._index.execute(
+                    "INSERT INTO tools (rowid, name, server, about, keys, notes) VALUES (?, ?, ?, ?, ?, ?)",
+                    (row, *texts),
+                )
         return self._index

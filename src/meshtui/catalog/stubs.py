@@ -15,7 +15,14 @@ from meshtui.values import Json
 Remarks = Callable[[Tool], Sequence[str]]
 """More paragraphs for a tool's docstring, such as its notes."""
 
-_PLACEHOLDERS: dict[str | None, Json] = {"string": "", "integer": 0, "number": 0, "boolean": False, "array": [], "object": {}}
+_PLACEHOLDERS: dict[str | None, Json] = {
+    "string": "",
+    "integer": 0,
+    "number": 0,
+    "boolean": False,
+    "array": [],
+    "object": {},
+}
 
 
 def write_stubs(tools: Sequence[Tool], remarks: Remarks = lambda tool: (), *, preamble: str | None = None) -> str:
@@ -73,7 +80,8 @@ def _function(tool: Tool, types: TypeWriter, remarks: Sequence[str]) -> str:
         inspect.cleandoc(tool.description),
         "Args:\n" + textwrap.indent("\n".join(documented), "    ") if documented else "",
         about_result,
-        f"Warning: the schema refers to {', '.join(dangling)}, which it does not hold; that part is Any." * bool(dangling),
+        f"Warning: the schema refers to {', '.join(dangling)}, which it does not hold; that part is Any."
+        * bool(dangling),
         *remarks,
     ]
     text = "\n\n".join(filter(None, paragraphs))

@@ -41,7 +41,10 @@ class Tool:
     @property
     def destructive_hint(self) -> bool:
         """The protocol's default, for a tool that says nothing, is true."""
-        return not self.read_only_hint and as_object(self.definition.get("annotations")).get("destructiveHint") is not False
+        return (
+            not self.read_only_hint
+            and as_object(self.definition.get("annotations")).get("destructiveHint") is not False
+        )
 
     @cached_property
     def digest(self) -> str:

@@ -60,7 +60,9 @@ class TypeWriter:
             return self._referenced(reference, name, depth)
         flat = reading.schema.flatten(node)
         if branches := split_union(flat):
-            members = [item for branch in branches if branch is not False for item in self._members(branch, name, depth + 1)]
+            members = [
+                item for branch in branches if branch is not False for item in self._members(branch, name, depth + 1)
+            ]
             return _join_literals(members)
         return self._single(flat, name, depth)
 
@@ -104,7 +106,11 @@ class TypeWriter:
         if kind != "object" or flat == NEVER:
             return ["Any"]
         if self._reading.schema.properties(flat):
-            name = pascal_case(as_text(flat.get("title"))[:60]) if depth == 0 and name.endswith("Result") and flat.get("title") else name
+            name = (
+                pascal_case(as_text(flat.get("title"))[:60])
+                if depth == 0 and name.endswith("Result") and flat.get("title")
+                else name
+            )
             return [self._define(name, self._record(flat, name, depth), None)]
         patterns = list(as_object(flat.get("patternProperties")).values())
         value = {"anyOf": patterns} if patterns else flat.get("additionalProperties", True)
@@ -125,7 +131,9 @@ class TypeWriter:
         for item in schema.properties(flat):
             annotation = " | ".join(self._members(item.schema, name + pascal_case(item.key)[:30], depth + 1))
             remark = one_line(describe(schema, item), 400)
-            fields.append((item.key, annotation if item.required else f"NotRequired[{annotation}]", remark and f"  # {remark}"))
+            fields.append(
+                (item.key, annotation if item.required else f"NotRequired[{annotation}]", remark and f"  # {remark}")
+            )
         # In a class body, a field named like a type would hide that type from the fields beside it.
         if all(
             is_plain_identifier(key) and key[0].islower() and key not in _BUILTIN_TYPES and key != "builtins"
@@ -188,4 +196,6 @@ def _join_literals(members: list[str]) -> list[str]:
         return ["Any"]
     literals = [member for member in members if member.startswith("Literal[") and "] | " not in member]
     joined = [f"Literal[{', '.join(member[8:-1] for member in literals)}]"] if literals else []
-    return sorted(joined + [member for member in members if member not in literals], key=lambda member: member == "None")
+    return sorted(
+        joined + [member for member in members if member not in literals], key=lambda member: member == "None"
+    )

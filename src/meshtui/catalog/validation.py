@@ -33,7 +33,8 @@ def _validator(root: Json) -> Any:
     from referencing import Registry
 
     dialect = as_text(as_object(root).get("$schema"))
-    # The empty registry keeps a remote `$ref` from being fetched. Without `$schema`, a `$ref` to the root stays lenient.
+    # The empty registry keeps a remote `$ref` from being fetched.
+    # Without `$schema`, a `$ref` to the root stays lenient.
     body = {key: value for key, value in as_object(root).items() if key not in ("$schema", "$id")}
     return _lenient(old="draft-0" in dialect)(body, registry=Registry())
 
@@ -44,7 +45,16 @@ def _lenient(*, old: bool) -> Any:
     from jsonschema.exceptions import UnknownType
     from referencing.exceptions import Unresolvable
 
-    flaws = (Unresolvable, UnknownType, re.error, TypeError, AttributeError, ValueError, ArithmeticError, RecursionError)
+    flaws = (
+        Unresolvable,
+        UnknownType,
+        re.error,
+        TypeError,
+        AttributeError,
+        ValueError,
+        ArithmeticError,
+        RecursionError,
+    )
 
     def lenient(keyword: str, check: Callable[..., Any]) -> Callable[..., Any]:
         def run(validator: Any, rule: Json, instance: Json, schema: JsonObject) -> Iterator[Any]:

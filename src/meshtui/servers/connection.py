@@ -263,7 +263,9 @@ class Connection:
             tasks += [asyncio.create_task(follow_changes()), *ends]
             await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
             if not stop.is_set():
-                self._unreported.append(f"{self.id}: {session.peer.end_reason} and was restarted, so its state was lost.")
+                self._unreported.append(
+                    f"{self.id}: {session.peer.end_reason} and was restarted, so its state was lost."
+                )
                 self._fail(ServerError(f"{session.peer.end_reason}. It will start again on its next use."))
                 stop.set()
         finally:

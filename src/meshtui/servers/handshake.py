@@ -84,7 +84,9 @@ async def _probe(peer: Peer, capabilities: JsonObject) -> ServerInfo:
 def _suggests_older_server(error: BaseException | None) -> bool:
     if isinstance(error, HttpStatusError):
         return error.status not in (401, 403)
-    return isinstance(error, RpcError) or (isinstance(error, OutcomeUnknownError) and not isinstance(error, ConnectionLostError))
+    return isinstance(error, RpcError) or (
+        isinstance(error, OutcomeUnknownError) and not isinstance(error, ConnectionLostError)
+    )
 
 
 async def _discover(peer: Peer, capabilities: JsonObject) -> ServerInfo:
@@ -106,4 +108,6 @@ async def _initialize(peer: Peer, capabilities: JsonObject, version: str) -> Ser
 
 def _info(protocol: str, implementation: JsonObject, result: JsonObject) -> ServerInfo:
     name, version = as_text(implementation.get("name")), as_text(implementation.get("version"))
-    return ServerInfo(protocol, name, version, as_object(result.get("capabilities")), as_text(result.get("instructions")))
+    return ServerInfo(
+        protocol, name, version, as_object(result.get("capabilities")), as_text(result.get("instructions"))
+    )

@@ -220,4 +220,6 @@ def _rpc_error(error: Json) -> RpcError:
     fields = as_object(error)
     message = as_text(fields.get("message")) or compact(error)
     detail = f" {clip(compact(fields['data']), 1000)}" if fields.get("data") not in (None, "") else ""
-    return RpcError(f"{clip(message, 4000)} (error {fields.get('code')}){detail}", fields.get("code"), fields.get("data"))
+    return RpcError(
+        f"{clip(message, 4000)} (error {fields.get('code')}){detail}", fields.get("code"), fields.get("data")
+    )

@@ -71,7 +71,9 @@ class Session:
             try:
                 page = await self.request(method, params)
             except RpcError as error:
-                if not cursors and (error.code == METHOD_NOT_FOUND or method.split("/")[0] not in self.info.capabilities):
+                if not cursors and (
+                    error.code == METHOD_NOT_FOUND or method.split("/")[0] not in self.info.capabilities
+                ):
                     return []
                 raise
             for item in as_list(page.get(field)):
@@ -111,7 +113,9 @@ class Session:
         responses = {}
         for key, request in requests.items():
             fields = as_object(request)
-            responses[key] = await self._interaction.answer(as_text(fields.get("method")), as_object(fields.get("params")))
+            responses[key] = await self._interaction.answer(
+                as_text(fields.get("method")), as_object(fields.get("params"))
+            )
         return answers | {"inputResponses": responses}
 
     def _headers(self, method: str, params: JsonObject, input_schema: JsonObject | None) -> dict[str, str]:

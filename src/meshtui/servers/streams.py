@@ -17,7 +17,9 @@ Intercept = Callable[[SessionMessage], bool]
 
 
 @asynccontextmanager
-async def bridge(streams: tuple[Any, Any], receiver: Receiver, intercept: Intercept | None = None) -> AsyncIterator[Send]:
+async def bridge(
+    streams: tuple[Any, Any], receiver: Receiver, intercept: Intercept | None = None
+) -> AsyncIterator[Send]:
     incoming, outgoing = streams
     queue: asyncio.Queue[SessionMessage] = asyncio.Queue()
 

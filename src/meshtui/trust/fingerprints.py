@@ -33,7 +33,9 @@ class Fingerprints:
 
     def _of(self, server: str) -> dict[str, str]:
         variables = self._servers[server].launch.variables
-        return {name: hmac.digest(self._key, repr(value).encode(), "sha256").hex()[:24] for name, value in variables.items()}
+        return {
+            name: hmac.digest(self._key, repr(value).encode(), "sha256").hex()[:24] for name, value in variables.items()
+        }
 
     @cached_property
     def _key(self) -> bytes:

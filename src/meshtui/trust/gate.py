@@ -40,7 +40,10 @@ class Gate:
     def hides(self, identity: Identity, tool: Tool) -> bool:
         if identity.agent is None:
             return False
-        return tool.server not in self._servers or rule_for(self._servers[tool.server].config.tools, tool.wire_name) == "deny"
+        return (
+            tool.server not in self._servers
+            or rule_for(self._servers[tool.server].config.tools, tool.wire_name) == "deny"
+        )
 
     def judge(self, identity: Identity, tool: Tool, arguments: JsonObject) -> Verdict:
         """The verdict of the policy as it is on disk at this moment."""

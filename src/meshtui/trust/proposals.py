@@ -15,7 +15,9 @@ from meshtui.values import JsonObject, compact
 from meshtui.workspace.config import PolicyConfig
 from meshtui.workspace.store import Store
 
-State = Literal["pending", "approved", "running", "applied", "failed", "unknown", "rejected", "expired", "stale", "withdrawn"]
+State = Literal[
+    "pending", "approved", "running", "applied", "failed", "unknown", "rejected", "expired", "stale", "withdrawn"
+]
 
 OPEN_STATES: tuple[State, ...] = ("pending", "approved", "running")
 NOTE_TOOL = "add-augmentation"
@@ -117,7 +119,9 @@ class ProposalStore:
     def add(self, identity: Identity, run_id: str | None, request: Request, policy: PolicyConfig) -> Proposal:
         now = time.time()
         proposal_id = f"p_{secrets.token_hex(5)}"
-        proposal = Proposal(proposal_id, "pending", run_id, identity.agent or "", request, now, now + policy.expire_hours * 3600)
+        proposal = Proposal(
+            proposal_id, "pending", run_id, identity.agent or "", request, now, now + policy.expire_hours * 3600
+        )
         with self._store.transaction(durable=True):
             self._store.put(
                 "proposals",
@@ -189,6 +193,14 @@ class ProposalStore:
 
     def of_run(self, run_id: str) -> list[Proposal]:
         return self._select("run_id = ? ORDER BY number", run_id)
+
+    def take_decisions(self, run_id: str) -> list[Proposal]:
+        """The run's proposals that have stopped waiting since this was last asked."""
+        condition = "run_id = ? AND state != 'pending' AND NOT delivered"
+        with self._store.transaction():
+            decided = self._select(f"{condition} ORDER BY number", run_id)
+            self._store.execute(f"UPDATE proposals SET delivered = 1 WHERE {condition}", run_id)
+        return decided
 
     def open_notes(self) -> list[Proposal]:
         return self._select("state IN ('pending', 'approved', 'running') AND run_id IS NULL")

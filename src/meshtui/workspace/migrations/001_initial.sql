@@ -43,7 +43,7 @@ CREATE TABLE runs (
     title TEXT NOT NULL,
     call_count INTEGER NOT NULL,
     request TEXT NOT NULL, -- JSON: the code, and the limits that it keeps
-    progress TEXT NOT NULL -- JSON: calls, output, result and error
+    progress BLOB NOT NULL -- JSON: calls, output, result and error
 );
 
 CREATE INDEX open_runs ON runs (status) WHERE ended_at IS NULL;
@@ -67,6 +67,7 @@ CREATE TABLE proposals (
     decided_at REAL,
     decided_by TEXT,
     outcome TEXT,
+    delivered INTEGER NOT NULL DEFAULT 0, -- its run has acted on the decision
     edited TEXT, -- JSON: the arguments that a person put in place of the agent's
     request TEXT NOT NULL -- JSON: the arguments, and all that the proposal is bound to
 );

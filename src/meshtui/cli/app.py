@@ -1,0 +1,44 @@
+"""The root command, which gathers the others."""
+
+import importlib
+import pkgutil
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from meshtui.cli import commands
+from meshtui.cli.invocation import Invocation
+from meshtui.version import __version__
+
+# Plain help, because Rich would double the time that `--help` takes.
+app = typer.Typer(
+    rich_markup_mode=None, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+)
+
+for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
+    app.add_typer(importlib.import_module(module.name).commands)
+
+
+@app.callback(invoke_without_command=True)
+def root(
+    context: typer.Context,
+    folder: Annotated[
+        Path, typer.Option("-C", metavar="DIR", exists=True, file_okay=False, help="Work as if started in DIR.")
+    ] = Path(),
+    stdio: Annotated[str | None, typer.Option(metavar="COMMAND", help="Try one stdio server, with no config.")] = None,
+    url: Annotated[
+        str | None, typer.Option("--url", metavar="URL", help="Try one remote server, with no config.")
+    ] = None,
+    trust: Annotated[bool, typer.Option("--trust", help="Accept the launch settings of every server.")] = False,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """A terminal workbench for MCP. With no command, it opens the TUI."""
+    if version:
+        print(f"meshtui {__version__}")
+        raise typer.Exit
+    context.obj = Invocation(folder, stdio, url, trust)
+    if context.invoked_subcommand is None:
+        from meshtui.cli.commands.screens import open_tui
+
+        open_tui(context.obj)

@@ -1,0 +1,212 @@
+"""One stretch of a run in this process: from its start or its snapshot, until it ends or is held."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from meshtui.errors import MeshError, RefusedError, UnknownNameError
+from meshtui.events import RunChanged
+from meshtui.runs.builtins import MESH
+from meshtui.runs.clock import Clock
+from meshtui.runs.dispatch import Dispatcher
+from meshtui.runs.ending import end_run
+from meshtui.runs.exploring import ask_for_notes
+from meshtui.runs.history import Suspension
+from meshtui.runs.records import RunError, RunRecord, Status
+from meshtui.runs.services import Services
+from meshtui.sandbox.steps import HostCall, Limits, SavedState, Sleep, SnippetError, Step, Waiting
+from meshtui.trust.identity import Identity
+
+if TYPE_CHECKING:
+    from meshtui.sandbox.execution import Execution
+
+MAX_OUTPUT_CHARACTERS = 4_000_000
+SAVE_SECONDS = 0.2
+"""How often a run's progress is stored for other processes to see. A shorter run is stored once, at its end."""
+_NOTEBOOK_SECONDS = 86400
+
+
+@dataclass
+class Notebook:
+    """Variables that last from one of a person's runs to the next. A run that is stopped leaves them as they were."""
+
+    state: SavedState = field(default_factory=SavedState)
+
+    def reset(self) -> None:
+        self.state = SavedState()
+
+
+class Run:
+    def __init__(
+        self,
+        services: Services,
+        record: RunRecord,
+        *,
+        past: Suspension | None = None,
+        notebook: Notebook | None = None,
+        on_output: Callable[[str], None] | None = None,
+    ) -> None:
+        self.record = record
+        self.clock = Clock(record.request.timeout, past.seconds_used if past else 0, self._time_out)
+        self.dispatcher = Dispatcher(services, record, self.clock, self._changed, past)
+        self.is_stored = past is not None
+        self.is_claimed = past is None
+        self._services = services
+        self._past = past
+        self._code = past.code if past else record.request.code
+        self._notebook = notebook
+        self._on_output = on_output
+        self._stopped: tuple[Status, RunError | None] | None = None
+        self._saver: asyncio.TimerHandle | None = None
+        self._work = asyncio.create_task(self._execute())
+        self.done = asyncio.create_task(self._supervise())
+
+    def stop(self, status: Status, error: RunError | None = None) -> None:
+        if self._stopped is None and self._work.cancel():
+            self._stopped = (status, error)
+
+    def save(self) -> None:
+        self._saver = None
+        if self.is_claimed and self.record.status == "running":
+            self._services.history.save(self.record, self._services.owners.me)
+            self.is_stored = True
+            self._services.events.emit(RunChanged(self.record.id))
+
+    def namespace(self, name: str) -> str | None:
+        names = self._services.catalog.server_names
+        try:
+            return MESH if name == "mesh" else names.resolve(name) if name in names else None
+        except UnknownNameError as error:
+            raise SnippetError("NameError", str(error)) from error
+
+    def called(self, call: HostCall | Sleep) -> None:
+        self.dispatcher.called(call)
+
+    def printed(self, text: str) -> None:
+        room = MAX_OUTPUT_CHARACTERS - len(self.record.output)
+        if room > 0:
+            self.record.output += text[:room]
+            if self._on_output:
+                self._on_output(text[:room])
+            self._changed()
+        if len(text) > room:
+            message = f"The snippet printed more than the limit of {MAX_OUTPUT_CHARACTERS:,} characters."
+            self.stop("failed", RunError("OutputLimitError", message))
+
+    def _time_out(self) -> None:
+        line = next((call.line for call in self.record.calls if call.state == "running"), None)
+        message = f"The run took longer than its limit of {self.record.request.timeout:g} s."
+        self.stop("failed", RunError("TimeoutError", message, line))
+
+    def _changed(self) -> None:
+        if self._saver is None:
+            self._saver = asyncio.get_running_loop().call_later(SAVE_SECONDS, self.save)
+
+    async def _supervise(self) -> None:
+        self._changed()
+        await asyncio.wait([self._work])
+        self.clock.stop()
+        await self.dispatcher.abandon()
+        if self._saver:
+            self._saver.cancel()
+        failure = None if self._work.cancelled() else self._work.exception()
+        record = self.record
+        if not self.is_claimed or record.status == "pending":
+            self._services.events.emit(RunChanged(record.id))
+            return
+        if self._stopped:
+            record.status, record.error = self._stopped
+        elif failure:
+            record.status, record.error = "failed", self._explain(failure)
+        else:
+            record.status = "completed"
+            ask_for_notes(self._services, record)
+        end_run(self._services, record)
+
+    def _explain(self, error: BaseException) -> RunError:
+        if not isinstance(error, SnippetError):
+            return RunError(type(error).__name__, str(error))
+        kind = "ToolError" if error.kind == "RuntimeError" and str(error) in self.dispatcher.tool_errors else error.kind
+        return RunError(kind, self._services.mask(str(error)), error.line)
+
+    async def _execute(self) -> None:
+        request = self.record.request
+        # A dump keeps the limits that it was made with, and a notebook outlasts any one setting.
+        limits = Limits(_NOTEBOOK_SECONDS if self._notebook else request.timeout, request.memory_mb)
+        await self._prepare()
+        async with self._services.sandbox.execution(limits, self) as execution:
+            if not self._claim():
+                return None
+            self.clock.start()
+            try:
+                step = await self._begin(execution)
+                while isinstance(step, Waiting):
+                    outcomes = await self.dispatcher.outcomes(step.call_ids)
+                    try:
+                        if not outcomes:
+                            return await self._hold(execution, step)
+                    except RefusedError as error:
+                        outcomes = self.dispatcher.refuse_unproposed(error)
+                    step = await execution.resume(outcomes)
+            except SnippetError as error:
+                await self._wind_up(execution, keep_variables=error.state_is_sound)
+                raise
+            self.record.result = step.value
+            await self._wind_up(execution, keep_variables=True)
+        return None
+
+    async def _prepare(self) -> None:
+        """All that is slow comes before the claim, so that a kill at this point loses nothing."""
+        if self._past is None:
+            return
+        for proposal in self._services.proposals.of_run(self.record.id):
+            if proposal.state == "approved" and proposal.request.server in self._services.servers:
+                try:
+                    await self._services.servers[proposal.request.server].ready()
+                except MeshError:
+                    # Reported when the proposal is carried out.
+                    continue
+
+    def _claim(self) -> bool:
+        if not self.is_claimed and self._services.history.claim(self.record.id, self._services.owners.me):
+            self.is_claimed, self.record.status = True, "running"
+        return self.is_claimed
+
+    async def _begin(self, execution: "Execution") -> Step:
+        if self._past is None:
+            return await execution.start(
+                self._code, self.record.request.inputs, self._notebook.state if self._notebook else None
+            )
+        return await execution.restore(self._code, self._past.sandbox)
+
+    async def _wind_up(self, execution: "Execution", *, keep_variables: bool) -> None:
+        if self._notebook and keep_variables:
+            self._notebook.state = await execution.save_variables()
+        await self.dispatcher.finish_writes()
+
+    async def _hold(self, execution: "Execution", step: Waiting) -> None:
+        """Store the snapshot and its proposals in one step, so that neither can exist without the other."""
+        services, record, dispatcher = self._services, self.record, self.dispatcher
+        state = await execution.suspend()
+        policy = services.source.current.policy
+        wanted = {key: item for key, item in dispatcher.to_propose.items() if key in step.call_ids}
+        with services.store.transaction(durable=True):
+            if wanted:
+                services.proposals.check_room(policy, len(wanted))
+            for call_id, (request, entry) in sorted(wanted.items()):
+                entry.proposal_id = services.proposals.add(Identity(record.agent), record.id, request, policy).id
+                dispatcher.held[entry.proposal_id] = call_id
+            suspension = Suspension(
+                sandbox=state,
+                code=self._code,
+                seconds_used=self.clock.used,
+                held=dispatcher.held,
+                fingerprints=self._past.fingerprints if self._past else services.fingerprints.take(),
+                raw_calls=sorted(dispatcher.raw_calls),
+                texts_read=[[*key, text] for key, text in dispatcher.texts_read.items()],
+            )
+            services.history.store_suspension(record.id, suspension)
+            record.status = "pending"
+            services.history.save(record, services.owners.me)
+        self.is_stored = True

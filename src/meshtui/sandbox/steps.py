@@ -1,0 +1,83 @@
+"""What passes between a running snippet and its host. Importing this does not load Monty."""
+
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from meshtui.errors import MeshError
+from meshtui.values import Json
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float
+    memory_mb: int
+
+
+@dataclass(frozen=True)
+class HostCall:
+    """`namespace.function(...)`, which stays open until its outcome is given."""
+
+    id: int
+    namespace: str
+    function: str
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    line: int | None
+    awaited: bool
+    """Whether the snippet awaits it at once. Otherwise it may never do so."""
+
+
+@dataclass(frozen=True)
+class Sleep:
+    id: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Outcome:
+    value: Json = None
+    error: Exception | None = None
+    """Arrives as its builtin base, so `ToolError` in a snippet is `RuntimeError`."""
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """The snippet can go no further until one of these calls has an outcome."""
+
+    call_ids: list[int]
+
+
+@dataclass(frozen=True)
+class Finished:
+    value: Json
+
+
+Step = Waiting | Finished
+
+
+@dataclass
+class SavedState:
+    """A dump, with what is needed to go on from it."""
+
+    dump: bytes = b""
+    feeds: int = 0
+    namespaces: dict[str, str] = field(default_factory=dict)
+    """The host's name for each object that the snippet was given, by the object's id."""
+
+
+class Host(Protocol):
+    def namespace(self, name: str) -> str | None:
+        """What a name that the snippet has not defined stands for, if anything."""
+
+    def called(self, call: HostCall | Sleep) -> None: ...
+
+    def printed(self, text: str) -> None: ...
+
+
+class SnippetError(MeshError):
+    def __init__(self, kind: str, message: str, line: int | None = None, *, state_is_sound: bool = False) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.line = line
+        self.state_is_sound = state_is_sound
+        """Whether the snippet's variables may still be used, as they may after an ordinary exception."""

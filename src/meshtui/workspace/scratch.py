@@ -1,0 +1,46 @@
+"""Workspaces that last for one command."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from meshtui.errors import UsageError
+from meshtui.events import Events
+from meshtui.values import JsonObject
+from meshtui.workspace.acceptance import Acceptance
+from meshtui.workspace.editing import ConfigEditor
+from meshtui.workspace.paths import Workspace
+from meshtui.workspace.source import ConfigSource
+from meshtui.workspace.variables import literal
+
+
+@contextmanager
+def scratch_workspace(name: str) -> Iterator[Workspace]:
+    with tempfile.TemporaryDirectory(prefix="meshtui-", ignore_cleanup_errors=True) as folder:
+        workspace = Workspace(Path(folder).resolve() / name)
+        workspace.folder.mkdir(parents=True)
+        yield workspace
+
+
+@contextmanager
+def one_server_workspace(folder: Path, *, stdio: str | None, url: str | None) -> Iterator[Workspace]:
+    """One server with the id `server`. A command runs as it would from the shell: in `folder`, with every variable."""
+    if stdio is not None and url is not None:
+        raise UsageError("Give --stdio or --url, not both.")
+    settings: JsonObject = {"url": url}
+    if stdio is not None:
+        settings = {"command": stdio, "cwd": literal(str(folder.resolve())), "pass_env": ["*"]}
+    with scratch_workspace("one-server") as workspace:
+        editor_for(workspace).add_server("server", settings)
+        yield workspace
+
+
+def editor_for(workspace: Workspace, events: Events | None = None) -> ConfigEditor:
+    """For editing the config with no Mesh open."""
+    events = events or Events()
+    return ConfigEditor(ConfigSource(workspace, events), events)
+
+
+def accept_all(workspace: Workspace) -> None:
+    Acceptance(workspace).accept(ConfigSource(workspace, Events()).current.servers)

@@ -1,0 +1,47 @@
+import pytest
+
+from meshtui.runs.run import Notebook
+
+
+async def test_a_failed_run_keeps_its_output_its_writes_and_its_line(mesh):
+    report = await mesh.run("print('before')\nawait mock.bump(n=1)\nawait mock.fail(message='no')")
+    assert report.to_json() == {
+        "status": "failed",
+        "runId": report.run_id,
+        "output": "before\n",
+        "error": {"type": "ToolError", "message": "mock.fail: no", "line": 3},
+        "calls": 2,
+        "writes": [{"server": "mock", "tool": "bump", "line": 2, "state": "applied"}],
+    }
+
+
+async def test_a_tool_error_can_be_caught(mesh):
+    report = await mesh.run("try:\n    await mock.fail()\nexcept ToolError as error:\n    return str(error)")
+    assert report.result == "mock.fail: failed"
+
+
+@pytest.mark.parametrize(
+    ("code", "kind", "timeout"),
+    [
+        ("while True: pass", "TimeoutError", 0.3),
+        ("def again(): again()\nagain()", "RecursionError", 60),
+        ("while True: print('x' * 1000)", "OutputLimitError", 60),
+        ("'x' * 2**31", "MemoryError", 60),
+    ],
+)
+async def test_a_runaway_snippet_is_stopped_and_the_next_one_runs(mesh, code, kind, timeout):
+    assert (await mesh.run(code, timeout=timeout)).error.type == kind
+    assert (await mesh.run("1 + 1")).result == 2
+
+
+async def test_variables_last_in_a_notebook_until_it_is_reset(mesh):
+    notebook = Notebook()
+
+    async def run(code):
+        return await mesh.core.runner.outcome(mesh.start_run(code, notebook=notebook))
+
+    await run("first = await mock.echo(a=1)\nserver = mock\n1 / 0")
+    assert (await run("[first, await server.echo(b=2)]")).result == [{"a": 1}, {"b": 2}]
+    assert (await run("\nmissing")).error.line == 2
+    notebook.reset()
+    assert (await run("first")).error.type == "NameError"
