@@ -1,0 +1,1 @@
+"""What the editor needs that is no screen: completion, buffers, saved snippets and tables."""
