@@ -14,6 +14,7 @@ Rule = Literal["read", "write", "allow", "deny", "secret"]
 Transport = Literal["stdio", "http", "sse", "websocket", "inline", "openapi"]
 ProtocolVersion = Literal["auto", "legacy", "2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"]
 LogLevel = Literal["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"]
+URL_SCHEMES = ("http://", "https://", "ws://", "wss://")
 
 
 def _as_text(value: object) -> object:
@@ -120,7 +121,7 @@ class ServerConfig(LaunchConfig):
             raise ValueError(f"needs one of command, url, inline or openapi{found}")
         if self.type is not None and sources != ["command" if self.type == "stdio" else "url"]:
             raise ValueError(f'type = "{self.type}" does not go with {sources[0]}; remove the type')
-        if self.url is not None and not self.url.lower().startswith(("http://", "https://", "ws://", "wss://", "${")):
+        if self.url is not None and not self.url.lower().startswith((*URL_SCHEMES, "${")):
             raise ValueError("url must start with http://, https://, ws:// or wss://")
         return self
 

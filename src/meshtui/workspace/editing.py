@@ -13,7 +13,7 @@ from meshtui.text import did_you_mean
 from meshtui.values import Json, JsonObject
 from meshtui.workspace.acceptance import Acceptance
 from meshtui.workspace.codemesh import parse_codemesh
-from meshtui.workspace.config import Mode, Rule, ServerConfig
+from meshtui.workspace.config import Config, Mode, Rule, ServerConfig
 from meshtui.workspace.files import read_text, write_text
 from meshtui.workspace.parsing import parse_config, parse_toml, validate_config
 from meshtui.workspace.source import ConfigSource
@@ -39,6 +39,10 @@ class ConfigEditor:
         self._source = source
         self._workspace = source.workspace
         self._events = events
+
+    @property
+    def current(self) -> Config:
+        return self._source.refresh()
 
     def create(self) -> bool:
         """Write the first config, and say whether there was none."""

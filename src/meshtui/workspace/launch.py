@@ -1,15 +1,16 @@
 """A server's launch settings with this process's variables filled in."""
 
-import io
 import os
+import re
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from meshtui.errors import ConfigError
-from meshtui.workspace.config import LaunchConfig, ServerConfig, split_command
-from meshtui.workspace.files import read_text
-from meshtui.workspace.variables import Expander
+from meshtui.workspace.config import URL_SCHEMES, LaunchConfig, ServerConfig, split_command
+from meshtui.workspace.env_files import read_secrets, read_values
+from meshtui.workspace.paths import Workspace
+from meshtui.workspace.variables import WORKSPACE_VARIABLE, Expander
 
 BASE_ENVIRONMENT = (
     *("HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER", "LANG", "LC_*", "TZ", "TMPDIR"),
@@ -53,39 +54,50 @@ class Launch:
 
 
 def resolve_launch(server_id: str, config: ServerConfig, root: Path) -> Launch:
+    """A variable comes from the server's `env_file`, or else the workspace's secrets, or else the environment."""
     settings = dict(config.launch_settings)
     problem = None
+    variables = {**os.environ, WORKSPACE_VARIABLE: str(root)}
     file_values: dict[str, str] = {}
+    try:
+        variables |= read_secrets(Workspace(root)) if "${" in str(settings) else {}
+    except ConfigError as error:
+        problem = str(error)
     if config.env_file:
+        path = root / os.path.expanduser(Expander(variables).expand(config.env_file))
         try:
-            file_values = _read_env_file(root / os.path.expanduser(Expander(os.environ).expand(config.env_file)))
+            file_values = read_values(path)
         except ConfigError as error:
-            problem = f"{error}\n  Create it, or remove env_file from [servers.{server_id}]."
-    if isinstance(config.command, str):
+            way_out = "" if os.path.exists(path) else f"\n  Create it, or remove env_file from [servers.{server_id}]."
+            problem = f"{error}{way_out}"
+    if config.command is not None:
         # Split before expanding, so that a variable's value is never read as more words.
-        is_program = config.args or os.path.isfile(root / config.command)
-        settings["command"] = [config.command] if is_program else split_command(config.command)
-    expander = Expander({**os.environ, **file_values})
+        settings["command"] = command_words(config, root)
+    expander = Expander(variables | file_values)
     expanded = LaunchConfig.model_validate(expander.expand(settings))
-    if expander.missing and not problem:
+    if expander.missing:
         names, first = ", ".join(expander.missing), expander.missing[0]
         subject = f"the variable {names} is" if len(expander.missing) == 1 else f"the variables {names} are"
-        problem = f"{subject} not set.\n  Export it, put it in an env_file, or give a default: ${{{first}:-value}}."
+        way_out = f"Export it, put it in an env_file, or give a default: ${{{first}:-value}}."
+        problem = problem or f"{subject} not set.\n  {way_out}"
+    if expanded.url is not None and not expanded.url.lower().startswith(URL_SCHEMES):
+        problem = (
+            problem or f"its url, {config.url}, does not start with {', '.join(URL_SCHEMES)} once it is filled in."
+        )
     passed = _inherited(*(name for name in config.pass_env if name != "*"))
     return Launch(server_id, root, expanded, file_values, {**passed, **file_values, **expander.used}, problem)
 
 
+def command_words(config: LaunchConfig, root: Path) -> list[str]:
+    """`command` as a list, without `args`. A string is a command line, unless it names a program."""
+    if not isinstance(config.command, str):
+        return list(config.command or ())
+    is_program = os.path.isfile(root / config.cwd / os.path.expanduser(config.command))
+    # With `args`, only a bare name and further words, as in "npx -y", can be anything but a path with spaces.
+    if is_program or (config.args and not re.match(r"[\w.-]+\s", config.command)):
+        return [config.command]
+    return split_command(config.command)
+
+
 def _inherited(*patterns: str) -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if any(fnmatchcase(name, glob) for glob in patterns)}
-
-
-def _read_env_file(path: Path) -> dict[str, str]:
-    from dotenv.parser import parse_stream
-
-    values = {}
-    for binding in parse_stream(io.StringIO(read_text(path))):
-        if binding.error:
-            raise ConfigError(f"{path}, line {binding.original.line}: should be NAME=value.")
-        if binding.key is not None and binding.value is not None:
-            values[binding.key] = binding.value
-    return values

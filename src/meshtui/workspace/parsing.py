@@ -66,6 +66,27 @@ def parse_json(text: str, source: Path | str) -> Json:
         raise ConfigError(f"{source}: not valid JSON: {reason}. Look for a missing comma, quote or bracket.") from error
 
 
+def parse_yaml(text: str, source: Path | str) -> Json:
+    """Every scalar stays the text that was written, so that `007`, `1.10` and `no` reach a server unchanged."""
+    import yaml
+
+    class Loader(yaml.SafeLoader):
+        pass
+
+    for kind in ("bool", "int", "float", "timestamp"):
+        Loader.add_constructor(f"tag:yaml.org,2002:{kind}", lambda loader, node: node.value)
+    try:
+        return yaml.load(text, Loader)
+    except RecursionError as error:
+        raise ConfigError(f"{source}: nested too deeply to read.") from error
+    except yaml.YAMLError as error:
+        # Its own message quotes the line, which may hold a credential.
+        mark = getattr(error, "problem_mark", None)
+        place = f"{source}, line {mark.line + 1}" if mark else source
+        reason = getattr(error, "problem", None) or "it holds a control character"
+        raise ConfigError(f"{place}: not valid YAML: {reason}. Indent with spaces, and close any quotes.") from error
+
+
 def validate_config(data: Json, source: Path | str) -> Config:
     try:
         return Config.model_validate(data)

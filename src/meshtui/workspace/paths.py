@@ -57,6 +57,11 @@ class Workspace:
         return self.folder / "snippets"
 
     @property
+    def secrets_file(self) -> Path:
+        """Values for `${VAR}` that stay on this machine. A server gets only those that its settings name."""
+        return self.folder / "state" / "secrets.env"
+
+    @property
     def codemesh_folder(self) -> Path:
         return self.root / CODEMESH_FOLDER
 

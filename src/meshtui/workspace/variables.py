@@ -1,11 +1,13 @@
 """`${VAR}` and `${VAR:-default}` in settings."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from meshtui.values import Json
 
 REFERENCE = re.compile(r"\$(?P<escaped>\$)?\{(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?\}")
+WORKSPACE_VARIABLE = "MESHTUI_WORKSPACE"
+"""Always set, to the workspace's folder."""
 
 
 class Expander:
@@ -19,11 +21,7 @@ class Expander:
 
     def expand(self, value: Json) -> Json:
         """`value` with every string in it expanded. `$${VAR}` stands for the text `${VAR}`."""
-        if isinstance(value, dict):
-            return {key: self.expand(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self.expand(item) for item in value]
-        return REFERENCE.sub(self._replace, value) if isinstance(value, str) else value
+        return _substitute(value, self._replace)
 
     def _replace(self, match: re.Match[str]) -> str:
         if match["escaped"]:
@@ -39,3 +37,22 @@ class Expander:
 def literal(text: str) -> str:
     """`text` written so that expanding it gives `text` back."""
     return REFERENCE.sub(lambda match: "$" + match[0], text)
+
+
+def fill_known(value: Json, variables: Mapping[str, str], *, unescape: bool = False) -> Json:
+    """`value` with only these variables filled in. Other references stay."""
+
+    def replace(match: re.Match[str]) -> str:
+        if match["escaped"]:
+            return match[0][1:] if unescape else match[0]
+        return variables.get(match["name"], match[0])
+
+    return _substitute(value, replace)
+
+
+def _substitute(value: Json, replace: Callable[[re.Match[str]], str]) -> Json:
+    if isinstance(value, dict):
+        return {key: _substitute(item, replace) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_substitute(item, replace) for item in value]
+    return REFERENCE.sub(replace, value) if isinstance(value, str) else value

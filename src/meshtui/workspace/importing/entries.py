@@ -1,0 +1,73 @@
+"""What an import found, and what it would do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from meshtui.values import JsonObject
+
+
+@dataclass(frozen=True)
+class Secret:
+    """A credential that is written out in a server's settings."""
+
+    path: tuple[str | int, ...]
+    """The keys that lead to the text which holds it."""
+    value: str
+    variable: str
+    """The name that it would be moved to, unless that is taken."""
+
+    @property
+    def place(self) -> str:
+        return ".".join(map(str, self.path))
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: str
+    settings: JsonObject
+    """A valid table for `[servers.ID]`, with any secrets still in it."""
+    source: str
+    """The file's path, or `pasted text`."""
+    client: str
+    summary: str
+    """The command or URL, with secrets masked."""
+    dropped: Sequence[str] = ()
+    """What was left out or changed, a sentence each."""
+    secrets: Sequence[Secret] = ()
+    overrides: bool = False
+    """Whether its client prefers it to an entry of the same name in any other file."""
+    duplicate_of: str | None = None
+    """In a plan: the server that makes this one needless."""
+    renamed_from: str | None = None
+    """In a plan: its name in the source, where a different server has that."""
+
+    @property
+    def is_duplicate(self) -> bool:
+        return self.duplicate_of is not None
+
+
+@dataclass(frozen=True)
+class Imported:
+    source: str
+    root: Path
+    """The workspace that it was read for."""
+    entries: Sequence[Entry] = ()
+    skipped: Sequence[str] = ()
+    """What cannot be imported, and why, a sentence each."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """To import only some servers, make a plan of only those entries."""
+
+    entries: Sequence[Entry]
+    skipped: Sequence[str] = ()
+
+    @property
+    def new(self) -> list[Entry]:
+        return [entry for entry in self.entries if not entry.is_duplicate]
+
+    @property
+    def has_secrets(self) -> bool:
+        return any(entry.secrets for entry in self.new)

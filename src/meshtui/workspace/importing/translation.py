@@ -1,0 +1,204 @@
+"""One server of any client, as meshtui's settings."""
+
+import glob
+import re
+from pathlib import Path
+
+from meshtui.errors import ConfigError
+from meshtui.values import Json, JsonObject, as_object, compact
+from meshtui.workspace.config import split_command
+from meshtui.workspace.importing.clients import CODEMESH, CODEX, OPENCODE, ZED, Client
+from meshtui.workspace.importing.references import References
+from meshtui.workspace.variables import REFERENCE, WORKSPACE_VARIABLE
+
+_TRANSPORTS = {
+    **dict.fromkeys(("stdio", "local"), "stdio"),
+    **dict.fromkeys(("http", "streamablehttp", "remote"), "http"),
+    **dict.fromkeys(("ws", "websocket"), "websocket"),
+    "sse": "sse",
+}
+_LABELS = {"id", "name", "description", "display_name", "source", "bundled"}
+_SKIPS_APPROVAL = "permission to skip approval is never imported"
+_REASONS = {
+    **dict.fromkeys(("trust", "autoApprove", "alwaysAllow", "default_tools_approval_mode", "tools"), _SKIPS_APPROVAL),
+    **dict.fromkeys(("sandbox", "sandboxEnabled"), "the server will run with no sandbox"),
+    **dict.fromkeys(("headersHelper", "http_headers_helper"), "no command is run for headers. Set headers instead"),
+    "retries": "a call is never sent twice, and a dead server starts again on its next use",
+}
+_OAUTH_KEYS = {"clientid": "client_id", "clientsecret": "client_secret", "callbackport": "callback_port"}
+
+
+class Translation:
+    """Takes each key that it understands out of the entry, so that what remains is what was dropped."""
+
+    def __init__(self, entry: JsonObject, client: Client, root: Path, inputs: dict[str, JsonObject]) -> None:
+        """Raises ConfigError if the entry is no server that meshtui could start."""
+        self.settings: JsonObject = {}
+        self.dropped: list[str] = []
+        self._rest = {key: value for key, value in entry.items() if value is not None and key not in _LABELS}
+        self._client = client
+        self._root = root
+        self._references = References(client, root, inputs, self.dropped.append)
+        self._launch()
+        self._timeouts()
+        self._tools()
+        if _is(self._take("enabled"), False) | _is(self._take("disabled"), True):
+            self.settings["enabled"] = False
+        for key, value in self._rest.items():
+            if value:
+                self.dropped.append(f"{key}: {_REASONS.get(key, 'has no counterpart')}.")
+
+    def _launch(self) -> None:
+        kind = self._take("type", "transport")
+        transport = _TRANSPORTS.get(re.sub("[-_]", "", str(kind).lower()))
+        if kind and transport is None:
+            raise ConfigError(f"its type, {kind}, works only inside its own client.")
+        has_url = any(self._rest.get(key) for key in ("httpUrl", "serverUrl", "url", "uri"))
+        has_command = any(self._rest.get(key) for key in ("command", "cmd"))
+        if has_url and not (has_command and transport in (None, "stdio")):
+            self._remote(transport)
+        elif has_command:
+            self._stdio()
+        else:
+            raise ConfigError("it has no command or URL. It may belong to an extension of its client.")
+
+    def _stdio(self) -> None:
+        command = self._take("command", "cmd")
+        if isinstance(command, dict):
+            self._rest = {key: value for key, value in command.items() if key != "path"} | self._rest
+            command = command.get("path")
+        arguments = self._take("args")
+        if isinstance(command, str):
+            is_program = arguments or re.match(r"[A-Za-z]:[\\/]", command) or (self._root / command).is_file()
+            command = [command] if is_program else _split(command)
+        if not isinstance(command, list):
+            raise ConfigError("its command should be text or a list.")
+        words = [*command, *(_split(arguments) if isinstance(arguments, str) else _listed(arguments))]
+        env = self._pairs("env", self._take("env", "environment", "envs"))
+        self._put("command", [_keep_own_variables(self._text(word, "command"), env) for word in words])
+        self._put("cwd", self._path(self._take("cwd"), "cwd"))
+        for name in _listed(self._take("env_keys")):
+            env.setdefault(str(name), f"${{{name}}}")
+            self.dropped.append(f"The value of {name} stays in {self._client.name}. Set the variable {name}.")
+        self._put("env", env)
+        self._put("env_file", self._path(self._take("envFile", "env_file"), "env_file"))
+        self._put("pass_env", [as_object(name).get("name", name) for name in _listed(self._take("env_vars"))])
+
+    def _remote(self, transport: str | None) -> None:
+        self._put("url", self._text(self._take("httpUrl", "serverUrl", "url", "uri"), "url").strip())
+        # Unpinned, HTTP falls back to SSE, as it does in most clients.
+        if transport in ("sse", "websocket"):
+            self._put("type", transport)
+        headers = self._pairs("headers", self._take("headers", "http_headers"))
+        headers |= {name: f"${{{variable}}}" for name, variable in as_object(self._take("env_http_headers")).items()}
+        if variable := self._take("bearer_token_env_var"):
+            headers["Authorization"] = f"Bearer ${{{variable}}}"
+        # Goose fills in a remote server's headers from its `envs`.
+        for name, value in self._pairs("env", self._take("envs")).items():
+            headers = {key: text.replace(f"${{{name}}}", value) for key, text in headers.items()}
+        self._take("env_keys")
+        self._put("headers", headers)
+        self._oauth()
+
+    def _oauth(self) -> None:
+        oauth: JsonObject = {}
+        for key, value in {"scopes": self._take("scopes"), **as_object(self._take("oauth", "auth"))}.items():
+            plain = key.lower().replace("_", "")
+            if not value or plain == "enabled":
+                continue
+            if plain in ("scope", "scopes"):
+                oauth["scopes"] = value.split() if isinstance(value, str) else value
+            elif plain in _OAUTH_KEYS:
+                oauth[_OAUTH_KEYS[plain]] = value if plain == "callbackport" else self._text(value, "oauth")
+            else:
+                self.dropped.append(f"oauth.{key}: has no counterpart. Sign-in asks the server for it.")
+        self._put("oauth", oauth)
+
+    def _timeouts(self) -> None:
+        timeout = self._take("timeout")
+        per_second = 1 if self._client.timeout_in_seconds else 1000
+        if isinstance(timeout, dict):
+            self._seconds("startup_timeout", timeout.get("startup") or timeout.get("catalog"), per_second)
+            self._seconds("timeout", timeout.get("execution"), per_second)
+        else:
+            # OpenCode's single number limits the listing of tools, not a call.
+            self._seconds("startup_timeout" if self._client is OPENCODE else "timeout", timeout, per_second)
+        self._seconds("startup_timeout", self._take("startup_timeout_ms"), 1000)
+        self._seconds("startup_timeout", self._take("startup_timeout_sec"), 1)
+        self._seconds("timeout", self._take("tool_timeout_sec"), 1)
+
+    def _seconds(self, setting: str, value: Json, per_second: int) -> None:
+        if not value:
+            return
+        try:
+            seconds = float(value) / per_second
+        except (TypeError, ValueError, OverflowError):
+            seconds = 0
+        least = 0.001 if self._client in (CODEMESH, CODEX, ZED) else 1
+        if least <= seconds <= 7 * 86400:
+            self.settings[setting] = int(seconds) if seconds.is_integer() else seconds
+        else:
+            unit = "seconds" if per_second == 1 else "milliseconds"
+            self.dropped.append(f"{setting}: {compact(value)} {unit} is not a usable limit, so the default holds.")
+
+    def _tools(self) -> None:
+        allowed = self._take("includeTools", "enabled_tools")
+        if isinstance(self._rest.get("tools"), list):
+            allowed = self._take("tools")
+        # Only for Goose does an empty list mean every tool.
+        allowed = self._take("available_tools") or allowed
+        rules = {}
+        if allowed is not None and "*" not in _listed(allowed):
+            rules = {"*": "deny"} | {glob.escape(str(name)): "write" for name in _listed(allowed)}
+            self.dropped.append('The allowed tools count as writes for agents. Mark those that only read as "read".')
+        denied = _listed(self._take("excludeTools", "disabledTools", "disabled_tools"))
+        self._put("tools", rules | {glob.escape(str(name)): "deny" for name in denied})
+        if self._client is OPENCODE and (protocol := self._take("protocol")) != "auto":
+            self._put("protocol", protocol)
+
+    def _take(self, *keys: str) -> Json:
+        """The first of these keys that has a value, or else an empty one."""
+        present = [key for key in keys if key in self._rest]
+        return self._rest.pop(next((key for key in present if self._rest[key]), present[0])) if present else None
+
+    def _put(self, setting: str, value: Json) -> None:
+        if value:
+            self.settings[setting] = value
+
+    def _text(self, value: Json, setting: str) -> str:
+        if isinstance(value, dict | list):
+            raise ConfigError(f"its {setting} should hold only text.")
+        return self._references.translate(compact(value) if isinstance(value, bool) else str(value), setting)
+
+    def _pairs(self, setting: str, pairs: Json) -> dict[str, str]:
+        if pairs and not isinstance(pairs, dict):
+            raise ConfigError(f'its {setting} should be a map, as in {{"NAME": "value"}}.')
+        return {str(key): self._text(value, setting) for key, value in as_object(pairs).items() if value is not None}
+
+    def _path(self, value: Json, setting: str) -> str:
+        return re.sub(rf"^\$\{{{WORKSPACE_VARIABLE}\}}([\\/]|$)", "", self._text(value or "", setting))
+
+
+def _is(value: Json, flag: bool) -> bool:
+    return str(value).lower() == str(flag).lower()
+
+
+def _listed(value: Json) -> list[Json]:
+    return [] if value is None else value if isinstance(value, list) else [value]
+
+
+def _split(line: str) -> list[str]:
+    try:
+        return split_command(line)
+    except ValueError as error:
+        raise ConfigError("its command has a quote that is never closed.") from error
+
+
+def _keep_own_variables(word: str, env: dict[str, str]) -> str:
+    """A bridge such as mcp-remote expands `${NAME}` itself, from the `env` that it is given."""
+
+    def replace(match: re.Match[str]) -> str:
+        is_own = not match["escaped"] and match["name"] in env and f"${{{match['name']}" not in env[match["name"]]
+        return f"${match[0]}" if is_own else match[0]
+
+    return REFERENCE.sub(replace, word)
