@@ -20,6 +20,7 @@ from meshtui.runs.runner import Runner
 from meshtui.runs.services import Services
 from meshtui.sandbox.pool import Sandbox
 from meshtui.servers.pool import Servers
+from meshtui.servers.watch import watch_sources
 from meshtui.trust.audit import Audit
 from meshtui.trust.fingerprints import Fingerprints
 from meshtui.trust.gate import Gate
@@ -76,7 +77,7 @@ class Core:
         self._stop = asyncio.Event()
         self._sweep()
         self._polling = asyncio.create_task(self._poll())
-        self._watching: asyncio.Task[None] | None = None
+        self._watching: asyncio.Future[Any] | None = None
 
     def keep_up(self) -> None:
         services = self.services
@@ -84,7 +85,7 @@ class Core:
             watching = watch_workspace(
                 services.source.workspace, self._stop, services.source.refresh, services.notes.reload
             )
-            self._watching = asyncio.create_task(watching)
+            self._watching = asyncio.gather(watching, watch_sources(services.servers, services.events, self._stop))
             services.servers.start_all()
             self.search.start()
 

@@ -2,14 +2,15 @@
 
 import copy
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 from contextlib import AsyncExitStack
 from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from meshtui.augmentations.notes import Notes
 from meshtui.browsing import Browser
+from meshtui.catalog.arguments import bind
 from meshtui.catalog.tool import Tool
 from meshtui.core import Core
 from meshtui.errors import MeshError, RefusedError, ToolError, UsageError
@@ -106,6 +107,10 @@ class Mesh:
     async def raw(self, server: str, tool: str, arguments: JsonObject | None = None) -> Json:
         """Like `call`, but gives the tool's whole result, `isError` included."""
         return await self.perform(server, tool, arguments or {}, raw=True)
+
+    def server(self, name: str) -> "ServerProxy":
+        """An object whose attributes are the server's tools, to be called as in a snippet."""
+        return ServerProxy(self, self.tools.server_id(name))
 
     # What follows is for meshtui's own hosts, and is not part of the public API.
 
@@ -233,6 +238,24 @@ class Mesh:
         if report.error:
             raise (RefusedError if report.error.type == "PermissionError" else ToolError)(report.error.message)
         return report.result
+
+
+class ServerProxy:
+    """`await proxy.list_issues(state="open")` takes keywords or one dict, and raises as `Mesh.call` does."""
+
+    def __init__(self, mesh: Mesh, server_id: str) -> None:
+        self._mesh = mesh
+        self._server_id = server_id
+
+    def __getattr__(self, name: str) -> Callable[..., Coroutine[Any, Any, Json]]:
+        if name.startswith("_"):
+            raise AttributeError(name)
+
+        async def call(*positional: Json, **keywords: Json) -> Json:
+            tool = await self._mesh.core.services.calls.live_tool(self._server_id, name, wire_first=False)
+            return await self._mesh.call(self._server_id, tool.wire_name, bind(tool, positional, keywords))
+
+        return call
 
 
 class _Unhurried:

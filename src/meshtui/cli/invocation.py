@@ -33,6 +33,10 @@ class Invocation:
     def is_one_off(self) -> bool:
         return self.stdio is not None or self.url is not None
 
+    def path(self, given: Path) -> Path:
+        """A path from the command line. With `-C`, one that is not found from here is taken from that folder."""
+        return given.resolve() if given.exists() else (self.folder / given).resolve()
+
     @contextmanager
     def workspace(self) -> Iterator["Workspace"]:
         from meshtui.workspace.paths import Workspace

@@ -1,0 +1,61 @@
+"""The commands that open the TUI."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from meshtui.cli.invocation import Invocation
+from meshtui.errors import UsageError
+
+commands = typer.Typer()
+
+
+@commands.command()
+def demo() -> None:
+    """Open the TUI on a scratch workspace with two sample servers."""
+    _require_terminal()
+    from meshtui.tui.launch import open_demo
+
+    raise typer.Exit(open_demo())
+
+
+@commands.command("open")
+def open_file(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(dir_okay=False, help="A Python file. It need not exist yet.")],
+    trust: Annotated[bool, typer.Option("--trust", help="Accept the launch settings of every server.")] = False,
+) -> None:
+    """Open the TUI in the editor, on FILE."""
+    from dataclasses import replace
+
+    invocation: Invocation = context.obj
+    open_tui(replace(invocation, trust=trust or invocation.trust), invocation.path(file))
+
+
+def open_tui(invocation: Invocation, file: Path | None = None) -> None:
+    _require_terminal()
+    from meshtui.tui.launch import open_demo, open_workbench
+    from meshtui.tui.requests import AddServer, ImportServers, OpenFile, TabRequest
+    from meshtui.workspace.paths import Workspace
+    from meshtui.workspace.scratch import editor_for
+
+    first: TabRequest | None = OpenFile(file) if file else None
+    if not invocation.is_one_off and Workspace.find(invocation.folder) is None:
+        from meshtui.tui.welcome import Welcome
+
+        choice = Welcome(invocation.folder.resolve()).run()
+        if choice is None:
+            return
+        if choice == "demo":
+            raise typer.Exit(open_demo())
+        editor_for(Workspace(invocation.folder.resolve())).create()
+        first = ImportServers() if choice == "import" else AddServer()
+    with invocation.workspace() as workspace:
+        raise typer.Exit(open_workbench(workspace, first))
+
+
+def _require_terminal() -> None:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise UsageError("The TUI needs a terminal. `meshtui --help` lists the commands that do not.")

@@ -1,0 +1,101 @@
+"""The demo's data, config and snippets."""
+
+import sqlite3
+import sys
+from contextlib import closing
+
+import tomli_w
+
+from meshtui.workspace.files import write_text
+from meshtui.workspace.paths import Workspace
+from meshtui.workspace.variables import literal
+
+SNIPPET = """\
+# Which open issues are in the services that fail most?  ctrl+r runs this.
+import asyncio
+import re
+
+issues, report = await asyncio.gather(
+    tracker.list_issues(state="open"),  # typed records
+    logs.error_summary(),  # plain text
+)
+errors = {name: int(n) for name, n in re.findall(r"(\\w+) \\.+ (\\d+)", report)}
+print(f"{len(issues)} open issues, {sum(errors.values())} errors today")
+
+rows = [
+    {"issue": i["number"], "title": i["title"], "service": i["service"],
+     "errors": errors.get(i["service"], 0)}
+    for i in issues
+]
+sorted(rows, key=lambda row: -row["errors"])
+"""
+
+AGENT_NAME = "demo-agent"
+AGENT_REASON = "Today's log shows that the checkout timeout is no longer rare"
+AGENT_SNIPPET = """\
+issue = await tracker.get_issue(number=1)
+found = await logs.grep(text="gateway timed out")
+times = len(found.splitlines()) - 1
+await tracker.edit_issue(
+    number=issue["number"],
+    priority="high",
+    edits=[{"old_text": "Seen once so far.", "new_text": f"Seen {times} times today."}],
+)
+"""
+
+_NOTE = """\
+# logs.error-summary
+
+Plain text: a banner, one line for each service, then a total.
+
+```python
+import re
+
+report = await logs.error_summary()
+{name: int(n) for name, n in re.findall(r"(\\w+) \\.+ (\\d+)", report)}
+```
+"""
+
+_ISSUES = [
+    (
+        "Checkout hangs when the card gateway is slow",
+        "open",
+        "normal",
+        "checkout",
+        "The spinner never stops.\nSeen once so far.",
+    ),
+    ("Search ignores accents", "open", "low", "search", "Looking for cafe does not find café."),
+    ("Receipts go out twice", "open", "high", "mail", "It happens when the queue is retried."),
+    ("Cart forgets items after signing in", "closed", "high", "cart", "The guest cart was not merged."),
+    ("Discount codes are case sensitive", "open", "normal", "checkout", "SPRING10 works, and spring10 does not."),
+    ("Thumbnails are blurry on large screens", "open", "low", "images", "Only one size is made."),
+    ("Index rebuild blocks queries", "open", "normal", "search", "Queries wait for about a minute each night."),
+]
+_LOG_PATTERN = [
+    "INFO cart item added",
+    "ERROR checkout card gateway timed out after 30s",
+    "INFO search query served",
+    "WARN images resize was slow",
+    "ERROR search index is locked",
+    "INFO checkout order placed",
+    "ERROR checkout card gateway timed out after 30s",
+    "INFO mail receipt sent",
+]
+
+
+def fill(workspace: Workspace) -> None:
+    """Write the demo into an empty workspace."""
+    with closing(sqlite3.connect(workspace.root / "tracker.db")) as database, database:
+        database.execute("CREATE TABLE issues (number INTEGER PRIMARY KEY, title, state, priority, service, body)")
+        database.execute("CREATE TABLE comments (number, text)")
+        database.executemany("INSERT INTO issues VALUES (NULL, ?, ?, ?, ?, ?)", _ISSUES)
+    entries = [*_LOG_PATTERN * 6, "ERROR mail queue retried a sent receipt"]
+    lines = [f"{8 + number // 6:02}:{number % 6 * 10:02} {entry}\n" for number, entry in enumerate(entries)]
+    write_text(workspace.root / "shop.log", "".join(lines))
+    servers = {
+        name: {"command": [literal(sys.executable), "-m", f"meshtui.demo.{name}", data]}
+        for name, data in (("tracker", "tracker.db"), ("logs", "shop.log"))
+    }
+    write_text(workspace.config_file, tomli_w.dumps({"policy": {"mode": "queue"}, "servers": servers}))
+    write_text(workspace.notes_folder / "logs.md", _NOTE)
+    write_text(workspace.snippets_folder / "triage.py", SNIPPET)

@@ -1,0 +1,7 @@
+"""The Ask tab."""
+
+from meshtui.tui.tab import Tab
+
+
+class AskTab(Tab):
+    pass

@@ -1,0 +1,106 @@
+"""The line of tabs at the top, and the line of keys at the bottom."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from textual import events
+from textual.binding import Binding
+from textual.content import Content
+
+from meshtui.events import ConfigChanged, ServerChanged
+from meshtui.tui.connected import Connected
+from meshtui.tui.tab import TAB_NAMES
+
+Item = tuple[Content, Callable[[], object] | None]
+
+
+class Bar(Connected):
+    """One line of items that can be clicked."""
+
+    ALLOW_SELECT = False
+    _shown: tuple[Item, ...] = ()
+
+    def items(self, width: int) -> list[Item]:
+        raise NotImplementedError
+
+    def render(self) -> Content:
+        self._shown = tuple(self.items(self.size.width))
+        return Content("").join(content for content, _ in self._shown)
+
+    def on_click(self, event: events.Click) -> None:
+        edge = 0
+        for content, action in self._shown:
+            edge += content.cell_length
+            if event.x < edge:
+                if action:
+                    self.app.call_later(action)
+                return
+
+
+class TopBar(Bar):
+    def on_mount(self) -> None:
+        self.refresh_on(self.refresh, ServerChanged, ConfigChanged)
+
+    def items(self, width: int) -> list[Item]:
+        app = self.workbench
+        items: list[Item] = [(Content.styled(" meshtui ", "bold $text-primary"), None)] if width >= 100 else []
+        for name in TAB_NAMES:
+            waiting = app.waiting if name == "review" else 0
+            style = (
+                "bold reverse $text-primary"
+                if name == app.current_tab
+                else "bold $text-warning"
+                if waiting
+                else "$text-muted"
+            )
+            label = f" {name.capitalize()}{f' {waiting}' if waiting else ''} "
+            items.append((Content.styled(label, style), partial(app.show_tab, name)))
+        room = width - sum(content.cell_length for content, _ in items)
+        status = self._status(room - 2)
+        return [*items, (Content(" " * max(room - status.cell_length - 1, 1)), None), (status, None)]
+
+    def _status(self, room: int) -> Content:
+        mesh = self.mesh
+        states = [connection.state for connection in mesh.servers if connection.state != "disabled"]
+        mode = mesh.config.current.policy.mode
+        parts = [
+            Content.styled("config error", "bold $text-error") if mesh.config.error else None,
+            Content.styled(mode, "$text-warning" if mode in ("direct", "audit") else "$text-muted"),
+            Content.styled(
+                f"{states.count('ready')}/{len(states)} up", "$text-error" if "failed" in states else "$text-muted"
+            ),
+        ]
+        dot = Content.styled(" · ", "$text-muted")
+        status = dot.join(part for part in parts if part)
+        root = mesh.workspace.root
+        places = [f"~/{root.relative_to(Path.home())}"] if root.is_relative_to(Path.home()) else []
+        for place in (self.line(place, "$text-muted") for place in (*places, root.name)):
+            if place.cell_length + status.cell_length + 3 <= room:
+                return dot.join([place, status])
+        return status
+
+
+class KeyBar(Bar):
+    """Help and Quit come first, so that they never fall off a narrow screen."""
+
+    def on_mount(self) -> None:
+        self.screen.bindings_updated_signal.subscribe(self, lambda screen: self.refresh())
+
+    def items(self, width: int) -> list[Item]:
+        def place(binding: Binding) -> int:
+            return {"app.help": 0, "app.quit": 1, "app.palette": 3, "app.jump": 4}.get(binding.id or "", 2)
+
+        shown: dict[object, Binding] = {}
+        for _, binding, enabled, _ in self.screen.active_bindings.values():
+            if binding.show and enabled and binding.description:
+                shown.setdefault(binding.id or binding.action, binding)
+        items: list[Item] = []
+        for binding in sorted(shown.values(), key=place):
+            label = Content.assemble(
+                (f" {self.app.get_key_display(binding)}", "bold $text-accent"), f" {binding.description} "
+            )
+            if label.cell_length <= width:
+                width -= label.cell_length
+                items.append((label, partial(self.app.simulate_key, binding.key)))
+        return items

@@ -1,0 +1,89 @@
+"""What the first-run screen and the workbench share: themes, the user's keys, and notices that stay text."""
+
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from textual.app import App
+from textual.binding import Binding
+from textual.notifications import SeverityLevel
+
+from meshtui.errors import ConfigError
+from meshtui.text import clip, did_you_mean, visible
+from meshtui.tui.connected import stylesheet
+from meshtui.tui.settings import DEFAULT_THEME, Settings, load_settings
+from meshtui.tui.themes import SYNTAX, load_themes
+from meshtui.workspace.paths import user_config_folder
+
+T = TypeVar("T")
+
+
+class ThemedApp(App[T], Generic[T]):
+    TITLE = "meshtui"
+    DEFAULT_CSS = stylesheet(__file__)
+    SCOPED_CSS = False
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (100, "-wide")]
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (30, "-tall")]
+
+    def __init__(self, mask: Callable[[str], str] = str) -> None:
+        super().__init__()
+        self.animation_level = "none"
+        self.settings = Settings()
+        self.theme_names: list[str] = []
+        self._mask = mask
+        self._startup_errors = self._read_settings()
+
+    def get_theme_variable_defaults(self) -> dict[str, str]:
+        return {f"syntax-{name}": "#888888" for name in SYNTAX}
+
+    def on_mount(self) -> None:
+        self.set_keymap(self.settings.keys)
+        for error in self._startup_errors:
+            self.notify(error, severity="error")
+
+    def notify(
+        self,
+        message: str,
+        *,
+        title: str = "",
+        severity: SeverityLevel = "information",
+        timeout: float | None = None,
+        markup: bool = False,
+    ) -> None:
+        """Never markup, whatever the caller asks: `Widget.notify` asks for it by default."""
+        seconds = timeout or {"information": 4, "warning": 8, "error": 12}[severity]
+        text = visible(clip(self._mask(message), 800))
+        super().notify(text, title=visible(self._mask(title)), severity=severity, timeout=seconds, markup=False)
+
+    def keys_for(self, binding: Binding) -> str:
+        """The first key of a binding, after the user's changes."""
+        key = self.settings.keys.get(binding.id or "", binding.key).split(",")[0]
+        return self.get_key_display(binding if key == binding.key else binding.with_key(key))
+
+    async def follow_settings(self) -> None:
+        """Reload the user's themes and keys whenever they are saved."""
+        from watchfiles import awatch
+
+        if not user_config_folder().is_dir():
+            return
+        async for _ in awatch(user_config_folder()):
+            for error in self._read_settings():
+                self.notify(error, severity="error")
+            self.set_keymap(self.settings.keys)
+            self.refresh_css(animate=False)
+            self.theme_changed_signal.publish(self.current_theme)
+
+    def _read_settings(self) -> list[str]:
+        themes, errors = load_themes()
+        for theme in themes:
+            self.register_theme(theme)
+        self.theme_names = list(dict.fromkeys(theme.name for theme in themes))
+        try:
+            self.settings = load_settings()
+        except ConfigError as error:
+            errors.append(error)
+        wanted = self.settings.theme
+        self.theme = wanted if wanted in self.theme_names else DEFAULT_THEME
+        unknown = (
+            [] if self.theme == wanted else [f"There is no theme {wanted}.{did_you_mean(wanted, self.theme_names)}"]
+        )
+        return [*map(str, errors), *unknown]

@@ -1,0 +1,7 @@
+"""The Explore tab."""
+
+from meshtui.tui.tab import Tab
+
+
+class ExploreTab(Tab):
+    pass

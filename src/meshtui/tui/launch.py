@@ -1,0 +1,51 @@
+"""Opening the TUI on a workspace, or on the demo."""
+
+import asyncio
+import signal
+import sys
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from meshtui.demo import sample
+from meshtui.mesh import Mesh
+from meshtui.tui.app import Workbench
+from meshtui.tui.requests import OpenFile, TabRequest
+from meshtui.workspace.paths import Workspace
+from meshtui.workspace.scratch import accept_all, scratch_workspace
+
+
+def open_workbench(
+    workspace: Workspace,
+    first: TabRequest | None = None,
+    alongside: Callable[[Mesh], Coroutine[Any, Any, object]] | None = None,
+) -> int:
+    """Run the app until it quits, and give its exit status. `alongside` runs in the background from the start."""
+
+    async def session() -> int:
+        async with Mesh.for_host(workspace, interactive=True) as mesh:
+            app = Workbench(mesh, first)
+            if sys.platform != "win32":
+                for number in (signal.SIGTERM, signal.SIGHUP):
+                    asyncio.get_running_loop().add_signal_handler(number, app.exit)
+            if alongside:
+                app.call_later(app.call_after_refresh, lambda: app.run_worker(alongside(mesh)))
+            await app.run_async()
+            return app.return_code or 0
+
+    return asyncio.run(session())
+
+
+def open_demo() -> int:
+    with scratch_workspace("demo") as workspace:
+        return open_workbench(workspace, prepare_demo(workspace), run_demo_agent)
+
+
+def prepare_demo(workspace: Workspace) -> TabRequest:
+    sample.fill(workspace)
+    accept_all(workspace)
+    return OpenFile(workspace.snippets_folder / "triage.py")
+
+
+async def run_demo_agent(mesh: Mesh) -> None:
+    """A real agent run, whose write is left waiting in Review."""
+    await mesh.as_agent(sample.AGENT_NAME).run(sample.AGENT_SNIPPET, reason=sample.AGENT_REASON)

@@ -1,0 +1,7 @@
+"""The Notes tab."""
+
+from meshtui.tui.tab import Tab
+
+
+class NotesTab(Tab):
+    pass

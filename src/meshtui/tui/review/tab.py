@@ -1,0 +1,7 @@
+"""The Review tab."""
+
+from meshtui.tui.tab import Tab
+
+
+class ReviewTab(Tab):
+    pass

@@ -1,0 +1,52 @@
+"""The user's own settings for the TUI, in `settings.toml` in their config folder."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from meshtui.errors import ConfigError
+from meshtui.workspace.files import read_text, write_text
+from meshtui.workspace.parsing import parse_toml
+from meshtui.workspace.paths import user_config_folder
+
+DEFAULT_THEME = "harbor"
+
+
+@dataclass(frozen=True)
+class Settings:
+    theme: str = DEFAULT_THEME
+    keys: dict[str, str] = field(default_factory=dict)
+    """Action id to keys, with commas between several."""
+
+
+def settings_file() -> Path:
+    return user_config_folder() / "settings.toml"
+
+
+def load_settings() -> Settings:
+    """Raises ConfigError."""
+    path = settings_file()
+    data = parse_toml(read_text(path), path) if path.exists() else {}
+    theme, table = data.pop("theme", DEFAULT_THEME), data.pop("keys", {})
+    if data or not isinstance(theme, str) or not isinstance(table, dict):
+        raise ConfigError(f'{path}: should hold only theme = "NAME" and a [keys] table.')
+    keys = {}
+    for name, value in table.items():
+        # `code.run = "f9"` without quotes round the id is a nested table in TOML.
+        for action, key in (
+            {f"{name}.{k}": v for k, v in value.items()} if isinstance(value, dict) else {name: value}
+        ).items():
+            if not isinstance(key, str) or not all(part.strip() for part in key.split(",")):
+                raise ConfigError(f'{path}: keys.{action}: should be keys in quotes, such as "f9" or "f9,ctrl+g".')
+            keys[action] = key.replace(" ", "")
+    return Settings(theme, keys)
+
+
+def save_theme(name: str) -> None:
+    import tomlkit
+
+    path = settings_file()
+    text = read_text(path) if path.exists() else ""
+    parse_toml(text, path)
+    document = tomlkit.parse(text)
+    document["theme"] = name
+    write_text(path, tomlkit.dumps(document))
