@@ -1,0 +1,140 @@
+"""Commands for deciding agents' writes, and for reading what was done."""
+
+import json
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from meshtui.cli.invocation import Invocation, JsonFlag
+from meshtui.cli.output import FAILED, say, show, show_json
+from meshtui.errors import UsageError
+from meshtui.text import one_line
+from meshtui.values import JsonObject, pretty
+
+if TYPE_CHECKING:
+    from meshtui.mesh import Mesh
+    from meshtui.runs.review import Decision
+    from meshtui.trust.proposals import Proposal
+
+commands = typer.Typer()
+
+Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="Several are decided together, or not at all.")]
+
+
+@commands.command()
+def proposals(
+    context: typer.Context,
+    everything: Annotated[bool, typer.Option("--all", help="Include those that no longer wait.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """List the agents' writes that wait for a decision."""
+
+    async def work(mesh: "Mesh") -> None:
+        found = mesh.proposals.everything() if everything else mesh.proposals.pending()
+        if as_json:
+            show_json([mesh.mask.value(proposal.to_json()) for proposal in found])
+        elif found:
+            show("\n\n".join(mesh.mask(_describe(mesh, proposal)) for proposal in found))
+        else:
+            say("There are no proposals." if everything else "No proposal is waiting.")
+
+    invocation: Invocation = context.obj
+    invocation.run(work)
+
+
+@commands.command()
+def approve(
+    context: typer.Context,
+    ids: Ids,
+    args: Annotated[
+        str | None, typer.Option("--args", metavar="JSON", help="Arguments to send in place of all of the agent's.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Approve proposals, and wait for their outcome."""
+    if args is None:
+        _decide(context.obj, lambda mesh: mesh.proposals.approve_together(ids), "applied", as_json)
+        return
+    if len(ids) > 1:
+        raise UsageError("--args edits one proposal. Give one ID.")
+    edited = _parse_arguments(args)
+
+    async def approve_edited(mesh: "Mesh") -> list["Decision"]:
+        return [await mesh.proposals.approve(ids[0], edited)]
+
+    _decide(context.obj, approve_edited, "applied", as_json)
+
+
+@commands.command()
+def reject(
+    context: typer.Context,
+    ids: Ids,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Told to the agent.")] = "",
+    as_json: JsonFlag = False,
+) -> None:
+    """Reject proposals."""
+    _decide(context.obj, lambda mesh: mesh.proposals.reject_together(ids, reason), "rejected", as_json)
+
+
+@commands.command()
+def audit(context: typer.Context, as_json: Annotated[bool, typer.Option("--json", hidden=True)] = True) -> None:
+    """Print the audit log as JSON Lines, oldest first."""
+
+    async def work(mesh: "Mesh") -> None:
+        for entry in mesh.core.services.audit.entries():
+            show_json(mesh.mask.value(entry.to_json()), lines=True)
+
+    invocation: Invocation = context.obj
+    invocation.run(work)
+
+
+def _decide(
+    invocation: Invocation, decide: Callable[["Mesh"], Awaitable[list["Decision"]]], wanted: str, as_json: bool
+) -> None:
+    async def work(mesh: "Mesh") -> bool:
+        decisions = await decide(mesh)
+        if as_json:
+            show_json([mesh.mask.value(decision.proposal.to_json()) for decision in decisions])
+        else:
+            show("\n".join(mesh.mask(_outcome(decision.proposal)) for decision in decisions))
+        for report in {decision.run.run_id: decision.run for decision in decisions if decision.run}.values():
+            waiting = [item["id"] for item in report.proposals if item["state"] == "pending"]
+            ending = f"It is held again, at {', '.join(waiting)}." if waiting else f"Its status is {report.status}."
+            say(f"The agent had left, so this command took over its run {report.run_id}. {ending}")
+        return all(decision.proposal.state == wanted for decision in decisions)
+
+    if not invocation.run(work):
+        raise typer.Exit(FAILED)
+
+
+def _outcome(proposal: "Proposal") -> str:
+    return f"{proposal.id}  {proposal.state}  {proposal.request.name}" + (
+        f": {proposal.outcome}" if proposal.outcome else ""
+    )
+
+
+def _describe(mesh: "Mesh", proposal: "Proposal") -> str:
+    """Arguments are shown whole, as JSON, so that none can hide a part of itself or pass for another line."""
+    request = proposal.request
+    name = f"note on {request.name}" if proposal.is_note else request.name
+    masked = mesh.mask.value(request.arguments)
+    details = {
+        "reason": one_line(mesh.mask(request.reason), 500),
+        "held because": request.held_because,
+        "outcome": one_line(mesh.mask(proposal.outcome or ""), 500),
+        "arguments" if masked == request.arguments else "arguments (••• masks a secret)": pretty(masked),
+        "edited to": "" if proposal.edited is None else pretty(mesh.mask.value(proposal.edited)),
+    }
+    lines = [f"{label}: {text}".replace("\n", "\n  ") for label, text in details.items() if text]
+    return "\n  ".join([f"{proposal.id}  {proposal.state}  {one_line(name)}  from {proposal.agent}", *lines])
+
+
+def _parse_arguments(text: str) -> JsonObject:
+    try:
+        arguments = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"--args is not valid JSON: {error}.") from error
+    if not isinstance(arguments, dict):
+        raise UsageError("""--args must be a JSON object, such as '{"width": 300}'.""")
+    return arguments

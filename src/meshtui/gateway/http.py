@@ -1,0 +1,60 @@
+"""The gateway over streamable HTTP."""
+
+import asyncio
+import hmac
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import uvicorn
+from mcp.server import Server
+from starlette.datastructures import Headers
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from meshtui.gateway.access import HOST
+
+MAX_REQUEST_BYTES = 8 * 2**20
+
+
+async def serve_http(server: Server[Any], listener: socket.socket, token: str) -> None:
+    """Serve until cancelled."""
+    # Naming a loopback host is what turns the SDK's Host and Origin checks on.
+    app = server.streamable_http_app(host=HOST, max_request_body_size=MAX_REQUEST_BYTES)
+    settings = uvicorn.Config(
+        _guarded(app, token), lifespan="off", ws="none", log_config=None, access_log=False, timeout_graceful_shutdown=2
+    )
+    web = _WebServer(settings)
+    serving = None
+    try:
+        async with server.session_manager.run():
+            serving = asyncio.create_task(web.serve([listener]))
+            await asyncio.shield(serving)
+    finally:
+        web.should_exit = True
+        if serving:
+            await asyncio.wait([serving])
+
+
+def _guarded(app: ASGIApp, token: str) -> ASGIApp:
+    """The SDK's own bearer check advertises OAuth, which would send clients looking for an issuer."""
+    refusal = PlainTextResponse(
+        "Send the token that `meshtui serve --http` printed, as `Authorization: Bearer TOKEN`.",
+        401,
+        {"WWW-Authenticate": 'Bearer realm="meshtui"'},
+    )
+
+    async def guard(scope: Scope, receive: Receive, send: Send) -> None:
+        scheme, _, given = Headers(scope=scope).get("authorization", "").partition(" ")
+        allowed = scheme.lower() == "bearer" and hmac.compare_digest(given.strip().encode(), token.encode())
+        await (app if allowed else refusal)(scope, receive, send)
+
+    return guard
+
+
+class _WebServer(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Signals stay with the command, which also has upstream servers to stop."""
+        yield

@@ -1,0 +1,96 @@
+"""The five tools, apart from any transport. The MCP server and the assistant both offer these."""
+
+import asyncio
+from dataclasses import dataclass, replace
+
+from meshtui.catalog.tool import Tool
+from meshtui.catalog.validation import check_arguments
+from meshtui.errors import MeshError, UnknownNameError
+from meshtui.gateway.answers import MAX_ERROR_CHARACTERS, Answer, answer_of
+from meshtui.gateway.definitions import MAX_WAIT_SECONDS, TOOLS, instructions
+from meshtui.gateway.discovery import describe, discover
+from meshtui.mesh import Mesh
+from meshtui.text import clip, did_you_mean
+from meshtui.values import JsonObject
+
+ANSWER_SECONDS = 25
+"""A run that takes longer is answered as `running`, before the client's own timeout strikes."""
+
+_BY_NAME = {item["name"]: Tool("meshtui", item["name"], "meshtui", item["name"], item) for item in TOOLS}
+
+
+def instructions_for(mesh: Mesh) -> str:
+    limits = mesh.config.current.sandbox
+    return instructions(limits.timeout, limits.memory_mb)
+
+
+@dataclass(frozen=True)
+class AgentTools:
+    mesh: Mesh
+    """An agent's view, from `as_agent`."""
+    read_only: bool = False
+    """Refuses writes and notes, whatever the policy allows."""
+
+    async def call(self, name: str, arguments: JsonObject) -> Answer:
+        """An expected failure is an answer too, so that the agent can read it. Cancelling stops a new run."""
+        try:
+            answer = await self._call(name, arguments)
+        except MeshError as error:
+            answer = Answer(clip(self.mesh.mask(str(error)), MAX_ERROR_CHARACTERS), is_error=True)
+        # A report was masked value by value; masking its JSON again could break it.
+        text = answer.text if answer.report else self.mesh.mask(answer.text)
+        return replace(answer, text=text.encode(errors="replace").decode())
+
+    async def _call(self, name: str, arguments: JsonObject) -> Answer:
+        if name not in _BY_NAME:
+            raise UnknownNameError(
+                f"The gateway has no tool named {clip(name, 200)}.{did_you_mean(name[:200], _BY_NAME)} "
+                "The user's tools are called from a snippet, with execute-code."
+            )
+        given = _tidy(arguments)
+        check_arguments(_BY_NAME[name], given)
+        server_id = self.mesh.tools.server_id(given["serverId"]) if given.get("serverId") else None
+        match name:
+            case "discover-tools":
+                limit = int(given.get("limit", 0)) or None
+                return await discover(self.mesh, given.get("query", "").strip(), server_id, limit)
+            case "get-tool-apis":
+                return await describe(self.mesh, given["toolNames"], server_id)
+            case "execute-code":
+                return await self._execute(given, server_id)
+            case "get-run":
+                seconds = min(given.get("waitSeconds", 0), MAX_WAIT_SECONDS)
+                return answer_of(await self.mesh.get_run(given["runId"].strip(), seconds))
+        return await self._note(given["toolName"].strip(), given["markdown"])
+
+    async def _execute(self, given: JsonObject, server_id: str | None) -> Answer:
+        deadline = asyncio.get_running_loop().time() + ANSWER_SECONDS
+        names = given.get("toolNames", ())
+        only_tools = [tool for name in names for tool in await self.mesh.tools.look_up(name.strip(), server_id)]
+        run = self.mesh.start_run(
+            given["code"],
+            reason=given.get("reason", ""),
+            only_server=server_id,
+            only_tools=only_tools if names else None,
+            read_only=self.read_only,
+        )
+        return answer_of(await self.mesh.core.runner.outcome(run, deadline - asyncio.get_running_loop().time()))
+
+    async def _note(self, name: str, markdown: str) -> Answer:
+        if self.read_only:
+            return Answer("The note was refused: writes are off in this conversation.", is_error=True)
+        outcome = await self.mesh.add_note(name, markdown)
+        if outcome.proposal is None:
+            return Answer(f"Saved the note on {outcome.target}.")
+        return Answer(
+            f"The note on {outcome.target} is pending: it waits for the user's review as {outcome.proposal.id}. "
+            "You need not wait for it."
+        )
+
+
+def _tidy(arguments: JsonObject) -> JsonObject:
+    """Models send null for what they mean to leave out, and one name in place of a list."""
+    given = {key: value for key, value in arguments.items() if value is not None}
+    if isinstance(given.get("toolNames"), str):
+        given["toolNames"] = [given["toolNames"]]
+    return given
