@@ -1,0 +1,163 @@
+"""A run's calls, each with a bar on one time axis, so that those which overlapped stand above each other."""
+
+import json
+import time
+from collections.abc import Sequence
+
+from textual.app import ComposeResult
+from textual.containers import Container
+from textual.content import Content
+from textual.message import Message
+from textual.widgets import OptionList, Static
+
+from meshtui.runs.records import CallRecord
+from meshtui.tui.connected import Connected, stylesheet
+from meshtui.tui.widgets.text_view import TextView
+from meshtui.values import pretty
+
+_SIGNS = {
+    "running": ("◌", "$text-primary"),
+    "held": ("‖", "$text-warning"),
+    "ok": ("✓", "$text-success"),
+    "error": ("✗", "$text-error"),
+    "refused": ("⊘", "$text-error"),
+    "unknown": ("?", "$text-warning"),
+    "not sent": ("-", "$text-muted"),
+}
+_SIDE_BY_SIDE_WIDTH = 72
+_TICK_SECONDS = 0.25
+
+
+def duration(seconds: float) -> str:
+    if seconds < 0.9995:
+        return f"{max(seconds, 0) * 1000:.{1 if seconds < 0.00995 else 0}f} ms"
+    return f"{seconds:.1f} s" if seconds < 100 else f"{seconds / 60:.0f} min"
+
+
+def bar(start: float, end: float, width: int) -> tuple[int, int]:
+    """The first cell and the length of a span given in shares of the axis. Successive spans share no cell,
+    unless one is shorter than a cell."""
+    first = max(min(round(start * width), width - 1), 0)
+    return first, max(min(round(end * width), width) - first, 1)
+
+
+class Timeline(Connected, Container):
+    DEFAULT_CSS = stylesheet(__file__)
+
+    class Chosen(Message):
+        """Enter was pressed on a call."""
+
+        def __init__(self, call: CallRecord) -> None:
+            super().__init__()
+            self.call = call
+
+    class Rows(OptionList):
+        def action_select(self) -> None:
+            if isinstance(self.parent, Timeline) and self.parent.selected:
+                self.post_message(Timeline.Chosen(self.parent.selected))
+
+    def __init__(self, *, empty: str = "No tool was called.", id: str | None = None) -> None:
+        super().__init__(id=id, classes="-empty")
+        self.calls: Sequence[CallRecord] = ()
+        self._empty = Static(Content(empty), classes="empty")
+        self._rows = self.Rows()
+        self._detail = TextView()
+        self._drawn: list[tuple[object, ...]] = []
+
+    def compose(self) -> ComposeResult:
+        yield self._empty
+        yield self._rows
+        yield self._detail
+
+    def on_mount(self) -> None:
+        self._ticker = self.set_interval(_TICK_SECONDS, self._draw, pause=True)
+        self._draw()
+
+    @property
+    def selected(self) -> CallRecord | None:
+        index = self._rows.highlighted
+        return self.calls[index] if index is not None and index < len(self.calls) else None
+
+    def show(self, calls: Sequence[CallRecord]) -> None:
+        """Call it again as a run goes on: the selection stays."""
+        if [call.started_at for call in calls[:1]] != [call.started_at for call in self.calls[:1]]:
+            self._rows.highlighted = None
+        self.calls = list(calls)
+        if self.is_mounted:
+            self._draw()
+
+    def focus(self, scroll_visible: bool = True) -> "Timeline":
+        self._rows.focus(scroll_visible)
+        return self
+
+    def on_resize(self) -> None:
+        self.set_class(self.size.width < _SIDE_BY_SIDE_WIDTH, "-stacked")
+        self._draw()
+
+    def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
+        event.stop()
+        self._describe()
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        event.stop()
+
+    def _draw(self) -> None:
+        calls, now = self.calls, time.time()
+        self.set_class(not calls, "-empty")
+        self._ticker.resume() if any(call.state == "running" for call in calls) else self._ticker.pause()
+        # A held call may wait for hours, and would flatten every other bar.
+        ends = [call.ended_at or (now if call.state == "running" else call.started_at) for call in calls]
+        origin = min((call.started_at for call in calls), default=now)
+        span = max(max(ends, default=now) - origin, 1e-6)
+        width = (self.size.width if self.has_class("-stacked") else self.size.width * 3 // 5) - 2
+        names = [self.line(f"{call.server}.{call.tool}", limit=60) for call in calls]
+        name_width = max(min(max((name.cell_length for name in names), default=0), width - 22), 8)
+        axis = max(width - name_width - 14, 4)
+        drawn: list[tuple[object, ...]] = []
+        rows = []
+        for call, name, end in zip(calls, names, ends, strict=True):
+            sign, colour = _SIGNS[call.state]
+            first, length = bar((call.started_at - origin) / span, (end - origin) / span, axis)
+            figure = _figure(call, end)
+            drawn.append((sign, name.plain, name_width, figure, first, length))
+            rows.append(
+                Content.assemble(
+                    (f" {sign} ", colour),
+                    ("W " if call.is_write else "R ", "$text-warning" if call.is_write else "$text-muted"),
+                    name.truncate(name_width, ellipsis=True, pad=True),
+                    (f"{figure:>8} ", "$text-muted"),
+                    (" " * first + "━" * length, colour),
+                )
+            )
+        if drawn != self._drawn:
+            self._drawn, index, offset = drawn, self._rows.highlighted, self._rows.scroll_y
+            self._rows.set_options(rows)
+            self._rows.highlighted = min(index or 0, len(rows) - 1) if rows else None
+            if index is not None:
+                self._rows.scroll_to(y=offset, animate=False)
+        self._describe()
+
+    def _describe(self) -> None:
+        text = ""
+        if call := self.selected:
+            place = f", line {call.line}" if call.line else ""
+            text = f"# {call.state}{place}\n{_laid_out(call.arguments)}"
+            if call.result:
+                text += f"\n# {'result' if call.state == 'ok' else 'why'}\n{_laid_out(call.result)}"
+        if text != self._detail.text:
+            self._detail.show(text, "python")
+
+
+def _figure(call: CallRecord, end: float) -> str:
+    if call.state == "running" and call.progress is not None:
+        return f"{call.progress:.0%}"
+    return duration(end - call.started_at) if call.state in ("running", "ok", "error") else call.state
+
+
+def _laid_out(text: str) -> str:
+    """Only the start of a long value is kept, and that is no longer JSON."""
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+    return value if isinstance(value, str) else text if len(text) < 40 else pretty(value)
