@@ -1,13 +1,15 @@
 """From launch settings to a session: chooses the transport, and falls back where the first attempt shows the way."""
 
+import asyncio
+import importlib
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from meshtui.errors import ServerError
-from meshtui.servers.faults import DiedOnProbeError, HttpStatusError
+from meshtui.servers.faults import DiedOnProbeError, HttpStatusError, SignInRequiredError
 from meshtui.servers.handshake import negotiate
 from meshtui.servers.interaction import Interaction
 from meshtui.servers.peer import Peer
@@ -17,7 +19,11 @@ from meshtui.servers.transport import OpenTransport
 from meshtui.workspace.config import ProtocolVersion, ServerConfig, Transport
 from meshtui.workspace.launch import Launch
 
+if TYPE_CHECKING:
+    from meshtui.servers.credentials import Credentials
+
 _NOT_STREAMABLE = (400, 404, 405)
+_SLOW_MODULES = {"http": "http", "sse": "http", "inline": "inprocess", "openapi": "inprocess"}
 
 
 @dataclass
@@ -27,6 +33,7 @@ class Dialer:
     tap: Tap
     interaction: Interaction
     warn: Callable[[str], None]
+    credentials: Callable[[], "Credentials"]
     server_object: Any = None
     """An SDK server in this process, for an inline, OpenAPI or provided server."""
     dies_on_probe: bool = False
@@ -42,6 +49,9 @@ class Dialer:
         transport, protocol = self.config.transport, self.config.protocol
         if transport == "http" and (self.launch.settings.url or "").lower().startswith("ws"):
             transport = "websocket"
+        if module := _SLOW_MODULES.get(transport):
+            # Loading the SDK on the loop would freeze a screen for a second.
+            await asyncio.to_thread(importlib.import_module, f"meshtui.servers.{module}")
         if protocol == "auto" and (self.dies_on_probe or transport == "sse"):
             protocol = "legacy"
         try:
@@ -53,12 +63,14 @@ class Dialer:
             self.dies_on_probe = True
             return session
         except HttpStatusError as error:
-            if self.config.type is not None or error.status not in _NOT_STREAMABLE:
+            if transport != "http" or self.config.type is not None or error.status not in _NOT_STREAMABLE:
                 raise
             self.tap.note(f"streamable HTTP was answered with {error}; trying SSE")
             try:
                 return await self._attempt(stack, "sse", "legacy" if protocol == "auto" else protocol)
-            except ServerError as second:
+            except SignInRequiredError:
+                raise
+            except Exception as second:
                 raise ServerError(f"{error}\n  As SSE: {second}\n  Check the URL's path.") from second
 
     async def _attempt(self, stack: AsyncExitStack, transport: Transport, protocol: ProtocolVersion) -> Session:
@@ -72,7 +84,7 @@ class Dialer:
                 stack.push_async_exit(attempt.pop_all())
         except ExceptionGroup as group:
             raise first_cause(group) from None
-        return Session(peer, info, self.config, self.interaction, self.warn)
+        return Session(peer, info, self.config, self.interaction, self.warn, is_http=transport == "http")
 
     def _opener(self, transport: Transport) -> OpenTransport:
         # Imported on demand: the SDK takes about a second to load, and a stdio server needs none of it.
@@ -88,7 +100,7 @@ class Dialer:
             case "http" | "sse":
                 from meshtui.servers.http import open_http, open_sse
 
-                return partial(open_http if transport == "http" else open_sse, self.launch)
+                return partial(open_http if transport == "http" else open_sse, self.credentials())
             case "inline" | "openapi":
                 from meshtui.servers.inprocess import open_in_process
 

@@ -5,6 +5,8 @@ from meshtui.values import Json, JsonObject
 
 METHOD_NOT_FOUND = -32601
 INVALID_REQUEST = -32600
+INTERNAL_ERROR = -32603
+URL_ELICITATION_REQUIRED = -32042
 UNSUPPORTED_PROTOCOL_VERSION = -32022
 
 
@@ -27,6 +29,14 @@ class HttpStatusError(RpcError):
 
 class SessionLostError(HttpStatusError):
     """The server has forgotten the session, so it did not act on the request."""
+
+
+class SessionRejectedError(HttpStatusError):
+    """A 400 that speaks of the session. It may be lost, but that is too unsure for a resend."""
+
+
+class SignInRequiredError(ServerError):
+    """The message names the command that the user must run."""
 
 
 class ConnectionLostError(OutcomeUnknownError):

@@ -2,9 +2,16 @@
 
 import asyncio
 from dataclasses import dataclass
+from functools import partial
 
 from meshtui.errors import OutcomeUnknownError, ServerError
-from meshtui.servers.faults import ConnectionLostError, DiedOnProbeError, HttpStatusError, RpcError
+from meshtui.servers.faults import (
+    UNSUPPORTED_PROTOCOL_VERSION,
+    ConnectionLostError,
+    DiedOnProbeError,
+    HttpStatusError,
+    RpcError,
+)
 from meshtui.servers.peer import Peer, RequestOptions
 from meshtui.values import JsonObject, as_list, as_object, as_text
 from meshtui.version import __version__
@@ -45,7 +52,12 @@ def envelope(capabilities: JsonObject) -> JsonObject:
 async def negotiate(peer: Peer, wanted: ProtocolVersion, capabilities: JsonObject) -> ServerInfo:
     """Raises DiedOnProbeError where it is worth starting the server again with `legacy`."""
     if wanted == MODERN_VERSION:
-        info = await _discover(peer, capabilities)
+        try:
+            info = await _discover(peer, capabilities)
+        except RpcError as error:
+            if _suggests_older_server(error):
+                error.args = (f"{error}\n  The config pins protocol {wanted}, which it may not speak. Remove the pin.",)
+            raise
     elif wanted == "auto":
         info = await _probe(peer, capabilities)
     else:
@@ -73,7 +85,7 @@ async def _probe(peer: Peer, capabilities: JsonObject) -> ServerInfo:
                 return probe.result()
             raise
     except ServerError as error:
-        if peer.ended.is_set():
+        if peer.ended.is_set() and not peer.read_nothing:
             raise DiedOnProbeError(str(error)) from error
         raise
     finally:
@@ -83,7 +95,7 @@ async def _probe(peer: Peer, capabilities: JsonObject) -> ServerInfo:
 
 def _suggests_older_server(error: BaseException | None) -> bool:
     if isinstance(error, HttpStatusError):
-        return error.status not in (401, 403)
+        return error.status not in (401, 403) and not 300 <= error.status < 400
     return isinstance(error, RpcError) or (
         isinstance(error, OutcomeUnknownError) and not isinstance(error, ConnectionLostError)
     )
@@ -91,7 +103,15 @@ def _suggests_older_server(error: BaseException | None) -> bool:
 
 async def _discover(peer: Peer, capabilities: JsonObject) -> ServerInfo:
     headers = {VERSION_HEADER: MODERN_VERSION, "mcp-method": "server/discover"}
-    result = await peer.request("server/discover", {"_meta": envelope(capabilities)}, RequestOptions(), headers)
+    ask = partial(peer.request, "server/discover", {"_meta": envelope(capabilities)}, RequestOptions(), headers)
+    try:
+        result = await ask()
+    except RpcError as error:
+        supported = as_list(as_object(error.data).get("supported"))
+        if error.code != UNSUPPORTED_PROTOCOL_VERSION or MODERN_VERSION not in supported:
+            raise
+        # The protocol asks for one more try with a version that the refusal names.
+        result = await ask()
     if MODERN_VERSION not in as_list(result.get("supportedVersions")):
         raise RpcError(f"does not speak protocol {MODERN_VERSION}.", None)
     return _info(MODERN_VERSION, as_object(as_object(result.get("_meta")).get(f"{META}serverInfo")), result)

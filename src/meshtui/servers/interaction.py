@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Protocol
 
 from meshtui.servers.faults import INVALID_REQUEST, METHOD_NOT_FOUND, RpcError
-from meshtui.servers.tap import Tap
-from meshtui.values import JsonObject
+from meshtui.text import one_line
+from meshtui.values import JsonObject, as_object, as_text
 from meshtui.workspace.launch import Launch
 
 
@@ -20,9 +20,8 @@ class Person(Protocol):
 
 
 class Interaction:
-    def __init__(self, launch: Launch, tap: Tap, person: Person | None, warn: Callable[[str], None]) -> None:
+    def __init__(self, launch: Launch, person: Person | None, warn: Callable[[str], None]) -> None:
         self._launch = launch
-        self._tap = tap
         self._person = person
         self._warn = warn
 
@@ -43,8 +42,9 @@ class Interaction:
                 return {"roots": [{"uri": folder.as_uri(), "name": folder.name} for folder in folders]}
             case "elicitation/create":
                 if self._person:
-                    return await self._person.elicit(server, params)
-                self._decline("input")
+                    return _with_defaults(await self._person.elicit(server, params), params)
+                question = " ".join(filter(None, (as_text(params.get(key)) for key in ("message", "url"))))
+                self._decline(f"input ({one_line(question, 500)})")
                 return {"action": "decline"}
             case "sampling/createMessage":
                 if self._person is None:
@@ -59,3 +59,11 @@ class Interaction:
 
     def _decline(self, what: str) -> None:
         self._warn(f"asked for {what}, which was declined because no person is present. The TUI can answer it.")
+
+
+def _with_defaults(answer: JsonObject, request: JsonObject) -> JsonObject:
+    fields = as_object(as_object(request.get("requestedSchema")).get("properties"))
+    if answer.get("action") != "accept" or not fields:
+        return answer
+    defaults = {name: field["default"] for name, field in fields.items() if as_object(field).get("default") is not None}
+    return answer | {"content": defaults | as_object(answer.get("content"))}

@@ -47,4 +47,4 @@ class Offerings:
 
     async def _list(self, method: str) -> list[JsonObject]:
         session = await self._connection.ready()
-        return await session.list_all(method) if method.split("/")[0] in session.info.capabilities else []
+        return await self._connection.list_all(method) if method.split("/")[0] in session.info.capabilities else []

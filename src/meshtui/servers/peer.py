@@ -3,18 +3,23 @@
 import asyncio
 import itertools
 import json
+import logging
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 
 from meshtui.errors import ArgumentError, OutcomeUnknownError, ServerError
-from meshtui.servers.faults import ConnectionLostError, RpcError
+from meshtui.servers.faults import INTERNAL_ERROR, ConnectionLostError, RpcError
+from meshtui.servers.limits import MAX_FRAME_BYTES
 from meshtui.servers.tap import Tap
-from meshtui.servers.transport import MAX_FRAME_BYTES, Send
+from meshtui.servers.transport import Send
 from meshtui.text import clip
 from meshtui.values import Json, JsonObject, as_object, as_text, compact
 
+logger = logging.getLogger(__name__)
+
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 _NEVER_CANCELLED = ("initialize", "server/discover")
+_MAX_OPEN_QUESTIONS = 100
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,8 @@ class Peer:
         """For messages that bring none of their own."""
         self.on_request: Callable[[str, JsonObject], Awaitable[JsonObject]] | None = None
         self.on_notification: Callable[[str, JsonObject], None] | None = None
+        self.on_closed: Callable[[], None] | None = None
+        self.read_nothing = False
         self.ended = asyncio.Event()
         self.end_reason = ""
         self._loop = asyncio.get_running_loop()
@@ -88,6 +95,11 @@ class Peer:
             if waiting.timer:
                 waiting.timer.cancel()
 
+    async def drain(self, seconds: float) -> None:
+        """Give the requests that are waiting this long to be answered."""
+        if answers := [waiting.answer for waiting in self._waiting.values()]:
+            await asyncio.wait(answers, timeout=seconds)
+
     def notify(self, method: str, params: JsonObject | None = None) -> None:
         self._send({"jsonrpc": "2.0", "method": method} | ({"params": params} if params else {}))
 
@@ -101,7 +113,10 @@ class Peer:
         private = any(waiting.options.private for waiting in self._waiting.values())
         self.tap.record("received", data, method=method, request_id=message_id, private=private)
         params = as_object(message.get("params"))
-        if message_id is not None:
+        if message_id is not None and len(self._answering) >= _MAX_OPEN_QUESTIONS:
+            refusal = {"code": INTERNAL_ERROR, "message": f"{_MAX_OPEN_QUESTIONS} requests are already waiting."}
+            self._send({"jsonrpc": "2.0", "id": message_id, "error": refusal})
+        elif message_id is not None:
             self._answering[message_id] = asyncio.create_task(self._answer(message_id, method, params))
         elif method == "notifications/progress":
             self._progress(params)
@@ -134,6 +149,8 @@ class Peer:
             self.failed(request_id, ConnectionLostError(f"{reason} before answering."))
         for task in self._answering.values():
             task.cancel()
+        if self.on_closed:
+            self.on_closed()
 
     def _send(self, message: JsonObject, headers: Mapping[str, str] | None = None, *, private: bool = False) -> None:
         if self.send is None or self.ended.is_set():
@@ -210,6 +227,11 @@ class Peer:
             self._send({"jsonrpc": "2.0", "id": request_id, "result": result})
         except RpcError as error:
             self._send({"jsonrpc": "2.0", "id": request_id, "error": {"code": error.code, "message": str(error)}})
+        except Exception:
+            # The server would wait for ever.
+            logger.exception("Answering %s failed", method)
+            failure = {"code": INTERNAL_ERROR, "message": f"meshtui could not answer {method}."}
+            self._send({"jsonrpc": "2.0", "id": request_id, "error": failure})
         finally:
             self._answering.pop(request_id, None)
             for waiting in self._waiting.values():

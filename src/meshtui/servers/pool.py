@@ -10,8 +10,9 @@ from typing import Any
 from meshtui.errors import ConfigError, ServerError, UnknownNameError
 from meshtui.events import ConfigChanged, Events, ServerChanged, ToolsChanged
 from meshtui.servers.cache import ToolListCache
-from meshtui.servers.connection import Connection, Surroundings
+from meshtui.servers.connection import Connection
 from meshtui.servers.interaction import Person
+from meshtui.servers.surroundings import Surroundings
 from meshtui.servers.tap import Frame
 from meshtui.text import did_you_mean
 from meshtui.workspace.acceptance import Acceptance

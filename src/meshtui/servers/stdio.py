@@ -5,12 +5,14 @@ import os
 import shutil
 import signal
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import cast
 
 from meshtui.errors import ServerError
-from meshtui.servers.transport import MAX_FRAME_BYTES, Receiver, Send, deliver
+from meshtui.servers.limits import FRAME_TOO_LARGE, MAX_FRAME_BYTES
+from meshtui.servers.transport import Receiver, Send, deliver
+from meshtui.values import JsonObject
 from meshtui.workspace.launch import Launch
 
 GRACE_SECONDS = 1.0
@@ -52,12 +54,11 @@ async def open_stdio(launch: Launch, receiver: Receiver) -> AsyncIterator[Send]:
         )
     except (OSError, ValueError) as error:
         raise ServerError(f"{program} could not be started: {error}.") from error
-    stdin = cast(asyncio.WriteTransport, transport.get_pipe_transport(0))
     receiver.tap.note(f"started process {transport.get_pid()}")
     try:
-        yield lambda message, data, headers: stdin.write(data + b"\n")
+        yield child.send
     finally:
-        await _stop(transport, stdin, child.exited)
+        await _stop(transport, child)
 
 
 class _Child(asyncio.SubprocessProtocol):
@@ -65,9 +66,28 @@ class _Child(asyncio.SubprocessProtocol):
         self.exited = asyncio.Event()
         self._receiver = receiver
         self._line = bytearray()
+        self._bytes_sent = 0
+        self._stdin_copy: int | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.SubprocessTransport, transport)
+        self._stdin = cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))
+        if sys.platform == "linux" and not self._stdin.is_closing():
+            # Outlives the child, so that the pipe can then be asked how much was left unread.
+            self._stdin_copy = os.dup(self._stdin.get_extra_info("pipe").fileno())
+
+    def send(self, message: JsonObject, data: bytes, headers: Mapping[str, str]) -> None:
+        if not self._stdin.is_closing():
+            self._stdin.write(data + b"\n")
+        # A write to a child that has gone closes the pipe at once.
+        if not self._stdin.is_closing():
+            self._bytes_sent += len(data) + 1
+
+    def close_stdin(self) -> None:
+        self._stdin.close()
+        if self._stdin_copy is not None:
+            os.close(self._stdin_copy)
+            self._stdin_copy = None
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd == 2:
@@ -82,7 +102,7 @@ class _Child(asyncio.SubprocessProtocol):
         self._line += rest
         if len(self._line) > MAX_FRAME_BYTES:
             self._line.clear()
-            self._receiver.closed(f"sent a frame over the limit of {MAX_FRAME_BYTES // 2**20} MiB")
+            self._receiver.closed(FRAME_TOO_LARGE)
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
         if fd == 1:
@@ -97,7 +117,16 @@ class _Child(asyncio.SubprocessProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._report_end()
 
+    def _bytes_unread(self) -> int:
+        if sys.platform != "linux" or self._stdin_copy is None:
+            return 0
+        import fcntl
+        import termios
+
+        return int.from_bytes(fcntl.ioctl(self._stdin_copy, termios.FIONREAD, bytes(4)), sys.byteorder)
+
     def _report_end(self) -> None:
+        self._receiver.read_nothing = self._bytes_unread() == self._bytes_sent
         status = self._transport.get_returncode()
         if status is None:
             self._receiver.closed("closed its stdout")
@@ -107,12 +136,12 @@ class _Child(asyncio.SubprocessProtocol):
             self._receiver.closed(f"exited with status {status}")
 
 
-async def _stop(transport: asyncio.SubprocessTransport, stdin: asyncio.WriteTransport, exited: asyncio.Event) -> None:
+async def _stop(transport: asyncio.SubprocessTransport, child: _Child) -> None:
     import psutil
 
     # Listed first, because a descendant that has left the process group is lost once its parent exits.
     family: list[psutil.Process] = []
-    if not exited.is_set():
+    if not child.exited.is_set():
         with suppress(psutil.Error):
             leader = psutil.Process(transport.get_pid())
             family = [leader, *leader.children(recursive=True)]
@@ -127,10 +156,10 @@ async def _stop(transport: asyncio.SubprocessTransport, stdin: asyncio.WriteTran
 
     async def wait() -> None:
         with suppress(TimeoutError):
-            await asyncio.wait_for(exited.wait(), GRACE_SECONDS)
+            await asyncio.wait_for(child.exited.wait(), GRACE_SECONDS)
 
     try:
-        stdin.close()
+        child.close_stdin()
         await wait()
         end_all(force=False)
         await wait()

@@ -3,7 +3,13 @@
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from meshtui.values import compact
+from meshtui.workspace.masking import Masker
+
+if TYPE_CHECKING:
+    import httpx2
 
 FrameKind = Literal["sent", "received", "http", "stderr", "junk", "note"]
 """`junk` is a stdout line that is not protocol, and `note` is meshtui's own remark, such as a restart."""
@@ -32,6 +38,7 @@ class Tap:
     def __init__(self, server: str, sink: Callable[[Frame], None]) -> None:
         self.server = server
         self.junk: deque[str] = deque(maxlen=20)
+        self.on_first_junk: Callable[[str], None] | None = None
         self._sink = sink
         self._stderr = bytearray()
 
@@ -51,11 +58,28 @@ class Tap:
             del self._stderr[:-STDERR_BYTES]
         elif kind == "junk":
             self.junk.append(data[:500].decode(errors="replace"))
+            if len(self.junk) == 1 and self.on_first_junk:
+                self.on_first_junk(self.junk[0])
         shown = b"" if private else data
         self._sink(Frame(time.time(), self.server, kind, shown, len(data), method, request_id, seconds, is_error))
 
     def note(self, text: str, *, is_error: bool = False) -> None:
         self.record("note", text.encode(errors="replace"), is_error=is_error)
+
+    def http(
+        self, response: "httpx2.Response", *, method: str | None = None, request_id: int | str | None = None
+    ) -> None:
+        """The status and headers of one exchange, without its credentials or bodies."""
+        request = response.request
+        exchange = {
+            "request": f"{request.method} {request.url.copy_with(userinfo=b'')}",
+            "status": response.status_code,
+            "requestHeaders": Masker().headers(request.headers.items()),
+            "responseHeaders": Masker().headers(response.headers.items()),
+        }
+        self.record(
+            "http", compact(exchange).encode(), method=method, request_id=request_id, is_error=response.is_error
+        )
 
     def stderr_lines(self, count: int) -> list[str]:
         """The last lines that the server wrote to stderr since it started. Not masked."""

@@ -2,15 +2,14 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager, suppress
 from typing import Protocol
 
-from meshtui.errors import ServerError
+from meshtui.errors import OutcomeUnknownError, ServerError
+from meshtui.servers.limits import cut_deep_nesting
 from meshtui.servers.tap import Tap
-from meshtui.values import Json, JsonObject
-
-MAX_FRAME_BYTES = 64 * 1024 * 1024
+from meshtui.values import Json, JsonObject, as_object
 
 Send = Callable[[JsonObject, bytes, Mapping[str, str]], None]
 """Queues one message, given parsed and encoded, with the headers that it needs on HTTP."""
@@ -18,6 +17,8 @@ Send = Callable[[JsonObject, bytes, Mapping[str, str]], None]
 
 class Receiver(Protocol):
     tap: Tap
+    read_nothing: bool
+    """Set by a transport that knows that the server ended without reading a byte."""
 
     def received(self, message: JsonObject, data: bytes) -> None: ...
 
@@ -35,16 +36,17 @@ _GLUED_ATTEMPTS = 20
 
 def deliver(data: bytes, receiver: Receiver) -> None:
     """Hand on the messages in one line or frame, and tap anything else as junk."""
-    text = data.decode(errors="replace")
+    text = data.decode(errors="replace").removeprefix("\ufeff")
     try:
         message = json.loads(text)
         if _SURROGATE_ESCAPE.search(data):
             # Half a surrogate pair, as JavaScript's `slice` leaves, can be neither stored nor shown.
             message = json.loads(json.dumps(message, ensure_ascii=False).encode(errors="replace"))
-    except (ValueError, RecursionError):
-        receiver.tap.record("junk", data)
-        for glued in _glued_messages(text):
-            receiver.received(glued, json.dumps(glued).encode())
+    except RecursionError:
+        _deliver_deep(data, receiver)
+        return
+    except ValueError:
+        _deliver_glued(text, receiver)
         return
     if _is_message(message):
         receiver.received(message, data)
@@ -61,16 +63,36 @@ def _is_message(value: Json) -> bool:
     return "jsonrpc" in value or ("id" in value and ("result" in value or "error" in value))
 
 
-def _glued_messages(text: str) -> Iterator[JsonObject]:
+def _deliver_deep(data: bytes, receiver: Receiver) -> None:
+    message = {}
+    with suppress(ValueError, RecursionError):
+        message = as_object(json.loads(cut_deep_nesting(data)))
+    if "tools" in as_object(message.get("result")):
+        # The tools that were cut are still past the limit on a definition, and will be left out.
+        receiver.received(message, data)
+    elif "method" not in message and isinstance(message.get("id"), int):
+        receiver.failed(message["id"], OutcomeUnknownError("answered with JSON that is nested too deeply to read."))
+    else:
+        receiver.tap.record("junk", data)
+
+
+def _deliver_glued(text: str, receiver: Receiver) -> None:
     """A print without a newline puts junk on the same line as an answer, which its call still waits for."""
     decoder = json.JSONDecoder()
+    messages, junk, taken = [], "", 0
     start = text.find("{") if '"jsonrpc"' in text else -1
     for _ in range(_GLUED_ATTEMPTS):
         if start < 0:
-            return
+            break
         end = start + 1
         with suppress(ValueError, RecursionError):
             value, end = decoder.raw_decode(text, start)
             if _is_message(value):
-                yield value
+                messages.append(text[start:end])
+                junk, taken = junk + text[taken:start], end
         start = text.find("{", end)
+    # Without the messages, which may hold a secret.
+    if (junk := junk + text[taken:]).strip():
+        receiver.tap.record("junk", junk.encode())
+    for message in messages:
+        deliver(message.encode(), receiver)

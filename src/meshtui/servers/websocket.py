@@ -6,10 +6,12 @@ from contextlib import asynccontextmanager, suppress
 
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, WebSocketException
+from websockets.frames import CloseCode
 from websockets.typing import Subprotocol
 
 from meshtui.errors import ServerError
-from meshtui.servers.transport import MAX_FRAME_BYTES, Receiver, Send, deliver
+from meshtui.servers.limits import FRAME_TOO_LARGE, MAX_FRAME_BYTES
+from meshtui.servers.transport import Receiver, Send, deliver
 from meshtui.workspace.launch import Launch
 
 
@@ -50,7 +52,8 @@ async def _read(socket: ClientConnection, receiver: Receiver) -> None:
         while True:
             deliver(await socket.recv(decode=False), receiver)
     except ConnectionClosed as error:
-        receiver.closed(f"closed the WebSocket ({error})")
+        too_large = error.sent and error.sent.code == CloseCode.MESSAGE_TOO_BIG and not error.rcvd_then_sent
+        receiver.closed(FRAME_TOO_LARGE if too_large else f"closed the WebSocket ({error})")
 
 
 async def _write(socket: ClientConnection, outgoing: asyncio.Queue[bytes]) -> None:
