@@ -37,6 +37,24 @@ class Browser:
         names = {"server": tool.server, "tool": tool.wire_name, "name": tool.name}
         return {**names, "summary": self._core.services.mask(tool.summary), "access": self.access(tool)}
 
+    def server_json(self, server_id: str) -> JsonObject:
+        services = self._core.services
+        connection = services.servers[server_id]
+        # A missing variable is known without starting anything.
+        problem = connection.launch.problem if connection.state == "stopped" else None
+        return {
+            "id": server_id,
+            "transport": connection.config.transport,
+            "enabled": connection.config.enabled,
+            "status": "failed" if problem else connection.state,
+            "tools": len(self.all(server_id)),
+            "error": services.mask(f"{server_id}: {problem}") if problem else connection.error,
+        }
+
+    def known(self, name: str) -> list[Tool]:
+        """Like `look_up`, from the lists that are known now."""
+        return self._core.services.catalog.find(name, None, self._may_see)
+
     async def search(self, query: str, *, server_id: str | None = None, limit: int = 10, typing: bool = False) -> Found:
         def keep(tool: Tool) -> bool:
             return server_id in (None, tool.server) and self._may_see(tool)

@@ -1,5 +1,6 @@
 """The command line. It parses input and shows results, and decides nothing."""
 
+import io
 import sys
 
 from meshtui.errors import MeshError, UsageError
@@ -9,6 +10,9 @@ def main() -> None:
     from meshtui.cli.app import app
     from meshtui.cli.output import FAILED, WRONG_USAGE, say
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A server's text may hold characters that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="meshtui")
     except MeshError as error:

@@ -1,9 +1,11 @@
 """Data goes to stdout, and diagnostics to stderr."""
 
 import json
+import shutil
 import sys
+from collections.abc import Sequence
 
-from meshtui.text import visible
+from meshtui.text import one_line, visible
 from meshtui.values import Json
 
 FAILED = 1
@@ -22,3 +24,13 @@ def show(text: str) -> None:
 def show_json(value: Json, *, lines: bool = False) -> None:
     # ASCII, so that no control or bidirectional character reaches a terminal, and any encoding can carry it.
     print(json.dumps(value, indent=None if lines else 2), flush=lines)
+
+
+def show_table(rows: Sequence[Sequence[object]]) -> None:
+    """Aligned columns. In a terminal, the last one is cut to fit."""
+    cells = [[one_line(str(cell), 1000) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        start = "".join(cell.ljust(width + 2) for cell, width in zip(row[:-1], widths, strict=False))
+        room = max(shutil.get_terminal_size().columns - len(start), 20) if sys.stdout.isatty() else 1000
+        print((start + one_line(row[-1], room)).rstrip())

@@ -1,0 +1,82 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+# A folder with catalogs/*.json and queries.jsonl, for the checks that can use one.
+CORPUS ?=
+
+NPM_PACKAGES := @modelcontextprotocol/server-everything@2026.8.31 @modelcontextprotocol/server-filesystem@2026.8.31 \
+	@modelcontextprotocol/server-memory@2026.8.31 @modelcontextprotocol/sdk@1 @octokit/openapi@23.0.2
+
+ifneq ($(shell command -v uv),)
+make_venv = uv venv --quiet --allow-existing --python $(PYTHON) $(1)
+install = uv pip install --quiet --compile-bytecode --python $(1)/bin/python $(2)
+else
+make_venv = $(PYTHON) -m venv $(1)
+install = $(1)/bin/python -m pip install --quiet $(2)
+endif
+
+.PHONY: run test lint interop conformance faults eval stubs bench screenshots ship
+
+run: $(VENV)/.installed
+	$(BIN)/meshtui demo
+
+test: $(VENV)/.installed-test
+	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+interop: $(VENV)/.installed-test .tools/.npm .tools/servers/.installed
+	$(BIN)/pytest -q -m interop
+
+conformance: $(VENV)/.installed-test
+	bash tests/conformance/install.sh
+	$(BIN)/python -m tests.conformance.client
+	$(BIN)/python -m tests.conformance.server
+
+faults: $(VENV)/.installed-test
+	$(BIN)/python -m tests.faults.kill_rounds --rounds 200
+
+eval: $(VENV)/.installed-dev
+	$(BIN)/python benchmarks/search_eval.py $(CORPUS)
+
+stubs: $(VENV)/.installed-dev
+	$(BIN)/python benchmarks/stubs.py $(CORPUS)
+
+bench: $(VENV)/.installed-test .tools/.npm .tools/peers/.installed
+	$(BIN)/python -m benchmarks.speed $(if $(CORPUS),--corpus $(CORPUS))
+
+screenshots: $(VENV)/.installed-dev
+	$(BIN)/python -m tests.tui.screenshots screenshots
+
+ship: $(VENV)/.installed-test
+	PYTHON=$(PYTHON) bash tests/ship/install.sh
+
+$(VENV)/.installed: pyproject.toml
+	$(call make_venv,$(VENV))
+	$(call install,$(VENV),--editable .)
+	touch $@
+
+$(VENV)/.installed-%: pyproject.toml
+	$(call make_venv,$(VENV))
+	$(call install,$(VENV),--editable '.[$*]')
+	touch $@
+
+.tools/.npm: Makefile
+	mkdir -p .tools
+	npm install --prefix .tools --silent --no-audit --no-fund --no-package-lock $(NPM_PACKAGES)
+	touch $@
+
+# Servers and peers get environments of their own, as they need other versions of the SDK.
+.tools/servers/.installed: Makefile
+	$(call make_venv,.tools/servers)
+	$(call install,.tools/servers,mcp-server-git mcp-server-time)
+	touch $@
+
+.tools/peers/.installed: Makefile
+	$(call make_venv,.tools/peers)
+	$(call install,.tools/peers,toolplane==0.5.2 'fastmcp[code-mode]==4.2.10')
+	touch $@

@@ -1,0 +1,50 @@
+"""`meshtui doctor`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from meshtui.cli.invocation import JsonFlag
+from meshtui.cli.output import FAILED, say, show, show_json
+
+if TYPE_CHECKING:
+    from meshtui.diagnosis.finding import Diagnosis
+    from meshtui.mesh import Mesh
+
+commands = typer.Typer()
+
+
+@commands.command()
+def doctor(
+    context: typer.Context,
+    server: Annotated[str | None, typer.Argument(help="Only this server.")] = None,
+    accept_changes: Annotated[bool, typer.Option("--accept-changes", help="Accept changed tool definitions.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Find out why a server fails, and lint its tools. Calls no tool."""
+    import asyncio
+
+    from meshtui.diagnosis.doctor import diagnose
+
+    async def work(mesh: "Mesh") -> "list[Diagnosis]":
+        services = mesh.core.services
+        ids = [mesh.tools.server_id(server)] if server else mesh.servers.ids()
+        reports = await asyncio.gather(*(diagnose(services, server_id) for server_id in ids))
+        if accept_changes:
+            for tool in (tool for server_id in ids for tool in mesh.tools.all(server_id)):
+                if services.catalog.changes.of(tool):
+                    services.catalog.accept_change(tool)
+                    say(f"Accepted the new definition of {tool.name}.")
+        return [item for report in reports for item in report]
+
+    found: list[Diagnosis] = context.obj.run(work)
+    if as_json:
+        show_json([item.to_json() for item in found])
+    else:
+        for name in dict.fromkeys(item.server for item in found):
+            show(name)
+            for item in (item for item in found if item.server == name):
+                text = f"{item.tool}: {item.message}" if item.tool else item.message
+                show(f"  {item.severity:<8}" + text.replace("\n", "\n" + " " * 10))
+    if any(item.severity == "error" for item in found):
+        raise typer.Exit(FAILED)

@@ -1,0 +1,161 @@
+"""The commands that call a tool or run a snippet."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from meshtui.cli.invocation import Invocation, JsonFlag
+from meshtui.cli.output import FAILED, WAITING, say, show, show_json
+from meshtui.errors import UsageError
+from meshtui.text import did_you_mean, visible
+from meshtui.values import Json, JsonObject, pretty
+
+if TYPE_CHECKING:
+    from meshtui.mesh import Mesh
+    from meshtui.runs.records import RunReport
+    from meshtui.servers.peer import Progress
+
+commands = typer.Typer()
+
+SaveFolder = Annotated[
+    Path | None, typer.Option("--save", metavar="DIR", file_okay=False, help="Save images, audio and blobs here.")
+]
+
+
+@commands.command()
+def call(
+    context: typer.Context,
+    server: str,
+    tool: str,
+    pairs: Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...")] = None,
+    args: Annotated[str | None, typer.Option(metavar="JSON", help="The arguments as a JSON object.")] = None,
+    args_file: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The same from a file, or - for stdin.")
+    ] = None,
+    raw: Annotated[bool, typer.Option("--raw", help="Print the tool's whole result.")] = False,
+    save: SaveFolder = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Call one tool. The schema decides each value's type, and KEY=VALUE wins over JSON."""
+    from meshtui.catalog.arguments import bind, parse_object, parse_pairs
+
+    given = parse_object(_read(context.obj, args_file)) if args_file else {}
+    given |= {} if args is None else parse_object(args)
+
+    def report(progress: "Progress") -> None:
+        if sys.stderr.isatty():
+            say(f"{progress.done:g}{f'/{progress.total:g}' if progress.total else ''} {progress.message}")
+
+    async def work(mesh: "Mesh") -> Json:
+        server_id = mesh.tools.server_id(server)
+        live = await mesh.core.services.calls.live_tool(server_id, tool, wire_first=True)
+        arguments = bind(live, [given], {}) | parse_pairs(live, pairs or ())
+        try:
+            return await mesh.perform(server_id, live.wire_name, arguments, raw=raw, on_progress=report)
+        finally:
+            for news in mesh.servers[server_id].take_news():
+                say(news)
+
+    value = context.obj.run(work)
+    show_json(value) if as_json else _show_value(value)
+    _save_media(value, save)
+    if raw and value.get("isError") is True:
+        raise typer.Exit(FAILED)
+
+
+@commands.command()
+def run(
+    context: typer.Context,
+    file: Annotated[Path | None, typer.Argument(help="A file, a saved snippet's name, or - for stdin.")] = None,
+    code: Annotated[str | None, typer.Option("-c", metavar="CODE", help="The snippet itself.")] = None,
+    inputs: Annotated[list[str] | None, typer.Option("--input", metavar="KEY=VALUE", help="Set a variable.")] = None,
+    timeout: Annotated[float | None, typer.Option(metavar="SECONDS", help="The time limit.")] = None,
+    agent: Annotated[str | None, typer.Option("--as-agent", metavar="NAME", help="Pass the gate as an agent.")] = None,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Shown to the reviewer.")] = "",
+    save: SaveFolder = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Run a Python snippet in the sandbox."""
+    if (file is None) == (code is None):
+        raise UsageError("Give one snippet: a FILE, a saved snippet's name, - for stdin, or -c CODE.")
+    variables = _variables(inputs or [])
+    # An agent's output is masked as a whole, so it cannot be streamed.
+    streams = not as_json and agent is None
+
+    def stream(text: str) -> None:
+        print(visible(text), end="", flush=True)
+
+    async def work(mesh: "Mesh") -> "RunReport":
+        text = _read(context.obj, _find_snippet(context.obj, mesh, file)) if file else code or ""
+        who = mesh if agent is None else mesh.as_agent(agent)
+        started = who.start_run(
+            text, timeout=timeout, inputs=variables, reason=reason, on_output=stream if streams else None
+        )
+        return await mesh.core.runner.outcome(started)
+
+    report: RunReport = context.obj.run(work)
+    if as_json:
+        show_json(report.to_json())
+    else:
+        stream("" if streams else report.output)
+        _show_report(report)
+    _save_media(report.result, save)
+    if report.status != "completed":
+        raise typer.Exit(WAITING if report.status == "pending" else FAILED)
+
+
+def _show_report(report: "RunReport") -> None:
+    _show_value(report.result)
+    for warning in report.warnings:
+        say(f"warning: {warning}")
+    if report.error:
+        say(str(report.error))
+    for write in report.writes:
+        say(f"Write {write['state']}: {write['server']}.{write['tool']}")
+    for proposal in report.proposals:
+        if proposal["state"] == "pending":
+            say(f"{proposal['server']}.{proposal['tool']} waits for approval: meshtui approve {proposal['id']}")
+
+
+def _show_value(value: Json) -> None:
+    if value is not None:
+        show(value.replace("\r\n", "\n") if isinstance(value, str) else pretty(value))
+
+
+def _save_media(value: Json, folder: Path | None) -> None:
+    from meshtui.servers.media import media_in, save_media
+
+    for media in media_in(value) if folder else ():
+        say(f"Saved {save_media(media, folder or Path())}.")
+
+
+def _find_snippet(invocation: Invocation, mesh: "Mesh", given: Path) -> Path:
+    if str(given) == "-" or ((path := invocation.path(given)).exists() and not path.is_dir()):
+        return given
+    folder = mesh.workspace.snippets_folder
+    saved = {path.stem: path for path in folder.glob("*.py")}
+    if (name := str(given).removesuffix(".py")) in saved:
+        return saved[name]
+    raise UsageError(f"{given} is neither a file nor a snippet in {folder}.{did_you_mean(name, saved)}")
+
+
+def _read(invocation: Invocation, path: Path) -> str:
+    from meshtui.workspace.files import decode, read_text
+
+    return decode(sys.stdin.buffer.read(), "stdin") if str(path) == "-" else read_text(invocation.path(path))
+
+
+def _variables(pairs: list[str]) -> JsonObject:
+    """A value that is JSON is parsed, unless that would lose something, as it would for `007` or `1.10`."""
+    from meshtui.catalog.arguments import parse_text
+    from meshtui.catalog.names import is_plain_identifier
+    from meshtui.catalog.schema import Schema
+
+    variables = {}
+    for name, equals, text in (pair.partition("=") for pair in pairs):
+        if not (equals and is_plain_identifier(name)):
+            raise UsageError(f"--input {name}: write it as KEY=VALUE, with a Python name as the key.")
+        variables[name] = parse_text(Schema(True), True, text)
+    return variables

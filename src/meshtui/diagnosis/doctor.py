@@ -1,0 +1,114 @@
+"""Walks a server's start step by step, and names the step that fails."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from meshtui.diagnosis.finding import Diagnosis, Severity
+from meshtui.diagnosis.lint import lint_tools
+from meshtui.errors import ServerError
+from meshtui.runs.services import Services
+from meshtui.servers.connection import Connection
+from meshtui.servers.offerings import Offerings
+from meshtui.servers.stdio import find_program
+from meshtui.servers.tap import Frame
+from meshtui.text import count, one_line
+from meshtui.workspace.launch import resolve_launch
+
+Step = tuple[Severity, str]
+
+
+async def diagnose(services: Services, server_id: str) -> list[Diagnosis]:
+    """A server that is up is left running, and one that is down is started again."""
+    connection = services.servers[server_id]
+    steps = list(_before_start(connection))
+    if all(severity == "ok" for severity, _ in steps):
+        steps += await _start(services, connection)
+        steps += _oddities(connection)
+    found = [Diagnosis(server_id, None, severity, message) for severity, message in steps]
+    if connection.state == "ready":
+        found += lint_tools(services.catalog, server_id)
+    return [replace(item, message=services.mask(item.message)) for item in found]
+
+
+def _before_start(connection: Connection) -> Iterator[Step]:
+    if connection.state == "disabled":
+        yield "info", "It is disabled, so it was not started."
+        return
+    launch = resolve_launch(connection.id, connection.config, connection.launch.root)
+    if launch.problem:
+        yield "error", f"variables: {launch.problem}"
+        return
+    yield "ok", f"variables: {', '.join(launch.variables) or 'none needed'}"
+    if connection.config.transport == "stdio":
+        try:
+            yield "ok", f"command: {find_program(launch)}\n  It gets: {', '.join(sorted(launch.environment))}"
+        except ServerError as error:
+            yield "error", f"command: {error}"
+    if connection.state == "unaccepted":
+        yield "warning", "start: its launch settings have not been accepted, so it was not started."
+
+
+async def _start(services: Services, connection: Connection) -> list[Step]:
+    frames: list[Frame] = []
+    services.servers.tap_listeners.append(frames.append)
+    try:
+        if connection.state != "ready":
+            connection.restart()
+        info = (await connection.ready()).info
+    except ServerError as error:
+        cause = str(error).removeprefix(f"{connection.id}: ")
+        step = _failed_step([frame for frame in frames if frame.server == connection.id], cause)
+        fix = "" if _has_advice(cause) else f"\n  {_FIXES[step]}"
+        return [*_passed_before(step), ("error", f"{step}: {cause}{fix}")]
+    finally:
+        services.servers.tap_listeners.remove(frames.append)
+    offers = ", ".join(info.capabilities) or "nothing"
+    steps: list[Step] = [
+        ("ok", f"start: connected over {connection.config.transport}"),
+        ("ok", f"handshake: {one_line(f'{info.name} {info.version}')}, protocol {info.protocol}; offers {offers}"),
+    ]
+    counts = [count(len(connection.tools or ()), "tool")]
+    offerings = Offerings(connection)
+    for noun, listing in (
+        ("resource", offerings.resources),
+        ("template", offerings.templates),
+        ("prompt", offerings.prompts),
+    ):
+        try:
+            counts.append(count(len(await listing()), noun))
+        except ServerError as error:
+            steps.append(("error", f"lists: its {noun}s cannot be listed: {error}"))
+    return [*steps, ("ok", f"lists: {', '.join(counts)}")]
+
+
+_FIXES = {
+    "start": "Run its command in a shell, and give it any variable that it lacks under env in its settings.",
+    "handshake": "Check that this is an MCP server, and that it is set to use this transport.",
+    "lists": "Look at its answer to tools/list in Traffic.",
+}
+
+
+def _failed_step(frames: list[Frame], cause: str) -> str:
+    if any(frame.method == "tools/list" for frame in frames):
+        return "lists"
+    answered = any(frame.kind in ("received", "http") for frame in frames)
+    is_silent = "did not finish starting" in cause and any(frame.kind == "sent" for frame in frames)
+    return "handshake" if answered or is_silent else "start"
+
+
+def _passed_before(step: str) -> list[Step]:
+    names = list(_FIXES)
+    return [("ok", f"{name}: passed") for name in names[: names.index(step)]]
+
+
+def _has_advice(cause: str) -> bool:
+    return any(not line.lstrip().startswith(("stderr:", "stdout:")) for line in cause.split("\n")[1:])
+
+
+def _oddities(connection: Connection) -> Iterator[Step]:
+    if junk := list(connection.tap.junk)[:5]:
+        quoted = "".join(f"\n  stdout: {one_line(line)}" for line in junk)
+        yield "warning", f"It wrote lines to stdout that are not protocol.{quoted}\n  A server must log to stderr."
+    for warning in connection.warnings:
+        if not (junk and "stdout" in warning):
+            yield "warning", f"It {warning}"
