@@ -7,11 +7,20 @@ from meshtui.version import __version__
 
 if TYPE_CHECKING:
     from meshtui.errors import MeshError, ToolError
-    from meshtui.inline.providers import mcp_tools
+    from meshtui.inline.providers import function_tools, mcp_tools
     from meshtui.mesh import ApprovalRequiredError, Mesh
     from meshtui.runs.records import RunReport
 
-__all__ = ["ApprovalRequiredError", "Mesh", "MeshError", "RunReport", "ToolError", "__version__", "mcp_tools"]
+__all__ = [
+    "ApprovalRequiredError",
+    "Mesh",
+    "MeshError",
+    "RunReport",
+    "ToolError",
+    "__version__",
+    "function_tools",
+    "mcp_tools",
+]
 
 # Imported on first use, so that `meshtui --help` loads none of the core.
 _HOMES = {
@@ -20,6 +29,7 @@ _HOMES = {
     "MeshError": "errors",
     "RunReport": "runs.records",
     "ToolError": "errors",
+    "function_tools": "inline.providers",
     "mcp_tools": "inline.providers",
 }
 
@@ -28,3 +38,7 @@ def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'meshtui' has no attribute {name!r}")
     return getattr(import_module(f"meshtui.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
