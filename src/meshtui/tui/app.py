@@ -147,7 +147,9 @@ class Workbench(ThemedApp[None]):
             last = self.mesh.proposals.get(new[-1])
             what = f"a note on {last.request.name}" if last.is_note else last.request.name
             more = f", and {len(new) - 1} more" if len(new) > 1 else ""
-            self.notify(f"{last.agent} asks for {what}{more}. See Review (^o 3).", severity="warning", timeout=5)
+            self.notify(
+                f"{last.agent} asks for {what}{more}.", title="Waiting in Review", severity="warning", timeout=5
+            )
         self._seen_proposals, self.waiting = set(pending), len(pending)
         self._main.query(TopBar).refresh()
 

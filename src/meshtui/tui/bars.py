@@ -7,6 +7,7 @@ from pathlib import Path
 from textual import events
 from textual.binding import Binding
 from textual.content import Content
+from textual.widget import Widget
 
 from meshtui.events import ConfigChanged, ServerChanged
 from meshtui.tui.connected import Connected
@@ -15,7 +16,7 @@ from meshtui.tui.tab import TAB_NAMES
 Item = tuple[Content, Callable[[], object] | None]
 
 
-class Bar(Connected):
+class Bar(Connected, Widget):
     """One line of items that can be clicked."""
 
     ALLOW_SELECT = False

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from textual.content import Content
 from textual.widget import Widget
@@ -16,6 +16,11 @@ if TYPE_CHECKING:
     from meshtui.mesh import Mesh
     from meshtui.tui.app import Workbench
 
+    _Base = Widget
+else:
+    # Textual takes a class's CSS from its first widget base alone, so at run time the mixin must not be one.
+    _Base = object
+
 E = TypeVar("E", bound=Event)
 
 
@@ -24,11 +29,13 @@ def stylesheet(module_file: str) -> str:
     return Path(module_file).with_suffix(".tcss").read_text(encoding="utf-8")
 
 
-class Connected(Widget):
+class Connected(_Base):
     """A mixin: list it before the Textual class."""
 
-    # So that a rule may start with the screen's `.-narrow` or `.-short`.
-    SCOPED_CSS = False
+    def __init_subclass__(cls, **options: Any) -> None:
+        # So that a rule may start with the screen's `.-narrow` or `.-short`. Textual does not inherit this.
+        cls.SCOPED_CSS = False
+        super().__init_subclass__(**options)
 
     @property
     def workbench(self) -> "Workbench":

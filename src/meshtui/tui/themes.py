@@ -69,10 +69,16 @@ def load_theme(path: Path) -> Theme:
             except ColorParseError as error:
                 raise ConfigError(f'{path}: {key}: {value!r} is not a colour. Write one like "#7aa2f7".') from error
     variables = {f"syntax-{key}": syntax.get(key) or data.get(other, data["primary"]) for key, other in SYNTAX.items()}
+    text = Color.parse(data.get("foreground", "#e0e0e0" if dark else "#202020"))
+    ground = Color.parse(data.get("background", "#121212" if dark else "#efefef"))
     variables |= {
+        # Solid colours: Textual's own are "auto 60%", which styled text shows at full strength.
+        "text": text.hex6,
+        "text-muted": text.blend(ground, 0.33).hex6,
+        "text-disabled": text.blend(ground, 0.52).hex6,
         "block-cursor-background": f"{data['primary']} 30%",
         "block-cursor-blurred-background": f"{data['primary']} 12%",
-        "block-cursor-foreground": data.get("foreground", "#e0e0e0" if dark else "#202020"),
+        "block-cursor-foreground": text.hex6,
         "block-cursor-text-style": "bold",
         "scrollbar": f"{data['primary']} 35%",
         "scrollbar-background": "transparent",
