@@ -5,6 +5,7 @@ import itertools
 import logging
 import sqlite3
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from meshtui.augmentations.notes import Notes
@@ -12,7 +13,7 @@ from meshtui.catalog.catalog import Catalog
 from meshtui.catalog.search import Search
 from meshtui.catalog.tool import Tool
 from meshtui.errors import MeshError
-from meshtui.events import Events, StoreChanged
+from meshtui.events import Events, Notice, StoreChanged
 from meshtui.runs.calls import Calls
 from meshtui.runs.history import History
 from meshtui.runs.noting import apply_approved_notes
@@ -20,6 +21,8 @@ from meshtui.runs.runner import Runner
 from meshtui.runs.services import Services
 from meshtui.sandbox.pool import Sandbox
 from meshtui.servers.pool import Servers
+from meshtui.servers.traffic.log import TrafficLog
+from meshtui.servers.traffic.recorder import Recorder
 from meshtui.servers.watch import watch_sources
 from meshtui.trust.audit import Audit
 from meshtui.trust.fingerprints import Fingerprints
@@ -76,6 +79,12 @@ class Core:
         self.runner = Runner(self.services)
         self._stop = asyncio.Event()
         self._sweep()
+        self.traffic = TrafficLog.of(workspace)
+        tell = partial(asyncio.get_running_loop().call_soon_threadsafe, events.emit)
+        self.recorder = Recorder(
+            self.traffic.path, mask, "tui" if interactive else "cli", lambda text: tell(Notice(text, "warning"))
+        )
+        servers.tap_listeners.append(self.recorder.record)
         self._polling = asyncio.create_task(self._poll())
         self._watching: asyncio.Future[Any] | None = None
 
@@ -99,6 +108,7 @@ class Core:
         await asyncio.gather(services.servers.close(), services.sandbox.close(), self.search.close())
         if self._watching:
             await asyncio.wait([self._watching])
+        self.recorder.close()
         services.catalog.close()
         self._prune()
         services.store.close()

@@ -1,0 +1,142 @@
+"""Takes frames off the path of calls, and writes them in batches from a thread."""
+
+import itertools
+import os
+import sqlite3
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from meshtui.errors import MeshError
+from meshtui.servers.tap import Frame
+from meshtui.servers.traffic.log import Kept, Role, open_store
+from meshtui.servers.traffic.pieces import MaskedStream, safe_length
+from meshtui.workspace.masking import Masker
+from meshtui.workspace.store import Store
+
+FRAMES_KEPT = 50_000
+BYTES_KEPT = 64 * 2**20
+MAX_STORED_FRAME_BYTES = 256 * 1024
+BATCH_SECONDS = 0.2
+_ROWS_PER_STATEMENT = 200
+_OPEN_REQUESTS_KEPT = 20_000
+_ROW_MARKS = f"({', '.join('?' * 15)})"
+
+_Masked = tuple[Frame, str, Kept]
+
+
+class Recorder:
+    def __init__(self, path: Path, mask: Masker, source: str, on_failure: Callable[[str], object]) -> None:
+        """`on_failure` is called from the thread, once each time that writing stops working."""
+        self.source = source
+        """The kind of process that this is, such as `tui` or `gateway`."""
+        self._queue: deque[Frame] = deque(maxlen=FRAMES_KEPT)
+        self.record = self._queue.append
+        """The tap's listener. It runs no Python code, so a call pays next to nothing for it."""
+        self._path = path
+        self._mask = mask
+        self._on_failure = on_failure
+        self._store: Store | None = None
+        self._is_failing = False
+        self._streams: dict[str, tuple[MaskedStream, Frame]] = {}
+        self._requests: dict[tuple[str, bool, str], tuple[int, Frame]] = {}
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._work, name="meshtui-traffic", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        """Returns once all that was queued is stored."""
+        self._closing.set()
+        self._thread.join()
+
+    def _work(self) -> None:
+        closing = False
+        while not closing:
+            closing = self._closing.wait(BATCH_SECONDS)
+            if batch := list(self._drain(closing=closing)):
+                self._write(batch)
+        if self._store:
+            self._store.close()
+
+    def _drain(self, *, closing: bool) -> Iterator[_Masked]:
+        quiet = set(self._streams)
+        for _ in range(len(self._queue)):
+            frame = self._queue.popleft()
+            if frame.kind == "stderr":
+                quiet.discard(frame.server)
+                stream = self._streams[frame.server][0] if frame.server in self._streams else MaskedStream(self._mask)
+                self._streams[frame.server] = stream, frame
+                yield from _stderr(frame, stream.feed(frame.data))
+            elif len(frame.data) > MAX_STORED_FRAME_BYTES:
+                start = frame.data[:MAX_STORED_FRAME_BYTES].decode(errors="replace")[:-1]
+                yield frame, self._mask(start[: safe_length(start, self._mask)]), "start"
+            else:
+                kept: Kept = "whole" if frame.data or not frame.size else "nothing"
+                yield frame, self._mask(frame.data.decode(errors="replace")), kept
+        for server, (stream, frame) in self._streams.items():
+            if closing or server in quiet:
+                yield from _stderr(frame, stream.end() if closing else stream.pause())
+
+    def _write(self, batch: list[_Masked]) -> None:
+        try:
+            store = self._store = self._store or open_store(self._path)
+            with store.transaction():
+                last = store.row("SELECT number, written FROM frames ORDER BY number DESC LIMIT 1") or (0, 0)
+                rows = list(self._rows(batch, *last))
+                # Many rows to a statement: each statement gives up the interpreter's lock, and waits to get it back.
+                for start in range(0, len(rows), _ROWS_PER_STATEMENT):
+                    some = rows[start : start + _ROWS_PER_STATEMENT]
+                    marks = ", ".join([_ROW_MARKS] * len(some))
+                    store.execute(f"INSERT INTO frames VALUES {marks}", *itertools.chain.from_iterable(some))
+                store.execute(
+                    "DELETE FROM frames WHERE number <= max(?1 - ?3,"
+                    " CASE WHEN ?2 > ?4 THEN (SELECT min(number) FROM frames WHERE written >= ?2 - ?4) ELSE 0 END)",
+                    *(*rows[-1][:2], FRAMES_KEPT, BYTES_KEPT),
+                )
+            self._is_failing = False
+        except (sqlite3.Error, MeshError, OSError) as error:
+            # Their numbers were never stored, and will be given to other frames.
+            self._requests.clear()
+            if not self._is_failing:
+                self._is_failing = True
+                self._on_failure(f"Traffic is not being recorded: {error}")
+
+    def _rows(self, batch: list[_Masked], number: int, written: int) -> Iterator[tuple[object, ...]]:
+        pid = os.getpid()
+        for frame, text, kept in batch:
+            number += 1
+            written += len(text) if text.isascii() else len(text.encode())
+            role, request, method, seconds = _role(frame), None, frame.method, frame.seconds
+            if frame.request_id is not None:
+                # Each side numbers its own requests, and some servers give a number back as text.
+                key = (frame.server, (frame.kind == "sent") == (role == "request"), str(frame.request_id))
+                if role == "request":
+                    self._requests.pop(key, None)
+                    self._requests[key] = number, frame
+                elif key in self._requests:
+                    request, asked = self._requests[key]
+                    method = asked.method
+                    if role == "answer":
+                        seconds = frame.at - asked.at if seconds is None else seconds
+                        del self._requests[key]
+            method = method and self._mask(method)[:200].encode(errors="replace").decode()
+            about = (frame.at, self.source, pid, frame.server, frame.kind, role, method)
+            yield number, written, request, *about, frame.size, seconds, frame.is_error, kept, text
+        for key in list(itertools.islice(self._requests, max(len(self._requests) - _OPEN_REQUESTS_KEPT, 0))):
+            del self._requests[key]
+
+
+def _role(frame: Frame) -> Role:
+    if frame.kind not in ("sent", "received"):
+        return "answer" if frame.kind == "note" and frame.request_id is not None else "other"
+    if frame.method is None or frame.seconds is not None:
+        return "answer"
+    return "notification" if frame.request_id is None else "request"
+
+
+def _stderr(frame: Frame, text: str) -> Iterator[_Masked]:
+    step = MAX_STORED_FRAME_BYTES // 4
+    for start in range(0, len(text), step):
+        piece = text[start : start + step]
+        yield frame._replace(size=len(piece.encode())), piece, "whole"
