@@ -41,6 +41,8 @@ class History:
     def __init__(self, store: Store, mask: Masker) -> None:
         self._store = store
         self._mask = mask
+        # A secret is also in the snapshots and the earlier progress of its run, which are gone before it is erased.
+        store.execute("PRAGMA secure_delete = ON")
 
     def save(self, record: RunRecord, owner: str) -> None:
         request = record.request
@@ -123,7 +125,7 @@ class History:
 
     def store_suspension(self, run_id: str, suspension: Suspension) -> None:
         context = vars(suspension) | {"sandbox": vars(suspension.sandbox) | {"dump": None}}
-        self._store.put("snapshots", run_id=run_id, context=compact(context), dump=suspension.sandbox.dump)
+        self._store.put("snapshots", run_id=run_id, context=json.dumps(context), dump=suspension.sandbox.dump)
 
     def suspension(self, run_id: str) -> Suspension | None:
         row = self._store.row("SELECT context, dump FROM snapshots WHERE run_id = ?", run_id)
@@ -151,7 +153,7 @@ class History:
             "DELETE FROM runs WHERE ended_at IS NOT NULL"
             " AND (ended_at < ? OR NOT EXISTS (SELECT 1 FROM proposals WHERE run_id = runs.id))"
             " AND number IN (SELECT number FROM (SELECT number, row_number() OVER newer AS place,"
-            "  sum(length(progress)) OVER newer AS bytes FROM runs WINDOW newer AS (ORDER BY number DESC))"
+            "  sum(length(progress) + length(request)) OVER newer AS bytes FROM runs WINDOW newer AS (ORDER BY number DESC))"
             "  WHERE place > ? OR bytes > ?)",
             *(now - REVIEWED_RUN_DAYS * 86400, RUNS_KEPT, BYTES_KEPT),
         )

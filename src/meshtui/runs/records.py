@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from meshtui.trust.proposals import Proposal
-from meshtui.values import Json, JsonObject
+from meshtui.values import Json, JsonObject, digest
 from meshtui.workspace.config import Rule
 
 Status = Literal["completed", "failed", "pending", "running", "cancelled"]
@@ -163,7 +163,8 @@ def _summarise(proposal: Proposal) -> JsonObject:
         changed = [
             key
             for key in request.arguments | proposal.edited
-            if request.arguments.get(key, ...) != proposal.edited.get(key, ...)
+            if key not in request.arguments.keys() & proposal.edited.keys()
+            or digest(request.arguments[key]) != digest(proposal.edited[key])
         ]
         summary["editedByUser"] = {
             "proposed": {key: request.arguments[key] for key in changed if key in request.arguments},

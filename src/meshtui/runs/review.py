@@ -1,6 +1,7 @@
 """A person's decisions on proposals."""
 
 import glob
+import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,8 +17,9 @@ from meshtui.runs.runner import Runner
 from meshtui.runs.services import Services
 from meshtui.trust.identity import Identity
 from meshtui.trust.proposals import Proposal, State
-from meshtui.values import JsonObject
+from meshtui.values import JsonObject, compact, digest
 from meshtui.workspace.editing import ConfigEditor
+from meshtui.workspace.masking import MASK
 
 
 @dataclass(frozen=True)
@@ -51,12 +53,21 @@ class Review:
     def check_edit(self, proposal: Proposal, arguments: JsonObject) -> None:
         """Raises ArgumentError if these could not take the place of the agent's arguments."""
         request = proposal.request
+        try:
+            text = json.dumps(arguments, allow_nan=False, ensure_ascii=False).encode().decode()
+        except (ValueError, TypeError, RecursionError) as error:
+            raise ArgumentError(f"The edit cannot be sent as JSON: {error}.") from error
+        masks_secrets = self._services.mask.value(request.arguments) != request.arguments
+        if masks_secrets and text.count(MASK) > compact(request.arguments).count(MASK):
+            raise ArgumentError(f"The edit holds {MASK}, which stands for a secret. Write the value itself.")
         if not proposal.is_note:
             check_arguments(_tool_of(proposal), arguments)
         elif not isinstance(arguments.get("markdown"), str) or arguments.get("toolName", request.name) != request.name:
             raise ArgumentError('Only the text of a note can be edited: give {"markdown": "..."}.')
         else:
-            self._services.notes.prepare(Target(request.server, request.note_pattern or ""), arguments["markdown"])
+            target = Target(request.server, request.note_pattern or "")
+            if not self._services.notes.prepare(target, arguments["markdown"]):
+                raise ArgumentError("The edited note is empty. To do without it, reject the proposal.")
 
     async def approve(self, proposal_id: str, arguments: JsonObject | None = None) -> Decision:
         """Returns once the call has an outcome, or a run that this process took over has ended or is held again."""
@@ -97,7 +108,8 @@ class Review:
             await self._admit(proposal, state, edited)
         with services.store.transaction(durable=True):
             for proposal in proposals:
-                change = edited if edited != proposal.request.arguments else None
+                # By digest, since Python takes 1 and true for the same.
+                change = edited if edited is not None and digest(edited) != digest(proposal.request.arguments) else None
                 if not services.proposals.move(
                     proposal, state, self._identity.actor, outcome=reason or None, edited=change
                 ):
@@ -129,6 +141,12 @@ class Review:
                 )
         if proposal.run_id and self.agent_has_left(proposal):
             self._runner.check_variables(proposal.run_id)
+            server = proposal.request.server
+            if state == "approved" and (standing := services.servers[server].state) in ("unaccepted", "disabled"):
+                raise RefusedError(
+                    f"{proposal.id} stays pending: its agent has left, and {server} is {standing} here. "
+                    f"{'Enable it' if standing == 'disabled' else 'Accept its launch settings'}, then approve again."
+                )
 
     async def _await_outcome(self, proposal: Proposal, taken: set[str]) -> Decision:
         run_id = proposal.run_id

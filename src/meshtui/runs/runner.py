@@ -14,14 +14,17 @@ from meshtui.runs.records import RunError, RunRecord, RunReport, RunRequest, rep
 from meshtui.runs.run import Notebook, Run
 from meshtui.runs.services import Services
 from meshtui.trust.identity import Identity
-from meshtui.trust.proposals import Proposal
 
 MAX_CODE_CHARACTERS = 1_000_000
 MAX_REASON_CHARACTERS = 10_000
+CLOSING_SECONDS = 1.5
+"""For an approved write that is on its way. Clients commonly signal a gateway 2 s after closing its stdin."""
+MAX_RUNS_FOLLOWED = 10_000
 LIVENESS_SECONDS = 0.25
 """An owner's death changes nothing in the database, so a waiter looks this often."""
 
 _OWNER_DIED = RunError("Interrupted", "The process that was executing this run ended. The run will not be resumed.")
+_CLOSED = RunError("Interrupted", "meshtui closed while this run was executing.")
 _NOTHING_LEFT = RunError("Expired", "Its proposals lapsed after the agent had left, so the run was not resumed.")
 
 
@@ -29,6 +32,8 @@ class Runner:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._active: dict[str, Run] = {}
+        self._told: dict[str, int] = {}
+        """For each held run, how many of its proposals this process has reported to an agent."""
         self._activity = asyncio.Event()
         self._closing = False
         self._attention: asyncio.Handle | None = None
@@ -68,13 +73,16 @@ class Runner:
 
     async def wait(self, identity: Identity, run_id: str, seconds: float | None) -> RunReport:
         """Wait until any process's run ends, a new proposal is held, or the time has passed."""
-        known = len(self._services.proposals.of_run(run_id))
+        states = self._services.proposals.states_of_run
+        # A proposal that was held between two of an agent's questions is new to it as well.
+        told = None if identity.agent is None else self._told.get(run_id)
+        known = len(states(run_id)) if told is None else told
         record = self.record(run_id)
         if identity.agent is not None and record.agent is None:
             raise RefusedError(f"{run_id} is a person's run, which an agent cannot read.")
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                while self._is_unfinished(run_id) and len(self._services.proposals.of_run(run_id)) == known:
+                while self._is_unfinished(run_id) and "pending" not in states(run_id)[known:]:
                     with suppress(RefusedError):
                         self.rescue(run_id)
                     await self.next_change()
@@ -139,6 +147,7 @@ class Runner:
         return run_id in self._services.history.with_decisions(owner) and self.take_over(run_id)
 
     def adopt_ownerless(self) -> None:
+        self._services.owners.prune()
         for run_id, _, _ in self._services.history.unfinished():
             with suppress(RefusedError):
                 self.take_over(run_id)
@@ -149,10 +158,11 @@ class Runner:
         services.proposals.expire_overdue()
         unfinished = services.history.unfinished()
         dead = {owner for owner in {owner for _, _, owner in unfinished} if not services.owners.is_alive(owner)}
+        awaited = services.proposals.awaited_runs() if dead else set()
         for run_id, status, owner in unfinished:
             if owner in dead and status == "running":
                 end_stored_run(services, run_id, (status, owner), "failed", _OWNER_DIED)
-            elif owner in dead and all(map(_has_lapsed, services.proposals.of_run(run_id))):
+            elif owner in dead and run_id not in awaited:
                 end_stored_run(services, run_id, (status, owner), "failed", _NOTHING_LEFT)
 
     @contextmanager
@@ -165,9 +175,16 @@ class Runner:
     async def close(self) -> None:
         """Stop what is executing. Held runs stay as they are, for whoever decides them."""
         self._closing = True
-        if runs := list(self._active.values()):
+        if not (runs := list(self._active.values())):
+            return
+        for run in runs:
+            if not (run.is_claimed and any(call.proposal_id for call in run.record.calls)):
+                run.stop("cancelled", _CLOSED)
+        try:
+            await asyncio.wait([run.done for run in runs], timeout=CLOSING_SECONDS)
+        finally:
             for run in runs:
-                run.stop("cancelled", RunError("Interrupted", "meshtui closed while this run was executing."))
+                run.stop("cancelled", _CLOSED)
             await asyncio.wait([run.done for run in runs])
 
     def _track(self, run: Run) -> Run:
@@ -191,8 +208,18 @@ class Runner:
             return report
         if record.secret and record.ended_at:
             self._services.history.erase_secret(record)
+        self._told.pop(record.id, None)
+        if proposals and not record.ended_at:
+            self._told[record.id] = len(proposals)
+            if len(self._told) > MAX_RUNS_FOLLOWED:
+                del self._told[next(iter(self._told))]
         return replace(
-            report, result=mask.value(report.result), output=mask(report.output), proposals=mask.value(report.proposals)
+            report,
+            result=mask.value(report.result),
+            output=mask(report.output),
+            error=report.error and replace(report.error, message=mask(report.error.message)),
+            proposals=mask.value(report.proposals),
+            warnings=mask.value(report.warnings),
         )
 
     def _wake_waiters(self) -> None:
@@ -217,10 +244,3 @@ class Runner:
             elif past := history.suspension(run_id):
                 self._track(Run(self._services, history.load(run_id), past=past))
         self._wake_waiters()
-
-
-def _has_lapsed(proposal: Proposal) -> bool:
-    """A rejection is left for a while to the process that made it, which is about to resume the run."""
-    if proposal.state == "rejected":
-        return time.time() > proposal.expires_at
-    return not proposal.is_open

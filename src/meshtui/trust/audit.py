@@ -61,7 +61,8 @@ class Audit:
     ) -> None:
         kept = {key: self._bounded(value) for key, value in detail.items() if value not in (None, "")}
         about = {"server": server, "tool": tool, "run_id": run_id, "proposal_id": proposal_id}
-        self._store.put("audit", at=time.time(), actor=actor, event=event, detail=compact(kept), **about)
+        text = compact(kept).encode(errors="backslashreplace").decode()
+        self._store.put("audit", at=time.time(), actor=actor, event=event, detail=text, **about)
 
     def recent(self, limit: int = 500, containing: str = "") -> list[AuditEntry]:
         """Newest first."""

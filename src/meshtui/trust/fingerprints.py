@@ -11,6 +11,9 @@ from meshtui.workspace.store import Store
 Prints = dict[str, dict[str, str]]
 """Keyed hashes, by server and variable."""
 
+_LAUNCH = ""
+"""In place of a variable's name, this key holds the digest of the launch settings."""
+
 
 class Fingerprints:
     def __init__(self, servers: Servers, store: Store) -> None:
@@ -24,17 +27,21 @@ class Fingerprints:
         """Raises RefusedError, which names the variables that differ."""
         if server not in recorded or server not in self._servers:
             return
-        ours = self._of(server)
-        if differing := sorted(name for name, value in recorded[server].items() if ours.get(name, value) != value):
+        ours, theirs = self._of(server), recorded[server]
+        # With the same settings, a variable that only one side has (from pass_env or a file) is a difference too.
+        same_settings = ours[_LAUNCH] == theirs.get(_LAUNCH)
+        names = ours.keys() | theirs.keys() if same_settings else (ours.keys() & theirs.keys()) - {_LAUNCH}
+        if differing := sorted(name for name in names if ours.get(name) != theirs.get(name)):
             raise RefusedError(
                 f"{server}: {', '.join(differing)} is not the same here as it was for the agent.\n"
                 "  Decide from a shell with the agent's variables, or start the agent's gateway again."
             )
 
     def _of(self, server: str) -> dict[str, str]:
-        variables = self._servers[server].launch.variables
-        return {
-            name: hmac.digest(self._key, repr(value).encode(), "sha256").hex()[:24] for name, value in variables.items()
+        connection = self._servers[server]
+        return {_LAUNCH: connection.config.launch_digest} | {
+            name: hmac.digest(self._key, repr(value).encode(), "sha256").hex()[:24]
+            for name, value in connection.launch.variables.items()
         }
 
     @cached_property

@@ -1,6 +1,7 @@
 """Which process drives a run. An owner shows that it lives by holding a file lock."""
 
 import secrets
+import time
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -40,6 +41,14 @@ class Owners:
         except TimeoutError:
             return True
         return False
+
+    def prune(self) -> None:
+        """Remove the lock files of killed processes."""
+        for path in self._folder.glob("*.lock"):
+            # A new file may be about to be locked.
+            with suppress(FileNotFoundError):
+                if path.stat().st_mtime < time.time() - 3600:
+                    self.is_alive(path.stem)
 
     def close(self) -> None:
         if self._lock:

@@ -3,12 +3,13 @@
 import json
 import secrets
 import time
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from sqlite3 import Row
 from typing import Literal
 
 from meshtui.errors import RefusedError, UnknownNameError
 from meshtui.events import Events, ProposalsChanged
+from meshtui.text import clip
 from meshtui.trust.audit import RETENTION_DAYS, Audit
 from meshtui.trust.identity import SYSTEM_ACTOR, Identity
 from meshtui.values import JsonObject, compact
@@ -21,6 +22,7 @@ State = Literal[
 
 OPEN_STATES: tuple[State, ...] = ("pending", "approved", "running")
 NOTE_TOOL = "add-augmentation"
+MAX_OUTCOME_CHARACTERS = 10_000
 
 _COMES_FROM: dict[State, tuple[State, ...]] = {
     "approved": ("pending",),
@@ -133,7 +135,7 @@ class ProposalStore:
                 tool=request.tool,
                 created_at=proposal.created_at,
                 expires_at=proposal.expires_at,
-                request=compact(asdict(request)),
+                request=json.dumps(vars(request)),
             )
             arguments = None if request.after_secret else request.arguments
             self._log(proposal, identity.actor, "proposed", arguments=arguments, reason=request.reason)
@@ -151,6 +153,7 @@ class ProposalStore:
     ) -> bool:
         """Take one step, and say whether this caller was the one that took it."""
         sources = _COMES_FROM[state]
+        outcome = outcome and clip(outcome, MAX_OUTCOME_CHARACTERS).encode(errors="replace").decode()
         decided = state in ("approved", "rejected")
         with self._store.transaction(durable=True):
             moved = self._store.execute(
@@ -193,6 +196,19 @@ class ProposalStore:
 
     def of_run(self, run_id: str) -> list[Proposal]:
         return self._select("run_id = ? ORDER BY number", run_id)
+
+    def states_of_run(self, run_id: str) -> list[State]:
+        """Cheap, where `of_run` reads every argument."""
+        query = "SELECT state FROM proposals WHERE run_id = ? ORDER BY number"
+        return [row[0] for row in self._store.rows(query, run_id)]
+
+    def awaited_runs(self) -> set[str]:
+        """The runs with a proposal that is open, or with a rejection that has yet to reach them."""
+        query = (
+            "SELECT run_id FROM proposals WHERE state IN ('pending', 'approved', 'running')"
+            " OR (state = 'rejected' AND expires_at > ? AND NOT delivered)"
+        )
+        return {row[0] for row in self._store.rows(query, time.time())}
 
     def take_decisions(self, run_id: str) -> list[Proposal]:
         """The run's proposals that have stopped waiting since this was last asked."""

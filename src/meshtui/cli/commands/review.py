@@ -96,8 +96,11 @@ def _decide(
         decisions = await decide(mesh)
         if as_json:
             show_json([mesh.mask.value(decision.proposal.to_json()) for decision in decisions])
-        else:
-            show("\n".join(mesh.mask(_outcome(decision.proposal)) for decision in decisions))
+        for decision in decisions:
+            if decision.proposal.state != wanted:
+                say(mesh.mask(_outcome(decision.proposal)))
+            elif not as_json:
+                show(mesh.mask(_outcome(decision.proposal)))
         for report in {decision.run.run_id: decision.run for decision in decisions if decision.run}.values():
             waiting = [item["id"] for item in report.proposals if item["state"] == "pending"]
             ending = f"It is held again, at {', '.join(waiting)}." if waiting else f"Its status is {report.status}."
