@@ -176,7 +176,7 @@ class Connection:
                 if session is self._session:
                     return session
             if self._closed or self.state in ("failed", "disabled", "unaccepted"):
-                raise ServerError(self.why_unavailable())
+                raise (SignInRequiredError if self.needs_sign_in else ServerError)(self.why_unavailable())
 
     async def request(
         self, method: str, params: JsonObject, options: RequestOptions | None = None, *, tool: JsonObject | None = None

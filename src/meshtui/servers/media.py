@@ -29,8 +29,9 @@ class Media:
     @property
     def data(self) -> bytes:
         """Raises MeshError where the server did not send base64."""
+        digits = "".join(self.encoded.split()).rstrip("=")
         try:
-            return base64.b64decode("".join(self.encoded.split()).rstrip("=") + "==", altchars=b"-_")
+            return base64.b64decode(digits + "=" * (-len(digits) % 4), altchars=b"-_", validate=True)
         except ValueError as error:
             raise MeshError(f"The server's {self.kind} is not valid base64: {error}.") from error
 

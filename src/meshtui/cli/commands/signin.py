@@ -1,0 +1,76 @@
+"""Signing in to a server, and out again."""
+
+import os
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from meshtui.cli.invocation import Invocation
+from meshtui.cli.output import say
+from meshtui.errors import UsageError
+from meshtui.text import count
+
+if TYPE_CHECKING:
+    from meshtui.mesh import Mesh
+
+commands = typer.Typer()
+
+ServerId = Annotated[str | None, typer.Argument(metavar="ID", help="The server. Not needed after --url.")]
+
+
+@commands.command()
+def login(
+    context: typer.Context,
+    server: ServerId = None,
+    no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the URL.")] = False,
+) -> None:
+    """Sign in to a server with OAuth."""
+    server_id = _chosen(context.obj, server)
+
+    async def open_url(url: str) -> None:
+        import threading
+        import webbrowser
+
+        say(f"Open this URL to sign in:\n\n  {url}\n")
+        if not no_browser and _has_browser():
+            # Some browsers block until they are closed.
+            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+        else:
+            say("A browser on another machine ends at an address that it cannot load. Fetch that here: curl 'ADDRESS'")
+
+    async def work(mesh: "Mesh") -> None:
+        from meshtui.servers.signin import sign_in
+
+        connection = mesh.servers[mesh.tools.server_id(server_id)]
+        await sign_in(connection, open_url)
+        await connection.ready()
+        say(f"Signed in to {connection.id}, which has {count(len(connection.tools or ()), 'tool')}.")
+
+    context.obj.run(work)
+
+
+@commands.command()
+def logout(context: typer.Context, server: ServerId = None) -> None:
+    """Delete a server's OAuth tokens."""
+    server_id = _chosen(context.obj, server)
+
+    async def work(mesh: "Mesh") -> None:
+        from meshtui.servers.signin import sign_out
+
+        connection = mesh.servers[mesh.tools.server_id(server_id)]
+        had_tokens = await sign_out(connection)
+        say(f"Signed out of {connection.id}." if had_tokens else f"You were not signed in to {connection.id}.")
+
+    context.obj.run(work)
+
+
+def _chosen(invocation: Invocation, server: str | None) -> str:
+    if server is None and not invocation.is_one_off:
+        raise UsageError("Name the server. `meshtui servers --no-connect` lists them.")
+    return server or "server"
+
+
+def _has_browser() -> bool:
+    # With no display, Python would start a text browser in this terminal.
+    return sys.platform in ("darwin", "win32") or any(map(os.environ.get, ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")))
