@@ -1,0 +1,27 @@
+"""What search tells its hosts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from meshtui.catalog.tool import Tool
+from meshtui.events import Event
+
+Confidence = Literal["high", "medium", "low"]
+
+
+@dataclass(frozen=True)
+class Found:
+    tools: Sequence[Tool]
+    """Best first."""
+    confidence: Confidence | None = None
+    advice: str = ""
+    """What to try next, or why the search is weaker than was asked for."""
+
+
+@dataclass(frozen=True)
+class IndexProgress(Event):
+    """The model has read `done` of `total` new texts. The last event, even after a failure, has the two equal."""
+
+    done: int
+    total: int

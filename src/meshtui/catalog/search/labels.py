@@ -1,0 +1,56 @@
+"""Each logged search, labelled with what came next."""
+
+import json
+from dataclasses import dataclass
+from typing import Literal
+
+from meshtui.catalog.search.log import RECENT_SECONDS, LoggedSearch
+from meshtui.values import JsonObject
+from meshtui.workspace.store import Store
+
+Label = Literal["called", "described", "missed", "searched-again", "nothing"]
+_STRENGTH: dict[Label, int] = {"nothing": 0, "searched-again": 1, "missed": 2, "described": 3, "called": 4}
+_SEARCHES_BACK = 20
+
+
+@dataclass
+class Labelled:
+    search: LoggedSearch
+    label: Label = "nothing"
+    """`missed` means that the next tool to be used was one that no recent search had returned."""
+    tool: str | None = None
+
+    @property
+    def rank(self) -> int | None:
+        return self.search.returned.index(self.tool) + 1 if self.tool in self.search.returned else None
+
+    def to_json(self) -> JsonObject:
+        search = self.search
+        asked = {"at": search.at, "agent": search.agent, "query": search.query, "confidence": search.confidence}
+        return {**asked, "returned": search.returned, "label": self.label, "tool": self.tool, "rank": self.rank}
+
+    def raise_to(self, label: Label, tool: str | None) -> None:
+        """The first step of the strongest kind decides."""
+        if _STRENGTH[label] > _STRENGTH[self.label]:
+            self.label, self.tool = label, tool
+
+
+def read_labelled(store: Store) -> list[Labelled]:
+    """Oldest first. A step belongs to its asker's latest search that returned the tool, as agents search in bursts."""
+    rows = [*store.rows("SELECT * FROM searches"), *store.rows("SELECT * FROM steps")]
+    labelled: list[Labelled] = []
+    by_asker: dict[str | None, list[Labelled]] = {}
+    for row in map(dict, sorted(rows, key=lambda row: row["at"])):
+        own = by_asker.setdefault(row["agent"], [])
+        recent = [item for item in reversed(own[-_SEARCHES_BACK:]) if row["at"] - item.search.at <= RECENT_SECONDS]
+        if "query" in row:
+            if recent:
+                recent[0].raise_to("searched-again", None)
+            lists = json.loads(row["returned"]), json.loads(row["candidates"])
+            own.append(Labelled(LoggedSearch(row["at"], row["agent"], row["query"], row["confidence"], *lists)))
+            labelled.append(own[-1])
+        elif origin := next((item for item in recent if row["tool"] in item.search.returned), None):
+            origin.raise_to(row["action"], row["tool"])
+        elif recent:
+            recent[0].raise_to("missed", row["tool"])
+    return labelled

@@ -1,0 +1,112 @@
+"""The decision log: each search, its ranking, and which tools were then described or called. Never arguments."""
+
+import contextlib
+import json
+import logging
+import sqlite3
+import time
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from meshtui.catalog.search.database import open_database
+from meshtui.catalog.search.found import Confidence
+from meshtui.catalog.tool import Tool
+from meshtui.errors import MeshError
+from meshtui.values import compact
+from meshtui.workspace.store import Store
+
+logger = logging.getLogger(__name__)
+
+Action = Literal["described", "called"]
+RECENT_SECONDS = 1800
+ROWS_KEPT = 20_000
+_REPEAT_SECONDS = 5
+
+
+def tool_key(tool: Tool) -> str:
+    return f"{tool.server}/{tool.wire_name}"
+
+
+@dataclass(frozen=True)
+class LoggedSearch:
+    at: float
+    agent: str | None
+    query: str
+    confidence: Confidence
+    returned: list[str]
+    candidates: dict[str, float]
+
+
+class DecisionLog:
+    """Written by `worker`, off the path of the search or call."""
+
+    def __init__(self, path: Path, worker: Executor) -> None:
+        self.is_used = False
+        self._path = path
+        self._worker = worker
+        self._store: Store | None = None
+        self._typed: LoggedSearch | None = None
+        self._last_steps: dict[tuple[str | None, Action, str], float] = {}
+        self._returned: dict[tuple[str | None, str], float] = {}
+
+    def searched(self, search: LoggedSearch, *, typing: bool) -> None:
+        """A search at a keystroke is kept only if a call of one of its tools follows it."""
+        self._typed = search if typing else None
+        if not typing:
+            self._last_steps.clear()
+            self._returned.update({(search.agent, key): search.at for key in search.returned})
+            lists = {"returned": compact(search.returned), "candidates": compact(search.candidates)}
+            self._write("searches", vars(search) | lists)
+
+    def step(self, action: Action, tool: Tool, agent: str | None) -> None:
+        key, now = tool_key(tool), time.time()
+        if (typed := self._typed) and typed.agent == agent:
+            # A list describes whichever tool is highlighted, which is no choice of the person's.
+            if action == "described":
+                return
+            if key in typed.returned:
+                self.searched(typed, typing=False)
+        if now - self._last_steps.get((agent, action, key), 0) > _REPEAT_SECONDS:
+            self._last_steps[agent, action, key] = now
+            self._write("steps", {"at": now, "agent": agent, "action": action, "tool": key})
+
+    def was_returned(self, tool: Tool, agent: str) -> bool:
+        """Whether a recent search by this agent or the person, in any process, returned the tool."""
+        key, since = tool_key(tool), time.time() - RECENT_SECONDS
+
+        def is_known() -> bool:
+            return any(self._returned.get((asker, key), 0) > since for asker in (agent, None))
+
+        if not is_known() and self._path.exists():
+            with contextlib.closing(open_database(self._path)) as store:
+                for row in store.rows("SELECT at, agent, returned FROM searches WHERE at > ? ORDER BY at", since):
+                    self._returned.update({(row["agent"], name): row["at"] for name in json.loads(row["returned"])})
+        return is_known()
+
+    def in_worker(self, read: Callable[[Store], None]) -> None:
+        """From the worker's thread: use the database if there is one. Search goes on without a damaged one."""
+        if self._store or self._path.exists():
+            self._use(read)
+
+    def close_in_worker(self) -> None:
+        if self._store:
+            self._store.close()
+
+    def _write(self, table: str, columns: dict[str, object]) -> None:
+        def insert(store: Store) -> None:
+            with store.transaction():
+                store.put(table, **columns)
+                store.execute(f"DELETE FROM {table} WHERE number <= last_insert_rowid() - ?", ROWS_KEPT)
+
+        self.is_used = True
+        self._worker.submit(self._use, insert)
+
+    def _use(self, work: Callable[[Store], None]) -> None:
+        try:
+            self._store = self._store or open_database(self._path)
+            work(self._store)
+        except (MeshError, sqlite3.Error, UnicodeError):
+            logger.exception("The decision log is not usable")

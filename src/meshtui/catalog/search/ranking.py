@@ -1,0 +1,110 @@
+"""From scores by words and by meaning to one order, and how far to trust its top."""
+
+import heapq
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from meshtui.catalog.search.documents import Document
+from meshtui.catalog.search.found import Confidence
+from meshtui.catalog.search.words import Query, spaced
+from meshtui.catalog.tool import Tool
+
+if TYPE_CHECKING:
+    from meshtui.catalog.search.vectors import Vectors
+
+_WORDS_BESIDE_MEANING = 0.2
+_UNRELATED = 0.2
+"""The similarity below which a tool that shares no word with the query is left out."""
+_SERVER_WEIGHT = 0.3
+_CONTENDERS = 200
+
+
+@dataclass(frozen=True)
+class Hit:
+    row: int
+    tool: Tool
+    score: float
+    similarity: float | None
+    is_named: bool
+    """Whether the query is this tool's name."""
+
+
+@dataclass(frozen=True)
+class Ranking:
+    documents: Mapping[int, Document]
+    scores: Mapping[int, float]
+    similarities: Mapping[int, float] | None
+    named: frozenset[int]
+    order: Sequence[int]
+
+    def hits(self, keep: Callable[[Tool], bool]) -> Iterator[Hit]:
+        for row in self.order:
+            if keep(tool := self.documents[row].tool):
+                similarity = None if self.similarities is None else self.similarities.get(row, 0)
+                yield Hit(row, tool, self.scores[row], similarity, row in self.named)
+
+
+def rank(query: Query, documents: Mapping[int, Document], words: dict[int, float], vectors: "Vectors | None") -> Ranking:
+    contenders = heapq.nlargest(_CONTENDERS, words, key=words.__getitem__)
+    similarities = None
+    if vectors is None:
+        scores = _favour_servers(words, contenders, documents)
+    else:
+        similarities = vectors.similarities(query.text, _UNRELATED, contenders)
+        # A few words typed into a list are a filter, and half a word means little to a model.
+        is_filter = query.prefix is not None and len(query.terms) <= 2
+        scores = _fuse(words, similarities, len(documents), is_filter)
+    name = spaced(query.text)
+    named = frozenset(row for row in contenders if _is_named(documents[row].tool, name, query.text))
+    best = max(scores.values(), default=0)
+    for row in named:
+        scores[row] += best
+    return Ranking(documents, scores, similarities, named, sorted(scores, key=scores.__getitem__, reverse=True))
+
+
+def confidence(hits: Sequence[Hit], coverage: float) -> Confidence:
+    """`coverage` is the share of the query's words that the first hit has."""
+    if not hits:
+        return "low"
+    first = hits[0]
+    lead = 1 - hits[1].score / first.score if len(hits) > 1 and first.score > 0 else 1
+    if first.is_named:
+        return "medium" if len(hits) > 1 and hits[1].is_named else "high"
+    if first.similarity is None:
+        return "low" if coverage < 0.45 else "high" if coverage >= 0.5 and lead >= 0.15 else "medium"
+    if first.similarity < 0.45 and coverage < 0.6:
+        return "low"
+    return "high" if lead >= 0.08 and (first.similarity >= 0.5 or coverage == 1) else "medium"
+
+
+def _favour_servers(words: dict[int, float], best: list[int], documents: Mapping[int, Document]) -> dict[int, float]:
+    """A server with several good matches is probably the one that is meant."""
+    by_server: dict[str, list[int]] = {}
+    for row in best:
+        by_server.setdefault(documents[row].tool.server, []).append(row)
+    scores = dict(words)
+    for rows in by_server.values():
+        support = sum(words[row] for row in rows[:3]) / 3
+        for row in rows:
+            scores[row] += _SERVER_WEIGHT * support
+    return scores
+
+
+def _fuse(words: dict[int, float], similarities: dict[int, float], size: int, is_filter: bool) -> dict[int, float]:
+    """Words count only where they match well: a weak match is noise beside the model's opinion."""
+    best = max(words.values(), default=1)
+    # BM25 grows with the logarithm of the number of tools, and so does the score of a good match.
+    scale, weight = (best, 1.0) if is_filter else (max(best, 3.5 * math.log(size + 1)), _WORDS_BESIDE_MEANING)
+    scores = dict(similarities)
+    for row, score in words.items():
+        scores[row] = max(scores.get(row, 0), 0) + weight * (score / scale) ** 2 + is_filter
+    return scores
+
+
+def _is_named(tool: Tool, name: str, text: str) -> bool:
+    if text in (tool.wire_name, tool.function_name, tool.name):
+        return True
+    # The test of length only saves splitting most names.
+    return len(name) <= len(tool.name) + 8 and name in (spaced(tool.wire_name), spaced(tool.name))

@@ -1,0 +1,57 @@
+"""Text as the words that are indexed and looked up."""
+
+import itertools
+import re
+import unicodedata
+from dataclasses import dataclass
+
+MAX_QUERY_CHARACTERS = 2000
+MAX_TERMS = 48
+
+_WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_CAMEL_CASE = re.compile(r"\b[A-Za-z][a-z0-9]*[a-z0-9][A-Z]\w*|\b[A-Z]{2,}[a-z]{2}\w*")
+# Kana, Chinese characters and Hangul, in which spaces do not mark where a word ends.
+_UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
+_WORD = re.compile(r"[^\W_]+")
+_GRAMMAR = """a about also am an and any are as at be been being but by can could did do does for from had has have
+having he her here his how i if in into is it its just may me might must my need of on or our please s shall she should
+so some such t than that the their them then there these they this those to us very want was we were what when where
+which who whom whose why will with would you your"""
+_STOP_WORDS = frozenset(_GRAMMAR.split())
+
+
+def spaced(name: str) -> str:
+    """An identifier as plain words."""
+    return " ".join(_WORD.findall(_WORD_START.sub(" ", name).lower()))
+
+
+def indexed(text: str) -> str:
+    """`text` for the index. `GitHub` is there both whole and in parts, and Chinese as single characters and pairs."""
+    text = unicodedata.normalize("NFKC", text).replace("_", " ").encode(errors="replace").decode()
+    text = _CAMEL_CASE.sub(lambda match: f"{match[0]} {_WORD_START.sub(' ', match[0])}", text)
+    return text if text.isascii() else _UNSPACED.sub(lambda run: f" {' '.join([*_pairs(run[0]), *run[0]])} ", text)
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str
+    terms: list[str]
+    """Letters and digits only, so that nothing typed is read as FTS5 syntax."""
+    compounds: list[str]
+    """Neighbouring terms joined, so that `event grid` finds `eventgrid`."""
+    prefix: str | None
+    """The word that is still being typed."""
+
+    @classmethod
+    def parse(cls, text: str, *, typing: bool = False) -> "Query":
+        text = unicodedata.normalize("NFKC", text[:MAX_QUERY_CHARACTERS]).encode(errors="replace").decode()
+        words = spaced(_UNSPACED.sub(lambda run: f" {' '.join(_pairs(run[0]) or run[0])} ", text)).split()
+        terms = [word for word in words if word not in _STOP_WORDS] or words
+        pairs = [pair for pair in itertools.pairwise(words) if _STOP_WORDS.isdisjoint(pair)]
+        compounds = [joined for pair in pairs if (joined := "".join(pair)).isascii()]
+        prefix = words[-1] if typing and words and text[-1].isalnum() else None
+        return cls(text.strip(), list(dict.fromkeys(terms))[:MAX_TERMS], compounds[:MAX_TERMS], prefix)
+
+
+def _pairs(run: str) -> list[str]:
+    return [run[start : start + 2] for start in range(len(run) - 1)]
