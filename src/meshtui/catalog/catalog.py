@@ -22,12 +22,13 @@ class ServerTools:
     names: NameTable
     by_wire_name: dict[str, Tool]
 
-    def named(self, spelling: str) -> Tool:
+    def named(self, spelling: str, may_suggest: Callable[[Tool], bool] = lambda tool: True) -> Tool:
         """The tool that a snippet's spelling means. Raises UnknownNameError."""
-        return self.by_wire_name[self.names.resolve(spelling)]
+        tools = self.by_wire_name
+        return tools[self.names.resolve(spelling, lambda wire: may_suggest(tools[wire]))]
 
-    def wire_first(self, spelling: str) -> Tool:
-        return self.by_wire_name[self.names.resolve_wire_first(spelling)]
+    def wire_first(self, spelling: str, may_suggest: Callable[[Tool], bool] = lambda tool: True) -> Tool:
+        return self.by_wire_name.get(spelling) or self.named(spelling, may_suggest)
 
 
 class Catalog:

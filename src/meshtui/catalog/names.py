@@ -18,9 +18,9 @@ isinstance issubclass iter len list locals map max memoryview min next object oc
 repr reversed round set setattr slice sorted staticmethod str sum super tuple type vars zip
 """
 _SANDBOX_MODULES = """
-abc asyncio base64 binascii bisect builtins collections contextlib copy csv dataclasses datetime decimal difflib enum
-fnmatch functools hashlib heapq html io itertools json math operator os pathlib pprint random re statistics string sys
-textwrap time tomllib typing unicodedata urllib uuid
+abc asyncio base64 binascii bisect builtins collections colorsys contextlib copy csv dataclasses datetime decimal
+difflib enum fnmatch fractions functools hashlib heapq html io itertools json keyword math operator os pathlib posixpath
+pprint random re stat statistics string sys textwrap time tomllib traceback typing unicodedata urllib uuid zoneinfo
 """
 RESERVED_SERVER_NAMES = frozenset([*keyword.kwlist, *_BUILTINS.split(), *_SANDBOX_MODULES.split(), "mesh"])
 
@@ -100,8 +100,8 @@ class NameTable:
     def __contains__(self, spelling: str) -> bool:
         return spelling in self._meanings
 
-    def resolve(self, spelling: str) -> str:
-        """The wire name for a name in a snippet.
+    def resolve(self, spelling: str, may_suggest: Callable[[str], bool] = lambda wire: True) -> str:
+        """The wire name for a name in a snippet. An error names only the wire names that `may_suggest` allows.
 
         Raises:
             UnknownNameError: It means nothing, or could mean two things.
@@ -111,10 +111,11 @@ class NameTable:
         meanings = self._meanings.get(spelling, set())
         if len(meanings) == 1:
             return next(iter(meanings))
-        if meanings:
-            choices = " or ".join(f"{self.python[wire]} (for {wire})" for wire in sorted(meanings))
+        if shown := sorted(filter(may_suggest, meanings)):
+            choices = " or ".join(f"{self.python[wire]} (for {wire})" for wire in shown)
             raise UnknownNameError(f"{spelling} could mean more than one {self._noun}. Write {choices}.")
-        raise UnknownNameError(f"No {self._noun} is named {spelling}.{did_you_mean(snake_case(spelling), self._exact)}")
+        known = [name for name, wire in self._exact.items() if may_suggest(wire)]
+        raise UnknownNameError(f"No {self._noun} is named {spelling}.{did_you_mean(snake_case(spelling), known)}")
 
     def resolve_wire_first(self, spelling: str) -> str:
         """Like `resolve`, for places where an exact wire name is due and so cannot be ambiguous."""

@@ -1,0 +1,1 @@
+"""Builtins that the sandbox lacks."""

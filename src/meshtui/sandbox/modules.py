@@ -1,0 +1,83 @@
+"""What a snippet can import: the sandbox's own modules, and those in `library/`, which run inside it."""
+
+import ast
+import builtins
+from functools import cache
+from pathlib import Path
+
+LIBRARY = Path(__file__).parent / "library"
+
+_PARTIAL = {
+    "asyncio": "ALL_COMPLETED FIRST_COMPLETED FIRST_EXCEPTION InvalidStateError Task create_task gather run sleep wait",
+    "collections": "Counter defaultdict deque namedtuple",
+    "copy": "copy deepcopy",
+    "dataclasses": "FrozenInstanceError MISSING dataclass field is_dataclass",
+    "datetime": "date datetime time timedelta timezone",
+    "functools": "cache lru_cache partial reduce",
+    "json": "JSONDecodeError dump dumps load loads",
+    "pathlib": "Path",
+    "re": """A ASCII DOTALL I IGNORECASE M MULTILINE Match NOFLAG Pattern PatternError S compile error escape findall
+        finditer fullmatch match search split sub""",
+    "statistics": """StatisticsError fmean mean median median_high median_low mode multimode pstdev pvariance
+        quantiles stdev variance""",
+    "typing": """Annotated Any Callable ClassVar Dict Final ForwardRef FrozenSet Generator Generic Iterable Iterator
+        List Literal Mapping Never NoReturn Optional Protocol Self Sequence Set TYPE_CHECKING Tuple Type TypeVar Union
+        assert_never assert_type cast get_type_hints""",
+}
+_OTHERS = """__future__ base64 binascii bisect colorsys csv decimal fnmatch hashlib itertools keyword math os os.path
+    posixpath random stat sys time tomllib unicodedata"""
+
+NATIVE: dict[str, frozenset[str] | None] = {
+    **{module: frozenset(names.split()) for module, names in _PARTIAL.items()},
+    **dict.fromkeys(_OTHERS.split()),
+}
+"""The sandbox's own modules, with their names where it has only some of CPython's."""
+
+_ABSENT_BUILTINS = """aiter anext ascii breakpoint bytearray callable classmethod compile copyright credits delattr dir
+    exit globals help input license memoryview quit staticmethod super vars BaseExceptionGroup BlockingIOError
+    BrokenPipeError BufferError ChildProcessError ConnectionAbortedError ConnectionError ConnectionRefusedError
+    ConnectionResetError EOFError EnvironmentError ExceptionGroup FloatingPointError GeneratorExit IOError
+    IndentationError InterruptedError ProcessLookupError ReferenceError StopAsyncIteration SystemError TabError
+    UnicodeError UnicodeTranslateError"""
+NATIVE_BUILTINS = frozenset(
+    name for name in dir(builtins) if not name.startswith("_") and not name.endswith("Warning")
+) - set(_ABSENT_BUILTINS.split())
+
+
+@cache
+def added_modules() -> frozenset[str]:
+    """Modules that the library supplies, or adds to. A file `a_b.py` is the module `a.b`."""
+    return frozenset(path.stem.replace("_", ".") for path in LIBRARY.glob("[a-z]*.py")) - {"builtins"}
+
+
+@cache
+def library_source(module: str) -> str:
+    return (LIBRARY / f"{module.replace('.', '_')}.py").read_text(encoding="utf-8")
+
+
+@cache
+def added_names(module: str) -> frozenset[str]:
+    if module != "builtins" and module not in added_modules():
+        return frozenset()
+    names = set()
+    for statement in ast.parse(library_source(module)).body:
+        if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            names.add(statement.name)
+        elif isinstance(statement, ast.Assign):
+            names |= {node.id for target in statement.targets for node in ast.walk(target) if type(node) is ast.Name}
+    return frozenset(name for name in names if not name.startswith("_"))
+
+
+def importable() -> frozenset[str]:
+    return added_modules() | NATIVE.keys() | {module.partition(".")[0] for module in added_modules()}
+
+
+def names_of(module: str) -> frozenset[str] | None:
+    """All that a module offers, or None where that is not listed."""
+    own = NATIVE.get(module, frozenset())
+    inner = {name.removeprefix(f"{module}.") for name in added_modules() if name.startswith(f"{module}.")}
+    return None if own is None else own | added_names(module) | inner
+
+
+def is_builtin(name: str) -> bool:
+    return name in NATIVE_BUILTINS or name == "ToolError" or name.startswith("__") or name in added_names("builtins")

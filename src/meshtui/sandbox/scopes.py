@@ -1,0 +1,116 @@
+"""Which names a snippet binds, and which it takes from outside, by Python's rules of scope."""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+ANY_NAME = "*"
+"""Stands among the bound names where `exec` or `import *` may have bound anything."""
+
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_NOT_EVALUATED = frozenset(("annotation", "returns", "ctx", "op", "ops"))
+
+
+@dataclass(eq=False)
+class Scope:
+    node: ast.AST
+    parent: "Scope | None" = None
+    bound: dict[str, set[str | None]] = field(default_factory=dict)
+    """For each name, all that is bound to it: the dotted name of an import, or None for anything else."""
+    outer: dict[str, bool] = field(default_factory=dict)
+    """Names declared `global` (true) or `nonlocal` (false)."""
+
+
+class Scopes:
+    """One walk over a tree, annotations aside."""
+
+    def __init__(self, tree: ast.Module) -> None:
+        self.module = Scope(tree)
+        self.nodes: list[ast.AST] = []
+        self.parents: dict[ast.AST, ast.AST] = {}
+        self.reads: dict[str, list[ast.Name]] = {}
+        self.opened: dict[ast.AST, Scope] = {}
+        """The scope of each function, class and comprehension."""
+        self._scope_of: dict[ast.AST, Scope] = {}
+        stack: list[tuple[ast.AST, Scope]] = [(tree, self.module)]
+        while stack:
+            node, scope = stack.pop()
+            self.nodes.append(node)
+            scope = self._scope_of.setdefault(node, scope)
+            self._bind(node, scope)
+            children = list(self._children(node, scope))
+            self.parents.update((child, node) for child, _ in children)
+            stack += reversed(children)
+
+    def owner(self, node: ast.Name) -> Scope | None:
+        """The scope that binds this name, or None if the snippet does not."""
+        start = self._scope_of.get(node)
+        scope = start
+        while scope:
+            if scope.outer.get(node.id):
+                scope = self.module
+            if node.id in scope.bound and (scope is start or not isinstance(scope.node, ast.ClassDef)):
+                return scope
+            scope = scope.parent
+        return None
+
+    def imported(self, node: ast.AST, earlier: dict[str, str] | None = None) -> str | None:
+        """The dotted name that `a.b.c` stands for, where `a` is an import and nothing else."""
+        attributes = []
+        while isinstance(node, ast.Attribute):
+            attributes.append(node.attr)
+            node = node.value
+        if not isinstance(node, ast.Name):
+            return None
+        owner = self.owner(node)
+        root, *others = owner.bound[node.id] if owner else [(earlier or {}).get(node.id)]
+        return None if others or root is None else ".".join([root, *reversed(attributes)])
+
+    def ancestors(self, node: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:
+        """Each node that holds this one, innermost first, with its child on the way."""
+        while (parent := self.parents.get(node)) is not None:
+            yield parent, node
+            node = parent
+
+    def _children(self, node: ast.AST, scope: Scope) -> Iterator[tuple[ast.AST, Scope]]:
+        inner = scope
+        if isinstance(node, (*_FUNCTIONS, *_COMPREHENSIONS, ast.ClassDef)):
+            inner = self.opened[node] = Scope(node, scope)
+        if isinstance(node, _COMPREHENSIONS):
+            self._scope_of[node.generators[0].iter] = scope
+        if isinstance(node, _FUNCTIONS):
+            given = node.args
+            for argument in (*given.posonlyargs, *given.args, *given.kwonlyargs, given.vararg, given.kwarg):
+                if argument:
+                    inner.bound[argument.arg] = {None}
+        for name, value in ast.iter_fields(node):
+            if name not in _NOT_EVALUATED:
+                for child in value if isinstance(value, list) else (value,):
+                    if isinstance(child, ast.AST):
+                        yield child, inner if name == "body" or isinstance(node, _COMPREHENSIONS) else scope
+
+    def _bind(self, node: ast.AST, scope: Scope) -> None:
+        name, meaning = None, None
+        if isinstance(node, ast.Name):
+            if not isinstance(node.ctx, ast.Load):
+                name = node.id
+                while isinstance(self.parents[node], ast.NamedExpr) and isinstance(scope.node, _COMPREHENSIONS):
+                    scope = scope.parent or self.module
+            else:
+                self.reads.setdefault(node.id, []).append(node)
+                if node.id == "exec":
+                    name, scope = ANY_NAME, self.module
+        elif isinstance(node, ast.alias):
+            statement = self.parents[node]
+            name = node.asname or node.name.partition(".")[0]
+            meaning = node.name if node.asname else name
+            if isinstance(statement, ast.ImportFrom):
+                meaning = f"{statement.module}.{node.name}"
+        elif isinstance(node, ast.Global | ast.Nonlocal):
+            scope.outer.update(dict.fromkeys(node.names, isinstance(node, ast.Global)))
+        else:
+            # Definitions, `except ... as name`, and the captures of patterns.
+            name = getattr(node, "name", None) or getattr(node, "rest", None)
+        if isinstance(name, str) and scope.outer.get(name) is not False:
+            (self.module if name in scope.outer else scope).bound.setdefault(name, set()).add(meaning)

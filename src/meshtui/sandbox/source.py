@@ -1,0 +1,89 @@
+"""From a snippet as it was typed or pasted to its syntax tree. No line ever changes its number."""
+
+import ast
+import re
+import sys
+import warnings
+
+_FENCED = re.compile(r"\A(\s*)(`{3,}|~{3,})[\w +#-]*(\n.*?)(?:\2[`~]*\s*)?\Z", re.DOTALL)
+_FIRST_INDENT = re.compile(r"^([ \t]*)[^\s#]", re.MULTILINE)
+_TYPE_PARAMETERS = re.compile(r"^([ \t]*(?:async def|def|class) \w+)(\[[^\n]*?\])(?=[(:])", re.MULTILINE)
+_OPENING = re.compile(r"""#[^\n]*|(?:\b([rRbBfFuU]{1,2}))?('''|\"\"\"|'|")|[][(){}:]|![rsa](?=[:}])""")
+_FIELD = "_mesh_field_"
+
+
+def tidy(code: str) -> tuple[str, int]:
+    """The code without what pasting adds, and how many columns of indentation were taken off."""
+    code = code.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    if fenced := _FENCED.match(code):
+        code = "\n" * fenced[1].count("\n") + fenced[3]
+    first = _FIRST_INDENT.search(code)
+    if not (first and first[1]):
+        return code, 0
+    return "\n".join(line.removeprefix(first[1]) for line in code.split("\n")), len(first[1])
+
+
+def parse(code: str) -> ast.Module:
+    """Raises SyntaxError, or RecursionError for code that is nested too deeply to read."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            return ast.parse(code)
+        except MemoryError as error:
+            raise RecursionError from error
+        except ValueError as error:
+            raise SyntaxError(str(error)) from error
+        except SyntaxError as error:
+            if sys.version_info >= (3, 12):
+                raise
+            try:
+                return _parse_newer(_TYPE_PARAMETERS.sub(lambda match: match[1] + " " * len(match[2]), code))
+            except IndexError:
+                raise error from None
+
+
+def _parse_newer(code: str) -> ast.Module:
+    """The sandbox takes Python 3.12's f-strings, which may hold any expression. 3.11 can parse those only apart."""
+    spans: list[tuple[int, int]] = []
+    _skip_code(code, 0, spans, in_field=False)
+    pieces, fields, position, line = [], [], 0, 0
+    for start, end in spans:
+        text = code[start:end]
+        if any(sign in text for sign in "\"'\\") and "\n" not in text and not text.rstrip().endswith("="):
+            line += code.count("\n", position, start)
+            pieces += [code[position:start], f"{_FIELD}{len(fields)}"]
+            fields.append((text, line))
+            position = end
+    tree = ast.parse("".join(pieces) + code[position:])
+    for node in list(ast.walk(tree)):
+        if isinstance(node, ast.FormattedValue) and getattr(node.value, "id", "").startswith(_FIELD):
+            text, line = fields[int(ast.unparse(node.value).removeprefix(_FIELD))]
+            statement = _parse_newer("\n" * line + f"({text})").body[0]
+            assert isinstance(statement, ast.Expr)
+            node.value = statement.value
+    return tree
+
+
+def _skip_code(code: str, position: int, spans: list[tuple[int, int]], *, in_field: bool) -> int:
+    """Where the code, or the expression of one f-string field, ends. `spans` gets the fields that it holds."""
+    depth = 0
+    while match := _OPENING.search(code, position):
+        position = match.end()
+        if match[2]:
+            position = _skip_string(code, position, match[2], spans, formatted="f" in (match[1] or "").lower())
+        elif in_field and depth == 0 and match[0][0] in "}:!":
+            return match.start()
+        else:
+            depth += (match[0] in "([{") - (match[0] in ")]}")
+    return len(code)
+
+
+def _skip_string(code: str, position: int, quote: str, spans: list[tuple[int, int]], *, formatted: bool) -> int:
+    while not code.startswith(quote, position):
+        if code.startswith("{{", position) or (code[position] == "\\" and not code.startswith("{", position + 1)):
+            position += 2
+        elif formatted and code[position] == "{":
+            spans.append((position + 1, position := _skip_code(code, position + 1, [], in_field=True)))
+        else:
+            position += 1
+    return position + len(quote)

@@ -1,0 +1,42 @@
+"""Python that the sandbox cannot run, or would run with another meaning."""
+
+import ast
+
+from meshtui.sandbox.scopes import Scopes
+
+_IGNORED_METHODS = frozenset(
+    ("__setattr__", "__getattribute__", "__delattr__", "__format__", "__get__", "__set__", "__init_subclass__")
+)
+_BUILTIN_BASES = frozenset(("dict", "list", "set", "tuple", "str", "int", "float"))
+
+
+def why_unsupported(node: ast.AST, scopes: Scopes) -> str | None:
+    """What is wrong with this one node, and what to write in its place."""
+    if isinstance(node, ast.TryStar):
+        return "The sandbox has no except*. Use except, or gather(..., return_exceptions=True)."
+    if isinstance(node, ast.Yield | ast.YieldFrom):
+        return _about_yield(node, scopes)
+    if isinstance(node, ast.ClassDef):
+        if any(keyword.arg == "metaclass" for keyword in node.keywords):
+            return "The sandbox has no metaclasses. Use a plain class."
+        base = node.bases[0] if len(node.bases) == 1 else None
+        if isinstance(base, ast.Name) and base.id in _BUILTIN_BASES and not scopes.owner(base):
+            return f"The sandbox cannot subclass {base.id}. Keep one in an attribute."
+    if isinstance(node, ast.FunctionDef) and node.name in _IGNORED_METHODS:
+        return f"The sandbox would never call {node.name}. Use an ordinary method."
+    return None
+
+
+def _about_yield(node: ast.AST, scopes: Scopes) -> str | None:
+    if not isinstance(scopes.parents[node], ast.Expr):
+        return "The sandbox takes yield only as a statement of its own, so a generator cannot be sent values."
+    for parent, child in scopes.ancestors(node):
+        if isinstance(parent, ast.FunctionDef | ast.AsyncFunctionDef):
+            return None
+        is_body = isinstance(parent, ast.For | ast.AsyncFor | ast.While | ast.Try) and child in parent.body
+        if not is_body and not isinstance(parent, ast.Expr | ast.If | ast.Module):
+            return (
+                "The sandbox cannot yield inside with, match, except, finally, or the else of a loop or try. "
+                "Keep the value in a variable, and yield it after the block."
+            )
+    return "yield is outside a function."
