@@ -1,7 +1,7 @@
 """Failures on the wire that the connection code tells apart."""
 
 from meshtui.errors import OutcomeUnknownError, ServerError
-from meshtui.values import Json, JsonObject
+from meshtui.values import Json, JsonObject, as_object
 
 METHOD_NOT_FOUND = -32601
 INVALID_REQUEST = -32600
@@ -49,5 +49,8 @@ class DiedOnProbeError(ServerError):
 
 def may_have_acted(error: BaseException) -> bool:
     """Whether a call that failed this way could still have taken effect."""
+    if isinstance(error, RpcError) and as_object(error.data).get("outcomeUnknown") is True:
+        # Said by a server that stands in front of another, such as the OpenAPI one.
+        return True
     # A proxy answers 5xx when the server behind it is too slow, whatever that server goes on to do.
     return isinstance(error, OutcomeUnknownError) or (isinstance(error, HttpStatusError) and error.status >= 500)

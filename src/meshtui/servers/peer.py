@@ -137,6 +137,7 @@ class Peer:
                 request_id=request_id,
                 seconds=seconds,
                 is_error=True,
+                private=waiting.options.private,
             )
             waiting.answer.set_exception(error)
 

@@ -1,6 +1,5 @@
 """Listing and using resources and prompts."""
 
-import sys
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -55,7 +54,9 @@ def read(
     server: Server,
     uri: Annotated[str, typer.Argument(metavar="URI", help="A resource, or a template that KEY=VALUE fills in.")],
     pairs: Pairs = None,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Write it to FILE.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Write its exact bytes to FILE.")
+    ] = None,
     complete: Complete = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -132,7 +133,7 @@ def _list(
         except ServerError as error:
             failures.append(str(error))
             return []
-        return [{"server": server_id} | mesh.mask.value(item) | {"server": server_id} for item in items]
+        return [mesh.mask.value(item) | {"server": server_id} for item in items]
 
     async def work(mesh: "Mesh") -> list[JsonObject]:
         import asyncio
@@ -182,11 +183,8 @@ def _show_content(block: JsonObject, folder: Path) -> None:
     from meshtui.servers.media import media_in, save_media
 
     text = (as_object(block.get("resource")) or block).get("text")
-    if isinstance(text, str) and sys.stdout.isatty():
+    if isinstance(text, str):
         show(text.replace("\r\n", "\n").removesuffix("\n"))
-    elif isinstance(text, str):
-        # A pipe or a file gets the text itself, not a rendering of it.
-        print(text.removesuffix("\n"))
     elif found := media_in(block):
         for media in found:
             say(f"Saved {media.mime_type}, {media.size:,} bytes: {save_media(media, folder)}")
