@@ -15,3 +15,11 @@ async def serve(project):
             return await stack.enter_async_context(Mesh.open(project.root))
 
         yield open_with
+
+
+@pytest.fixture(scope="module")
+def shop_url():
+    from tests.inline import shop
+
+    with shop.running() as url:
+        yield url

@@ -2,6 +2,9 @@
 
 import gzip
 import ipaddress
+import shutil
+import ssl
+import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
@@ -111,6 +114,21 @@ async def test_what_cannot_be_given_is_named(fetch, site, path, why):
         await fetch(site.url(path))
 
 
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
+async def test_a_certificate_is_checked_against_the_name_and_not_the_address(serve, site, tmp_path, monkeypatch):
+    make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=docs.test -addext subjectAltName=DNS:docs.test"
+    subprocess.run([*make.split(), "-keyout", "key", "-out", "cert"], cwd=tmp_path, check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "cert", tmp_path / "key")
+    accept = site.get_request
+    site.get_request = lambda: (context.wrap_socket(accept()[0], server_side=True), ("127.0.0.1", 0))
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert"))
+    mesh = await serve(inline="web", allow_hosts=["*.test"])
+    assert await mesh.call("it", "fetch", {"url": site.url("/data").replace("http", "https")}) == '{"a": 1}'
+    with pytest.raises(ToolError, match="CERTIFICATE_VERIFY_FAILED"):
+        await mesh.call("it", "fetch", {"url": site.url("/data", "other.test").replace("http", "https")})
+
+
 async def test_a_slow_page_is_given_up(fetch, site, monkeypatch):
     monkeypatch.setattr(web, "FETCH_SECONDS", 0.4)
     with pytest.raises(ToolError, match=r"did not arrive|ConnectTimeout"):
@@ -118,7 +136,8 @@ async def test_a_slow_page_is_given_up(fetch, site, monkeypatch):
 
 
 def test_only_public_addresses_count_as_public():
-    private = """0.0.0.0 127.0.0.9 10.1.2.3 172.16.0.1 192.168.1.1 169.254.7.7 100.64.0.1 224.0.0.1 :: ::1 fe80::1
-    fd12::1 fec0::1 ::ffff:127.0.0.1 ::127.0.0.1 64:ff9b::10.0.0.1 2002:7f00:1:: ff0e::1""".split()
+    private = ["0.0.0.0", "127.0.0.9", "10.1.2.3", "172.16.0.1", "192.168.1.1", "169.254.7.7", "100.64.0.1"]
+    private += ["224.0.0.1", "::", "::1", "fe80::1", "fd12::1", "fec0::1", "ff0e::1"]
+    private += ["::ffff:127.0.0.1", "::127.0.0.1", "64:ff9b::10.0.0.1", "2002:7f00:1::"]
     public = ["93.184.1.1", "2600::1", "::ffff:93.184.1.1", "64:ff9b::93.184.1.1"]
     assert [text for text in private + public if addresses.is_public(ipaddress.ip_address(text))] == public

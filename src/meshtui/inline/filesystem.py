@@ -46,11 +46,16 @@ class Filesystem(FunctionServer):
     def __init__(self, launch: Launch) -> None:
         self._folders = Folders(launch)
         self._writing = threading.Lock()
-        reads = dict.fromkeys([self.read_file, self.list_directory, self.search_files], LOCAL_READ)
         allowed = ", ".join(map(self._folders.show, self._folders.allowed)) or "none"
         super().__init__(
             "filesystem",
-            {**reads, self.write_file: LOCAL_WRITE, self.edit_file: LOCAL_WRITE},
+            {
+                self.read_file: LOCAL_READ,
+                self.list_directory: LOCAL_READ,
+                self.search_files: LOCAL_READ,
+                self.write_file: LOCAL_WRITE,
+                self.edit_file: LOCAL_WRITE,
+            },
             f"Text files. The allowed folders are: {allowed}",
         )
 

@@ -45,6 +45,8 @@ class FunctionServer(MCPServer):
         except SdkToolError as error:
             # The SDK hides an exception's text from remote callers, and logs its traceback over the screen.
             return failure(_describe(error.__cause__ or error))
+        except SystemExit as error:
+            return failure(_describe(error))
 
 
 def failure(message: str) -> CallToolResult:
@@ -61,6 +63,12 @@ class _Exact(FuncMetadata):
         return data
 
 
+def _is_content(hint: Any) -> bool:
+    """Whether this names the SDK's own results, such as an image."""
+    from_sdk = getattr(hint, "__module__", "").partition(".")[0] in ("mcp", "mcp_types")
+    return from_sdk or any(map(_is_content, typing.get_args(hint)))
+
+
 def _tool(function: Callable[..., Any], annotations: ToolAnnotations | None) -> Tool:
     name = getattr(function, "__name__", "")
     if not callable(function) or not name.isidentifier():
@@ -72,9 +80,12 @@ def _tool(function: Callable[..., Any], annotations: ToolAnnotations | None) -> 
         tool = Tool.from_function(function, description=inspect.getdoc(function), annotations=annotations)
         made = tool.fn_metadata
         returned = typing.get_type_hints(function, include_extras=True).get("return", Any)
-        if made.wrap_output or returned in (Any, list, dict):
+        if made.wrap_output:
             # Without the SDK's {"result": ...} wrapper, inside which a string that looks like JSON would be parsed.
             tool.fn_metadata = _Exact(arg_model=made.arg_model, output_model=returned)
+        elif made.output_model is None and not _is_content(returned):
+            # With no schema, the SDK would send 3 as text, and a list of one as its item.
+            tool.fn_metadata = _Exact(arg_model=made.arg_model, output_model=Any)
         else:
             tool.fn_metadata = _Exact(**dict(made))
     except Exception as error:
