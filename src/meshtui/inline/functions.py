@@ -3,6 +3,7 @@
 import inspect
 import typing
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from mcp.server.mcpserver import Context, MCPServer
@@ -10,6 +11,7 @@ from mcp.server.mcpserver.exceptions import ToolError as SdkToolError
 from mcp.server.mcpserver.tools import Tool
 from mcp.server.mcpserver.utilities.func_metadata import FuncMetadata
 from mcp.types import CallToolResult, InputRequiredResult, TextContent, ToolAnnotations
+from pydantic import PydanticUserError
 
 from meshtui.errors import MeshError, UsageError
 from meshtui.values import JsonObject
@@ -77,7 +79,12 @@ def _tool(function: Callable[..., Any], annotations: ToolAnnotations | None) -> 
         for parameter in inspect.signature(function).parameters.values():
             if parameter.kind not in _KEYWORDS:
                 raise TypeError(f"its parameter {parameter.name} is {parameter.kind.description}")
-        tool = Tool.from_function(function, description=inspect.getdoc(function), annotations=annotations)
+        make = partial(Tool.from_function, function, description=inspect.getdoc(function), annotations=annotations)
+        try:
+            tool = make()
+        except PydanticUserError:
+            # A return type with no schema, such as a list of typing.TypedDict before Python 3.12, becomes Any.
+            tool = make(structured_output=False)
         made = tool.fn_metadata
         returned = typing.get_type_hints(function, include_extras=True).get("return", Any)
         if made.wrap_output:
