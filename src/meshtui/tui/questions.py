@@ -1,19 +1,36 @@
 """Puts a server's questions to the person at the screen."""
 
+import asyncio
 from typing import TYPE_CHECKING
 
-from meshtui.values import JsonObject
+from meshtui.values import Json, JsonObject
 
 if TYPE_CHECKING:
     from meshtui.tui.app import Workbench
 
 
 class ScreenPerson:
+    """Asks one question at a time. One that its server gives up on leaves the screen."""
+
     def __init__(self, app: "Workbench") -> None:
         self._app = app
+        self._turn = asyncio.Lock()
 
     async def elicit(self, server: str, request: JsonObject) -> JsonObject:
-        return {"action": "decline"}
+        return await self._ask(server, request, "url" if request.get("mode") == "url" else "form") or {
+            "action": "cancel"
+        }
 
     async def sample(self, server: str, request: JsonObject) -> str | None:
-        return None
+        text: str | None = await self._ask(server, request, "sampling")
+        return text
+
+    async def _ask(self, server: str, request: JsonObject, kind: str) -> Json:
+        from meshtui.tui.forms.asking import QUESTIONS
+
+        async with self._turn:
+            answer: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
+            self._app.call_later(
+                lambda: answer.done() or self._app.push_screen(QUESTIONS[kind](server, request, answer))
+            )
+            return await answer

@@ -1,7 +1,145 @@
-"""The Explore tab."""
+"""Explore: servers, their tools, and the one under the cursor in detail."""
 
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Container
+from textual.timer import Timer
+
+from meshtui.augmentations.notes import Target
+from meshtui.catalog.stubs import example_call
+from meshtui.catalog.tool import Tool
+from meshtui.tui.connected import stylesheet
+from meshtui.tui.explore.detail import DetailPane
+from meshtui.tui.explore.servers import ServersPane
+from meshtui.tui.explore.subjects import Offering, Opened, Server
+from meshtui.tui.explore.tools import ToolsPane
+from meshtui.tui.requests import AddServer, EditNote, ImportServers, InsertCode, TabRequest
 from meshtui.tui.tab import Tab
+
+SETTLE_SECONDS = 0.06
+"""The detail pane is drawn once the cursor has rested this long, so that it never slows typing or a held key."""
 
 
 class ExploreTab(Tab):
-    pass
+    DEFAULT_CSS = stylesheet(__file__)
+    BINDINGS = [
+        Binding("slash", "search", "Search", id="explore.search", tooltip="Search the tools"),
+        Binding("ctrl+r,f5,ctrl+j,ctrl+enter", "send", "Call", id="try.send", tooltip="Send what the form holds"),
+        Binding("t", "try", "Try", id="explore.try", tooltip="Try it in a form (also enter)"),
+        Binding("i", "insert", "Insert", id="explore.insert", tooltip="Put a ready call in the editor"),
+        Binding("n", "note", "Note", id="explore.note", tooltip="Write a note on it"),
+        Binding("c", "accept_change", "Accept change", id="explore.change", tooltip="Review and accept a changed tool"),
+        Binding("right_square_bracket", "view(1)", "View", id="explore.next_view", tooltip="Show the next view"),
+        Binding("left_square_bracket", "view(-1)", "Show the previous view", id="explore.previous_view", show=False),
+        Binding("escape", "back", "Go back to the list", id="explore.back", show=False),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.servers = ServersPane()
+        self.tools = ToolsPane()
+        self.detail = DetailPane()
+        self._leader: ServersPane | ToolsPane = self.tools
+        self._settling: Timer | None = None
+
+    def compose(self) -> ComposeResult:
+        yield Container(self.servers, self.tools, id="lists")
+        yield self.detail
+
+    def enter(self) -> None:
+        if self._last_focus:
+            super().enter()
+        else:
+            (self.tools if self.mesh.servers.ids() else self.servers).enter()
+
+    async def receive(self, request: TabRequest) -> None:
+        self.servers.enter()
+        if isinstance(request, AddServer):
+            self.servers.action_add()
+        elif isinstance(request, ImportServers):
+            self.servers.action_import()
+
+    def on_descendant_focus(self) -> None:
+        for pane in (self.servers, self.tools):
+            if pane.has_focus_within:
+                self._leader = pane
+                self.on_moved()
+
+    def on_moved(self) -> None:
+        self.tools.narrow_to(self.servers.server_id)
+        self._follow()
+        if self._settling:
+            self._settling.stop()
+        self._settling = self.set_timer(SETTLE_SECONDS, self.detail.draw)
+
+    async def on_opened(self, event: Opened) -> None:
+        self._follow()
+        await self.detail.open_view(event.view)
+
+    def on_option_list_option_selected(self) -> None:
+        if not self.servers.check_action("accept", ()):
+            self.tools.enter()
+        else:
+            self.servers.action_accept()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        subject, trying = self.detail.subject, self.detail.trying
+        is_tool = isinstance(subject, Tool)
+        return {
+            "send": trying is not None and not trying.is_busy,
+            "try": isinstance(subject, Tool | Offering) and not (trying and trying.has_focus_within),
+            "insert": is_tool,
+            "note": is_tool or (isinstance(subject, Server) and subject.id is not None),
+            "accept_change": "Changed" in self.detail.views.names,
+            "view": len(self.detail.views.names) > 1,
+        }.get(action, True)
+
+    def action_search(self) -> None:
+        self.screen.minimize()
+        self.tools.search.focus()
+
+    def action_send(self) -> None:
+        if self.detail.trying:
+            self.detail.trying.send()
+
+    async def action_try(self) -> None:
+        await self.detail.open_view("Try")
+
+    async def action_view(self, step: int) -> None:
+        await self.detail.open_view(self.detail.views.neighbour(step), focus=self.detail.has_focus_within)
+
+    def action_back(self) -> None:
+        if self.detail.has_focus_within:
+            self._leader.enter()
+        else:
+            self.servers.select(None)
+
+    def action_insert(self) -> None:
+        async def insert() -> None:
+            if isinstance(tool := self.detail.subject, Tool):
+                form = self.detail.trying.form if self.detail.trying else None
+                call = example_call(tool, (form.value() or None) if form else None)
+                self.app.call_later(self.workbench.send, InsertCode(call))
+
+        self.attempt(insert)
+
+    def action_note(self) -> None:
+        subject = self.detail.subject
+        if isinstance(subject, Tool | Server):
+            target = Target.of(subject) if isinstance(subject, Tool) else Target(subject.id or "")
+            self.app.call_later(self.workbench.send, EditNote(target))
+
+    async def action_accept_change(self) -> None:
+        """The first press shows the difference, so that nothing is accepted unseen."""
+        if self.detail.views.current != "Changed":
+            await self.detail.open_view("Changed", focus=False)
+        elif isinstance(tool := self.detail.subject, Tool):
+            self.mesh.core.services.catalog.accept_change(tool)
+            self.app.notify(f"Accepted the new definition of {tool.name}.")
+
+    def _follow(self) -> None:
+        subject = self._leader.subject
+        if subject is None and not self.tools.search.value:
+            subject = self.servers.subject
+        self.detail.choose(subject)
+        self.refresh_bindings()

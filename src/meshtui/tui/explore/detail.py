@@ -1,0 +1,205 @@
+"""The detail pane: several views of the tool, resource, prompt or server under the cursor."""
+
+import asyncio
+from typing import TYPE_CHECKING
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.content import Content
+
+from meshtui.catalog.tool import Tool
+from meshtui.events import NotesChanged, ToolsChanged
+from meshtui.tui.explore import reports
+from meshtui.tui.explore.lists import Switch
+from meshtui.tui.explore.subjects import Offering, Server, Subject, identify
+from meshtui.tui.tab import Pane
+from meshtui.tui.widgets.text_view import TextView
+from meshtui.values import pretty
+
+if TYPE_CHECKING:
+    from meshtui.tui.explore.try_view import TryView
+
+STDERR_LINES = 500
+_COSTLY = ("Try", "Doctor")
+"""Views that are not carried over to the next subject."""
+
+
+class DetailPane(Pane):
+    TITLE = "Detail"
+    HELP = """API is the typed function that a snippet calls, with its notes, exactly as an agent reads it. Schema is
+    the definition that the server sent.
+
+    Try calls the tool. A field that you leave blank is not sent; ctrl+n makes it empty or null. * marks a required
+    field. Enter lists a field's choices, opens an object, or adds an item to a list. What you type is kept for
+    each tool."""
+    BINDINGS = [
+        Binding("ctrl+g", "cancel", "Cancel", id="try.cancel", tooltip="Cancel the call"),
+        Binding("ctrl+t", "toggle_json", "JSON", id="try.json", tooltip="Switch between the form and its JSON"),
+        Binding("ctrl+s", "save_media", "Save", id="try.save", tooltip="Save the answer's images, audio and blobs"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.subject: Subject | None = None
+        self.views = Switch(self.open_view)
+        self.text = TextView()
+        self._try: TryView | None = None
+        self._drawing = asyncio.Lock()
+        self._drawn: tuple[str, str, object] = ("", "", None)
+
+    def compose(self) -> ComposeResult:
+        yield self.views
+        yield self.text
+
+    def on_mount(self) -> None:
+        self.refresh_on(self.draw, NotesChanged, ToolsChanged, every=0.2)
+        self.set_interval(1, self._follow_stderr)
+
+    @property
+    def trying(self) -> "TryView | None":
+        """The Try view, while it is the one shown."""
+        is_current = self._try and identify(self._try.subject) == identify(self.subject)
+        return self._try if is_current and self.views.current == "Try" else None
+
+    def enter(self) -> None:
+        self.trying.enter() if self.trying else self.text.focus()
+
+    def choose(self, subject: Subject | None) -> None:
+        """Make this the subject. `draw` shows it."""
+        is_same, self.subject = identify(subject) == identify(self.subject), subject
+        names, view = self._view_names(), self.views.current
+        self.views.show(names, view if view in names and (is_same or view not in _COSTLY) else names[0])
+
+    async def open_view(self, view: str, *, focus: bool = True) -> None:
+        if view not in self.views.names:
+            return
+        self.views.show(self.views.names, view)
+        await self.draw()
+        if focus:
+            self.enter()
+        if view == "Doctor" and isinstance(subject := self.subject, Server):
+            self.attempt(lambda: self._diagnose(subject), group="doctor")
+        elif isinstance(self.subject, Offering) and self.subject.kind == "resource" and self.trying:
+            self.trying.send()
+
+    async def draw(self) -> None:
+        async with self._drawing:
+            subject = self.subject
+            server = subject.id if isinstance(subject, Server) else subject.server if subject else None
+            self.choose(subject if server is None or server in self.mesh.servers else None)
+            subject, view, had_focus = self.subject, self.views.current, self.has_focus_within
+            self._show_title()
+            if view == "Try" and isinstance(subject, Tool | Offering):
+                if self._try is None:
+                    from meshtui.tui.explore.try_view import TryView
+
+                    self._try = TryView()
+                    await self.mount(self._try)
+                await self._try.show(subject)
+            elif view != "Doctor":
+                self._write(*self._text(subject, view))
+            if self.text.display == (view == "Try"):
+                self.text.display = view != "Try"
+                if had_focus:
+                    self.call_later(self.enter)
+            if self._try:
+                self._try.display = view == "Try"
+            self.refresh_bindings()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        view = self.trying
+        return view is not None and {
+            "cancel": view.is_busy,
+            "toggle_json": isinstance(self.subject, Tool),
+            "save_media": bool(view.trial and view.trial.media),
+        }.get(action, True)
+
+    def action_cancel(self) -> None:
+        if self.trying:
+            self.trying.cancel()
+
+    def action_toggle_json(self) -> None:
+        if self.trying:
+            self.trying.toggle_json()
+
+    def action_save_media(self) -> None:
+        if self.trying:
+            self.trying.save_media()
+
+    def _view_names(self) -> tuple[str, ...]:
+        if isinstance(self.subject, Tool):
+            changed = ("Changed",) if self.mesh.core.services.catalog.changes.of(self.subject) else ()
+            return ("API", "Try", "Schema", "Notes", *changed)
+        if isinstance(self.subject, Server):
+            return ("Details", "Stderr", "Doctor") if self.subject.id else ("Details", "Doctor")
+        return ("About", "Try") if self.subject else ("",)
+
+    def _show_title(self) -> None:
+        subject = self.subject
+        if isinstance(subject, Tool):
+            access = self.mesh.tools.access(subject)
+            label = f"{access} · destructive" if subject.destructive_hint and access != "read" else access
+            self.set_title(
+                subject.name, Content.styled(label, "$text-success" if access == "read" else "$text-warning")
+            )
+        elif isinstance(subject, Offering):
+            self.set_title(subject.address, f"{subject.kind} of {subject.server}")
+        else:
+            self.set_title((subject.id or "All servers") if subject else self.TITLE)
+
+    def _text(self, subject: Subject | None, view: str) -> tuple[str | Content, str | None]:
+        if isinstance(subject, Tool):
+            return self._tool_text(subject, view)
+        if isinstance(subject, Offering):
+            return pretty(subject.definition), "json"
+        if subject is None:
+            return _muted("The typed API of the tool under the cursor appears here."), None
+        if subject.id is None:
+            return reports.overview(self), None
+        connection = self.mesh.servers[subject.id]
+        if view == "Stderr":
+            return "\n".join(connection.stderr(STDERR_LINES)) or _muted("It has written nothing to stderr."), None
+        return reports.details(self, connection), None
+
+    def _tool_text(self, tool: Tool, view: str) -> tuple[str | Content, str | None]:
+        if view == "Schema":
+            return pretty(tool.definition), "json"
+        if view == "Notes":
+            notes = [
+                f"# {note.target}{' (outdated)' if note.is_outdated(tool) else ''}\n\n{note.markdown}"
+                for note in self.mesh.notes.for_tool(tool)
+            ]
+            return "\n\n".join(notes) or _muted("No note yet. n writes one; agents read it with the API."), "markdown"
+        if view == "Changed" and (change := self.mesh.core.services.catalog.changes.of(tool)):
+            turned = "It now claims to be read-only, and stays a write for agents until you accept that.\n"
+            return f"c accepts this definition.\n{turned * change.turned_read_only}\n{change.diff}", "diff"
+        return self.mesh.tools.api([tool]), "python"
+
+    def _write(self, text: str | Content, language: str | None = None) -> None:
+        drawn, self._drawn = self._drawn, (identify(self.subject), self.views.current, text)
+        if drawn == self._drawn:
+            return
+        is_same_place = drawn[:2] == self._drawn[:2]
+        follows = self.views.current == "Stderr" and (not is_same_place or self.text.is_vertical_scroll_end)
+        self.text.show_content(text) if isinstance(text, Content) else self.text.show(text, language, keep_place=True)
+        if follows:
+            self.text.scroll_end(animate=False)
+        elif not is_same_place:
+            self.text.scroll_home(animate=False)
+
+    async def _follow_stderr(self) -> None:
+        if isinstance(self.subject, Server) and self.is_on_screen:
+            await self.draw()
+
+    async def _diagnose(self, server: Server) -> None:
+        from meshtui.diagnosis.doctor import diagnose
+
+        self._write(_muted("Checking variables, the command, the start, the handshake and the lists…"))
+        ids = [server.id] if server.id else self.mesh.servers.ids()
+        found = await asyncio.gather(*(diagnose(self.mesh.core.services, server_id) for server_id in ids))
+        if self.subject == server and self.views.current == "Doctor":
+            self._write(reports.diagnoses(self, [item for own in found for item in own]))
+
+
+def _muted(text: str) -> Content:
+    return Content.styled(text, "$text-muted")

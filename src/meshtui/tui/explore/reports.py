@@ -1,0 +1,127 @@
+"""What is said about servers: their state, details and stderr."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from textual.content import Content
+
+from meshtui.servers.connection import Connection, State
+from meshtui.text import clip, count
+from meshtui.tui.connected import Connected
+from meshtui.values import as_object
+from meshtui.workspace.launch import command_words
+
+if TYPE_CHECKING:
+    from meshtui.diagnosis.finding import Diagnosis
+
+SIGNS: dict[State, tuple[str, str]] = {
+    "ready": ("●", "$text-success"),
+    "starting": ("◌", "$text-warning"),
+    "failed": ("✗", "$text-error"),
+    "unaccepted": ("?", "$text-warning"),
+    "stopped": ("○", "$text-muted"),
+    "disabled": ("-", "$text-muted"),
+}
+MAX_INSTRUCTIONS = 20_000
+_SEVERITIES = {
+    "ok": ("✓", "$text-success"),
+    "info": ("i", "$text-muted"),
+    "warning": ("!", "$text-warning"),
+    "error": ("✗", "$text-error"),
+}
+MAX_DIAGNOSES = 300
+_ADVICE = {
+    "sign in": "l signs in.",
+    "unaccepted": "Its launch settings are new. s shows them, and starts it.",
+    "disabled": "space enables it.",
+    "failed": "d diagnoses it, e edits it, and r starts it again.",
+}
+_NO_SERVERS = """\
+A server gives you and your agents tools to call. In the Servers pane:
+
+a  adds one, from a command line, a URL or a README's JSON
+m  imports those of other MCP clients on this machine
+
+`meshtui demo` opens two sample servers."""
+
+
+def state_word(connection: Connection) -> str:
+    return "sign in" if connection.needs_sign_in else connection.state
+
+
+def overview(host: Connected) -> Content:
+    parts = []
+    for connection in host.mesh.servers:
+        lines = [_headline(host, connection), host.line(f"  {_source(host, connection)}", "$text-muted")]
+        if connection.error:
+            lines.append(host.literal(connection.error.replace(f"{connection.id}:", " ", 1), "$text-error"))
+        parts.append(Content("\n").join(lines))
+    return Content("\n\n").join(parts) if parts else Content.styled(_NO_SERVERS, "$text-muted")
+
+
+def details(host: Connected, connection: Connection) -> Content:
+    info, config = connection.info, connection.config
+    facts = {"Transport": config.transport, "Source": _source(host, connection)}
+    if info:
+        facts["Server"] = f"{info.name} {info.version}"
+        facts["Protocol"] = info.protocol + (" (pinned)" if config.protocol == info.protocol else "")
+        facts["Capabilities"] = ", ".join(_capabilities(connection)) or "none"
+    if config.transport == "stdio":
+        facts["Folder"] = str(connection.launch.cwd)
+        facts["Variables"] = ", ".join(sorted(connection.launch.environment))
+    facts |= {
+        "Headers": ", ".join(config.headers),
+        "Paths": ", ".join(config.paths),
+        "Watches": ", ".join(config.watch),
+    }
+    blocks = [
+        _headline(host, connection),
+        host.literal(connection.error or "", "$text-error"),
+        Content.styled(_ADVICE.get(state_word(connection), ""), "$text-muted"),
+        Content("\n").join(
+            Content.assemble((f"{name:<13}", "$text-muted"), host.line(text, limit=2_000))
+            for name, text in facts.items()
+            if text
+        ),
+    ]
+    sections = {
+        "Warnings": "\n".join(connection.warnings),
+        "Instructions": clip(host.mesh.mask(info.instructions), MAX_INSTRUCTIONS) if info else "",
+        "Last stderr": "" if connection.error else "\n".join(connection.stderr(5)),
+    }
+    blocks += [Content.assemble((f"{name}\n", "bold"), host.literal(text)) for name, text in sections.items() if text]
+    return Content("\n\n").join(block for block in blocks if block.plain)
+
+
+def diagnoses(host: Connected, found: "list[Diagnosis]") -> Content:
+    errors, warnings = ([item for item in found if item.severity == level] for level in ("error", "warning"))
+    lines = [Content.styled(f"{count(len(errors), 'error')}, {count(len(warnings), 'warning')}", "bold")]
+    server = None
+    for item in (item for place, item in enumerate(found) if place < MAX_DIAGNOSES or item.severity == "error"):
+        if item.server != server:
+            lines += [Content(""), host.line(server := item.server, "bold")]
+        sign, style = _SEVERITIES[item.severity]
+        text = host.literal(f"{item.tool}: {item.message}" if item.tool else item.message)
+        lines.append(Content.assemble((f"{sign} ", style), text.stylize(style) if item.severity == "error" else text))
+    if len(found) > MAX_DIAGNOSES:
+        lines.append(Content(f"\n`meshtui doctor` lists all {len(found):,} findings."))
+    return Content("\n").join(lines)
+
+
+def _headline(host: Connected, connection: Connection) -> Content:
+    sign, style = SIGNS[connection.state]
+    tools = "" if connection.tools is None else f" · {count(len(connection.tools), 'tool')}"
+    name = host.line(connection.id, "bold")
+    return Content.assemble((f"{sign} ", style), name, (f"  {state_word(connection)}", style), (tools, "$text-muted"))
+
+
+def _source(host: Connected, connection: Connection) -> str:
+    config = connection.config
+    words = [*command_words(config, host.mesh.workspace.root), *config.args]
+    return config.url or config.inline or config.openapi or " ".join(words)
+
+
+def _capabilities(connection: Connection) -> Iterable[str]:
+    for name, options in (connection.info.capabilities if connection.info else {}).items():
+        flags = [key for key, value in as_object(options).items() if value is not False]
+        yield f"{name} ({', '.join(flags)})" if flags else name

@@ -1,0 +1,208 @@
+"""The Tools pane: every server's tools, resources and prompts, searched as you type."""
+
+import asyncio
+from collections.abc import Sequence
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.content import Content
+from textual.widgets import Input, OptionList, Static
+
+from meshtui.catalog.tool import Tool
+from meshtui.errors import ServerError
+from meshtui.events import ConfigChanged, NotesChanged, ServerChanged, ToolsChanged
+from meshtui.servers.connection import Connection
+from meshtui.tui.explore.lists import Rows, Switch
+from meshtui.tui.explore.subjects import Moved, Offering, Opened, identify
+from meshtui.tui.tab import Pane
+
+KINDS = ("Tools", "Resources", "Prompts")
+PAGE = 100
+"""Rows at a time. Each one costs time on every keystroke."""
+_MARKS = {
+    "read": ("R", "$text-success"),
+    "write": ("W", "$text-warning"),
+    "allow": ("W", "$text-warning"),
+    "secret": ("S", "$text-error"),
+    "deny": ("D", "$text-error"),
+}
+
+
+class ToolsPane(Pane):
+    TITLE = "Tools"
+    HELP = """The tools of all servers, or of the one chosen in the Servers pane. Search in your own words: names,
+    descriptions, parameters and notes all count.
+
+    R is a read and W a write, which needs your approval when an agent calls it. S returns a secret, and D is denied
+    to agents. Δ marks a tool whose definition has changed since you last accepted it. Your own calls are never held."""
+    BINDINGS = [
+        Binding("down", "step(1)", show=False),
+        Binding("up", "step(-1)", show=False),
+        Binding("escape", "widen", "Clear the search, then show all servers", id="tools.clear", show=False),
+        Binding("o", "next_kind", "Resources/prompts", id="tools.kind", tooltip="List tools, resources or prompts"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.rows = Rows()
+        self.search = Input(placeholder="/ Search", compact=True)
+        self.scope: str | None = None
+        self._kinds = Switch(self.show_kind, KINDS)
+        self._hint = Static(classes="hint")
+        self._items: Sequence[Tool | Offering] = ()
+        self._limit = PAGE
+        self._tools: list[Tool] | None = None
+        self._changed: dict[str, set[str]] = {}
+        self._offerings: dict[str, list[Offering]] = {}
+        self._faults: dict[str, str] = {}
+
+    def compose(self) -> ComposeResult:
+        yield from (self._kinds, self.search, self.rows, self._hint)
+
+    def on_mount(self) -> None:
+        self.refresh_on(self._reload, ToolsChanged, ServerChanged, ConfigChanged, NotesChanged, every=0.1)
+        self._list(keep_cursor=False)
+
+    @property
+    def subject(self) -> Tool | Offering | None:
+        index = self.rows.highlighted
+        return self._items[index] if index is not None and index < len(self._items) else None
+
+    def enter(self) -> None:
+        self.rows.focus()
+
+    def narrow_to(self, server_id: str | None) -> None:
+        if server_id != self.scope:
+            self.scope, self._tools = server_id, None
+            self.search.placeholder = self.line(f"/ Search {server_id or ''}").plain
+            self._list(keep_cursor=False)
+
+    def show_kind(self, kind: str) -> None:
+        self._kinds.show(KINDS, kind)
+        self._offerings.clear()
+        self._faults.clear()
+        self.rows.focus()
+        self._list(keep_cursor=False)
+
+    def on_input_changed(self) -> None:
+        self._list(keep_cursor=False)
+
+    def on_input_submitted(self) -> None:
+        self.rows.focus()
+
+    def on_option_list_option_highlighted(self) -> None:
+        self.post_message(Moved())
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        event.stop()
+        if event.option_index < len(self._items):
+            self.post_message(Opened("Try"))
+        else:
+            self._limit *= 3
+            self._list(keep_cursor=True)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return action != "widen" or self.search.has_focus or bool(self.search.value)
+
+    def action_step(self, step: int) -> None:
+        self.rows.action_cursor_down() if step > 0 else self.rows.action_cursor_up()
+
+    def action_widen(self) -> None:
+        self.search.value = ""
+        self.rows.focus()
+
+    def action_next_kind(self) -> None:
+        self.show_kind(self._kinds.neighbour(1))
+
+    def _reload(self) -> None:
+        self._tools, self._changed, self._offerings, self._faults = None, {}, {}, {}
+        self._list(keep_cursor=True)
+
+    def _list(self, *, keep_cursor: bool) -> None:
+        if not keep_cursor:
+            self._limit = PAGE
+        if self.scope is not None and self.scope not in self.mesh.servers:
+            self.scope = None
+        find = self._list_tools if self._kinds.current == "Tools" else self._list_offerings
+        self.attempt(lambda: find(self.search.value.strip(), keep_cursor), group="list")
+
+    async def _list_tools(self, query: str, keep_cursor: bool) -> None:
+        if self._tools is None:
+            self._tools = self.mesh.tools.all(self.scope)
+        tools, total = self._tools, len(self._tools)
+        if not query:
+            self._show(tools, total, "" if tools else self._why_empty(), keep_cursor)
+            return
+        found = await self.mesh.tools.search(query, server_id=self.scope, limit=self._limit + 1, typing=True)
+        advice = found.advice or ("" if found.tools else "Nothing matches. Try other words.")
+        if self.scope and not found.tools:
+            advice = f"Nothing in {self.scope} matches. esc, twice, shows all servers."
+        confidence = f"{found.confidence} confidence" if found.confidence and found.tools else ""
+        self._show(found.tools, total, advice, keep_cursor, confidence)
+
+    async def _list_offerings(self, query: str, keep_cursor: bool) -> None:
+        kind = self._kinds.current.lower()
+        servers = [item for item in self.mesh.servers if self.scope in (None, item.id) and item.state == "ready"]
+        waiting = {item.id for item in servers} - self._offerings.keys()
+
+        def show() -> None:
+            known = [item for server in servers for item in self._offerings.get(server.id, ())]
+            words = query.casefold().split()
+            texts = (f"{item.server} {item.address} {item.definition.get('name')} {item.description}" for item in known)
+            items = [item for item, text in zip(known, texts, strict=True) if all(map(text.casefold().count, words))]
+            empty = "Nothing matches." if known else f"No running server here offers {kind}. o lists something else."
+            hint = f"Asking {', '.join(sorted(waiting))}…" if waiting else "" if items else empty
+            self._show(items, len(known), "\n".join([*self._faults.values(), hint]).strip(), keep_cursor)
+
+        async def fetch(connection: Connection) -> None:
+            from meshtui.tui.explore.trials import list_offerings
+
+            try:
+                self._offerings[connection.id] = await list_offerings(connection, prompts=kind == "prompts")
+            except ServerError as error:
+                self._offerings[connection.id], self._faults[connection.id] = [], str(error)
+            waiting.discard(connection.id)
+            show()
+
+        show()
+        await asyncio.gather(*(fetch(item) for item in servers if item.id in waiting))
+
+    def _show(
+        self, items: Sequence[Tool | Offering], total: int, hint: str, keep_cursor: bool, confidence: str = ""
+    ) -> None:
+        before, index = identify(self.subject), self.rows.highlighted or 0
+        self._items = shown = items[: self._limit]
+        rows = [self._row(item) for item in shown]
+        if len(items) > len(shown):
+            rows.append(Content.styled(" … enter lists more", "italic $text-muted"))
+        cursor = next((place for place, item in enumerate(shown) if identify(item) == before), index)
+        self.rows.fill(rows, cursor if keep_cursor else 0, keep_place=keep_cursor)
+        number = f"{total:,}" if len(shown) == total else f"{len(shown):,} of {total:,}"
+        self.set_title(f"{self._kinds.current} {number}", confidence)
+        self._hint.display = bool(hint)
+        if hint:
+            self._hint.update(self.literal(hint))
+        self.post_message(Moved())
+
+    def _row(self, item: Tool | Offering) -> Content:
+        server = "" if self.scope else f"{item.server_name}." if isinstance(item, Tool) else item.server
+        if isinstance(item, Offering):
+            mark = ({"resource": "·", "template": "T", "prompt": "P"}[item.kind], "$text-accent")
+            return Content.assemble(
+                " ", mark, " ", self.line(server, "$text-muted"), " " * bool(server), self.line(item.address)
+            )
+        if item.server not in self._changed:
+            self._changed[item.server] = self.mesh.core.services.catalog.changes.changed_names(item.server)
+        changed = ("Δ", "bold $text-error") if item.wire_name in self._changed[item.server] else " "
+        mark = _MARKS[self.mesh.tools.access(item)]
+        return Content.assemble(changed, mark, " ", (server, "$text-muted"), self.line(item.function_name))
+
+    def _why_empty(self) -> str:
+        states = {item.state for item in self.mesh.servers if self.scope in (None, item.id)}
+        if "starting" in states or "stopped" in states:
+            return "Tools appear here as their servers start."
+        if states == {"ready"}:
+            return "No tools are offered. o lists resources and prompts."
+        return (
+            "No server is running. The Servers pane says why." if states else "Tools appear here once you add a server."
+        )

@@ -1,0 +1,193 @@
+"""The Try view: a form, the state of its request, and the answer."""
+
+import os
+import time
+from collections.abc import Callable
+
+from textual.app import ComposeResult
+from textual.containers import HorizontalGroup, Vertical
+from textual.content import Content
+from textual.widgets import Button, Static
+from textual.worker import Worker
+
+from meshtui.catalog.tool import Tool
+from meshtui.errors import ArgumentError
+from meshtui.servers.media import save_media
+from meshtui.servers.offerings import Offerings
+from meshtui.tui.connected import Connected, stylesheet
+from meshtui.tui.explore.pictures import Picture
+from meshtui.tui.explore.subjects import Offering, identify
+from meshtui.tui.explore.trials import Trial, schema_of
+from meshtui.tui.forms.form import SchemaForm
+from meshtui.tui.widgets.dialogs import Prompt
+from meshtui.tui.widgets.text_view import TextView
+from meshtui.values import JsonObject
+
+KEPT_ANSWERS = 20
+_BAR_WIDTH = 12
+_OUTCOMES = {
+    "done": ("✓ done", "$text-success"),
+    "failed": ("✗ failed", "$text-error"),
+    "refused": ("✗ not sent", "$text-error"),
+    "cancelled": ("- cancelled", "$text-warning"),
+}
+
+
+class TryView(Connected, Vertical):
+    DEFAULT_CSS = stylesheet(__file__)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.subject: Tool | Offering | None = None
+        self.form: SchemaForm | None = None
+        self._trials: dict[str, Trial] = {}
+        self._workers: dict[str, Worker[None]] = {}
+        self._send = Button("Call", "primary", id="send", compact=True)
+        self._json = Button("JSON", id="json", compact=True)
+        self._save = Button("Save", id="save", compact=True)
+        self._status = Static(id="status")
+        self._picture = Picture()
+        self._answer = TextView()
+
+    def compose(self) -> ComposeResult:
+        yield HorizontalGroup(self._send, self._json, self._save, self._status, id="controls")
+        yield self._picture
+        yield self._answer
+
+    def on_mount(self) -> None:
+        self._ticker = self.set_interval(0.1, self._show_status, pause=True)
+
+    @property
+    def trial(self) -> Trial | None:
+        return self._trials.get(identify(self.subject))
+
+    @property
+    def is_busy(self) -> bool:
+        return self.trial is not None and self.trial.outcome == "running"
+
+    async def show(self, subject: Tool | Offering) -> None:
+        same = self.subject and identify(subject) == identify(self.subject)
+        if same and self.subject and subject.definition == self.subject.definition:
+            return
+
+        async def complete(key: str, typed: str, others: JsonObject) -> list[str]:
+            return await Offerings(self.mesh.servers[subject.server]).complete(subject.definition, key, typed, others)
+
+        had_focus = self.has_focus_within
+        if self.form:
+            await self.form.remove()
+        self.subject = subject
+        completer = None if isinstance(subject, Tool) else complete
+        self.form = SchemaForm(schema_of(subject), draft_key=f"try {identify(subject)}", complete=completer)
+        await self.mount(self.form, before=0)
+        self._show_trial()
+        if had_focus:
+            self.enter()
+
+    def enter(self) -> None:
+        # Not the button: the enter that opened this view may repeat, and would send a write.
+        if not (self.form and self.form.enter()):
+            self._answer.focus()
+
+    def send(self) -> None:
+        subject, key = self.subject, identify(self.subject)
+        if subject is None or self.form is None or self.is_busy:
+            return
+        self._trials.pop(key, None)
+        ended = [name for name, trial in self._trials.items() if trial.outcome != "running"]
+        for name in ended[:-KEPT_ANSWERS]:
+            del self._trials[name]
+        trial = self._trials[key] = Trial()
+
+        async def run() -> None:
+            try:
+                await trial.run(self.mesh, subject, arguments)
+            finally:
+                self._workers.pop(key, None)
+                if self.is_attached and trial is self.trial:
+                    self.call_later(self._show_trial)
+
+        try:
+            arguments = self.form.value()
+        except ArgumentError as error:
+            trial.outcome, trial.text = "refused", str(error)
+        else:
+            self._workers[key] = self.attempt(run)
+        self._show_trial()
+
+    def cancel(self) -> None:
+        if worker := self._workers.get(identify(self.subject)):
+            worker.cancel()
+
+    def toggle_json(self) -> None:
+        async def toggle() -> None:
+            if self.form:
+                await self.form.toggle_json()
+                self._show_status()
+
+        self.attempt(toggle)
+
+    def save_media(self) -> None:
+        media = self.trial.media if self.trial else []
+
+        async def save() -> None:
+            root = self.mesh.workspace.root
+            if folder := await self.app.push_screen_wait(Prompt("Save in the folder", str(root))):
+                paths = [save_media(item, root / os.path.expanduser(folder)) for item in media]
+                self.app.notify(f"Saved {', '.join(map(str, paths))}.")
+
+        self.attempt(save)
+
+    def on_button_pressed(self, event: Button.Pressed) -> None:
+        actions: dict[str | None, Callable[[], None]] = {
+            "send": self.cancel if self.is_busy else self.send,
+            "json": self.toggle_json,
+            "save": self.save_media,
+        }
+        actions[event.button.id]()
+
+    def _show_trial(self) -> None:
+        trial = self.trial or Trial()
+        is_over = trial.outcome != "running"
+        self._answer.show(trial.text if is_over else "", trial.language)
+        self._picture.show(trial.media if is_over else [])
+        self._save.display = is_over and bool(trial.media)
+        self._save.label = f"Save {trial.media[0].kind if len(trial.media) == 1 else 'files'}"
+        self._show_status()
+        self.refresh_bindings()
+
+    def _show_status(self) -> None:
+        trial, subject = self.trial, self.subject
+        verb = "Call" if isinstance(subject, Tool) else "Get" if subject and subject.kind == "prompt" else "Read"
+        self._send.label = "Cancel" if self.is_busy else verb
+        self._json.label = "Form" if self.form and self.form.shows_json else "JSON"
+        self._json.display = isinstance(subject, Tool)
+        self._ticker.resume() if self.is_busy else self._ticker.pause()
+        if trial is None:
+            is_write = isinstance(subject, Tool) and self.mesh.tools.kind(subject) == "write"
+            status = Content.styled("A write: it runs at once." if is_write else "", "$text-warning")
+        elif self.is_busy:
+            status = self._progress(trial)
+        else:
+            took = "" if trial.outcome == "refused" else f"  {_duration(trial.seconds or 0)}"
+            status = Content.assemble(_OUTCOMES[trial.outcome], (took, "$text-muted"))
+        self._status.update(status, layout=False)
+
+    def _progress(self, trial: Trial) -> Content:
+        elapsed, progress = time.monotonic() - trial.started, trial.progress
+        if progress and progress.total:
+            share = min(1.0, max(0.0, progress.done / progress.total))
+            start, length, amount = 0, round(share * _BAR_WIDTH), f" {share:.0%}"
+        else:
+            start, length, amount = int(elapsed * 10) % (_BAR_WIDTH - 2), 3, f" {progress.done:g}" if progress else ""
+        return Content.assemble(
+            ("─" * start, "$text-disabled"),
+            ("━" * length, "$text-primary"),
+            ("─" * (_BAR_WIDTH - start - length), "$text-disabled"),
+            f"{amount} {elapsed:.0f}s ",
+            self.line(progress.message if progress else "", "$text-muted"),
+        )
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"

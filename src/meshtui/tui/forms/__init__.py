@@ -1,0 +1,1 @@
+"""A form built from a JSON Schema."""

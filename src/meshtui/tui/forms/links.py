@@ -1,0 +1,32 @@
+"""Opening a server's link in the person's browser."""
+
+import os
+import subprocess
+import sys
+import threading
+from urllib.parse import urlsplit
+
+
+def host_of(url: str) -> str | None:
+    """Where a web link leads, with look-alike letters spelled out. None for any other kind of link."""
+    try:
+        parts = urlsplit(url)
+        host = (parts.hostname or "").encode("idna").decode()
+    except ValueError:
+        return None
+    return host if host and parts.scheme in ("http", "https") and url.isprintable() and url == url.strip() else None
+
+
+def open_link(url: str) -> bool:
+    """Whether a browser was asked to open it. Without a display, a text browser would take over the terminal."""
+    has_display = sys.platform in ("darwin", "win32") or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & set(os.environ)
+    if not has_display or host_of(url) is None:
+        return False
+    # In a process of its own, because browsers write to the terminal and some do not return until they are closed.
+    quiet = subprocess.DEVNULL
+    command = [sys.executable, "-I", "-m", "webbrowser", url]
+    threading.Thread(
+        target=lambda: subprocess.run(command, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True),
+        daemon=True,
+    ).start()
+    return True
