@@ -1,7 +1,195 @@
-"""The Code tab."""
+"""The Code tab: the editor, the API of the call under its cursor, and the last run."""
 
+from functools import partial
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+
+from meshtui.editing import lines
+from meshtui.editing.buffers import Buffers
+from meshtui.editing.variables import Variables
+from meshtui.errors import MeshError
+from meshtui.runs.check import Finding
+from meshtui.runs.run import Run
+from meshtui.text import count
+from meshtui.tui.code import filing
+from meshtui.tui.code.api_pane import ApiPane
+from meshtui.tui.code.assistance import Assistance
+from meshtui.tui.code.editor import CodeEditor
+from meshtui.tui.code.editor_pane import EditorPane
+from meshtui.tui.code.run_pane import RunPane
+from meshtui.tui.connected import stylesheet
+from meshtui.tui.requests import InsertCode, OpenCode, OpenFile, TabRequest
 from meshtui.tui.tab import Tab
+from meshtui.tui.widgets.timeline import Timeline
 
 
 class CodeTab(Tab):
-    pass
+    DEFAULT_CSS = stylesheet(__file__)
+    BINDINGS = [
+        Binding("ctrl+r,f5,ctrl+j,ctrl+enter", "run", "Run", id="code.run", tooltip="Run the selection, or all"),
+        Binding("escape", "cancel", "Cancel", id="code.cancel", tooltip="Cancel the run"),
+        Binding("escape", "cross", "Move between the editor and the result", id="code.cross", show=False),
+        Binding(
+            "ctrl+g", "go_to_problem", "Problem", id="code.problem", tooltip="Go to the failing line or next problem"
+        ),
+        Binding("ctrl+s", "save", "Save", id="code.save", tooltip="Save the snippet"),
+        Binding("ctrl+l", "open", "Open", id="code.open", tooltip="Open a buffer, a saved snippet or a file"),
+        Binding("ctrl+n", "new_buffer", "New", id="code.new", tooltip="Start a new buffer"),
+        Binding("f3", "history", "History", id="code.history", tooltip="Open the code of a past run"),
+        Binding("ctrl+t,ctrl+pagedown", "step_buffer(1)", "Next buffer", id="code.next", show=False),
+        Binding("alt+t,ctrl+pageup", "step_buffer(-1)", "Previous buffer", id="code.previous", show=False),
+        Binding("alt+w", "close_buffer", "Close the buffer", id="code.close", show=False),
+        Binding("alt+s", "save(True)", "Save the snippet under another name", id="code.save_as", show=False),
+        Binding("alt+e", "export", "Export as a script for full Python", id="code.export", show=False),
+        Binding("f12,alt+r", "reset", "Reset the variables", id="code.reset", show=False),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.variables = Variables()
+        self.editing = EditorPane(Buffers(self.mesh.workspace, self.mesh.core.services.owners), self.variables)
+        self.api = ApiPane()
+        self.outcome = RunPane()
+        self._run: Run | None = None
+        self._ran_in: CodeEditor | None = None
+
+    def compose(self) -> ComposeResult:
+        yield from (self.editing, self.api, self.outcome)
+
+    def on_mount(self) -> None:
+        for problem in self.editing.buffers.problems:
+            self.notify(problem, severity="error")
+
+    async def receive(self, request: TabRequest) -> None:
+        try:
+            match request:
+                case InsertCode(code):
+                    self.editing.editor.insert_line(code)
+                    self.editing.enter()
+                case OpenFile(path):
+                    await self.editing.open_file(path)
+                case OpenCode(code, name, run):
+                    await self.editing.open_code(code, name)
+                    if run:
+                        self._start(self.editing.editor.text)
+        except MeshError as error:
+            self.notify(str(error), severity="error")
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action == "go_to_problem":
+            return bool(self.editing.editor.problems or (self._ran_in and self._ran_in.failure))
+        return {"cancel": self._run is not None, "cross": self._run is None}.get(action, True)
+
+    def on_assistance_tool_in_view(self, event: Assistance.ToolInView) -> None:
+        self.api.show(event.tool)
+
+    async def on_timeline_chosen(self, event: Timeline.Chosen) -> None:
+        if event.call.line and (editor := await self._return_to_run()):
+            editor.move_cursor((event.call.line - 1, 0), center=True)
+
+    def action_run(self) -> None:
+        self.editing.follow_file()
+        editor = self.editing.editor
+        start, end = sorted(map(editor.offset_of, editor.selection))
+        self._start(lines.placed(editor.text, start, end) if editor.selected_text.strip() else editor.text)
+
+    def action_cancel(self) -> None:
+        if self._run:
+            self.mesh.core.runner.cancel(self._run.record.id)
+
+    def action_cross(self) -> None:
+        self.screen.minimize()
+        if self.editing.has_focus_within:
+            self.outcome.enter()
+        else:
+            self.editing.enter()
+
+    async def action_go_to_problem(self) -> None:
+        if self._ran_in and self._ran_in.failure:
+            await self._return_to_run()
+        editor = self.editing.editor
+        places = [(item.line - 1, item.column - 1) for item in editor.problems]
+        here = editor.cursor_location
+        if places:
+            later = (place for place in sorted(places) if place > here)
+            editor.move_cursor(
+                places[0] if editor.failure and here != places[0] else next(later, places[0]), center=True
+            )
+        editor.focus()
+
+    def action_reset(self) -> None:
+        self.notify(f"Forgot {count(len(self.variables.names), 'variable')}.")
+        self.variables.reset()
+        self._variables_changed()
+
+    def action_save(self, ask: bool = False) -> None:
+        self.attempt(partial(filing.save, self.editing, ask=ask))
+
+    def action_open(self) -> None:
+        self.attempt(partial(filing.choose_file, self.editing))
+
+    def action_history(self) -> None:
+        self.attempt(partial(filing.choose_past_run, self.editing))
+
+    def action_export(self) -> None:
+        self.attempt(partial(filing.export, self.editing))
+
+    def action_close_buffer(self) -> None:
+        self.attempt(partial(filing.close, self.editing))
+
+    async def action_new_buffer(self) -> None:
+        await self.editing.new_buffer()
+
+    async def action_step_buffer(self, step: int) -> None:
+        buffers = self.editing.buffers.all
+        await self.editing.show(buffers[(buffers.index(self.editing.buffer) + step) % len(buffers)])
+
+    def _start(self, code: str) -> None:
+        if self._run:
+            self.notify("A run is still going. Escape cancels it.", severity="warning")
+        elif not code.strip():
+            self.notify("There is nothing to run yet.")
+        else:
+            self.editing.assistance.dismiss()
+            self.editing.store()
+            try:
+                self._run = self.mesh.start_run(code, notebook=self.variables.notebook)
+            except MeshError as error:
+                self.notify(str(error), severity="error")
+                return
+            editor = self._ran_in = self.editing.editor
+            editor.mark(editor.findings, None)
+            self.outcome.begin(self._run.record)
+            self.refresh_bindings()
+            self.attempt(partial(self._see_through, self._run, editor, editor.text))
+
+    async def _see_through(self, run: Run, editor: CodeEditor, text: str) -> None:
+        record, notebook = run.record, self.variables.notebook
+        before = notebook.state
+        try:
+            await self.mesh.core.runner.outcome(run)
+            if notebook is self.variables.notebook and notebook.state is not before:
+                self.variables.note(record.request.code)
+            error = record.error
+            if error and error.line and editor.text == text and error.line <= editor.document.line_count:
+                column = len(lines.margin(editor.document[error.line - 1])) + 1
+                editor.mark(editor.findings, Finding(error.line, column, error.type, f"{error.type}: {error.message}"))
+            self._variables_changed()
+            await self.outcome.finish(record)
+        finally:
+            self._run = None
+        self.refresh_bindings()
+
+    async def _return_to_run(self) -> CodeEditor | None:
+        """The editor of the last run, shown, unless its buffer has been closed."""
+        if self._ran_in and self._ran_in.buffer in self.editing.buffers.all:
+            await self.editing.show(self._ran_in.buffer)
+            return self._ran_in
+        self._ran_in = None
+        return None
+
+    def _variables_changed(self) -> None:
+        number = len(self.variables.names)
+        self.outcome.border_subtitle = f"{count(number, 'variable')} kept · f12 resets" if number else ""
+        self.editing.assistance.check()

@@ -1,0 +1,65 @@
+"""The API of the call under the cursor."""
+
+from textual.app import ComposeResult
+
+from meshtui.catalog.tool import Tool
+from meshtui.events import NotesChanged, ServerChanged, ToolsChanged
+from meshtui.text import count
+from meshtui.tui.tab import Pane
+from meshtui.tui.widgets.text_view import TextView
+
+
+class ApiPane(Pane):
+    TITLE = "API"
+    HELP = (
+        "The typed API, with its notes, of the tool under the editor's cursor or highlighted among the completions."
+        " In a narrow terminal it takes the result's place while it has the focus."
+    )
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._tool: Tool | None = None
+        self._view = TextView()
+
+    def compose(self) -> ComposeResult:
+        yield self._view
+
+    def on_mount(self) -> None:
+        self.refresh_on(self._draw, ToolsChanged, ServerChanged, NotesChanged, every=0.2)
+        self._draw()
+
+    def enter(self) -> None:
+        self.add_class("-unfolded")
+        self._view.focus()
+
+    def on_descendant_blur(self) -> None:
+        if self.screen.is_current and self.app.app_focus:
+            self.remove_class("-unfolded")
+
+    def show(self, tool: Tool) -> None:
+        if tool is not self._tool:
+            self._tool = tool
+            self._draw()
+
+    def _draw(self) -> None:
+        mesh, tool = self.mesh, self._tool
+        if tool and tool.server in mesh.servers:
+            tool = mesh.core.services.catalog.server(tool.server).by_wire_name.get(tool.wire_name)
+        else:
+            tool = None
+        text = mesh.tools.api([tool]) if tool else self._overview()
+        if text != self._view.text:
+            self._view.show(text, "python")
+        self.set_title(tool.name if tool else self.TITLE, mesh.tools.kind(tool) if tool else "")
+
+    def _overview(self) -> str:
+        catalog = self.mesh.core.services.catalog
+        names = catalog.server_names.python
+        if not names:
+            return "# No server is configured.\n# Add one in Explore (ctrl+o 1)."
+        width = max(map(len, names.values()))
+        rows = []
+        for key, name in names.items():
+            state, tools = self.mesh.servers[key].state, catalog.tools(key)
+            rows.append(f"{name:<{width}}  # {count(len(tools), 'tool') if state == 'ready' else state}")
+        return "# Put the cursor on a call for its API.\n# Type a server and a dot for its tools.\n\n" + "\n".join(rows)

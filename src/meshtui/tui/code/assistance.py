@@ -1,0 +1,179 @@
+"""Completion, the signature and diagnostics for the editor that is showing."""
+
+from textual.content import Content
+from textual.geometry import Offset
+from textual.message import Message
+from textual.timer import Timer
+from textual.widgets import Static
+
+from meshtui.catalog.tool import Tool
+from meshtui.editing.candidates import type_of
+from meshtui.editing.completion import MAX_ASSISTED_CHARACTERS, CallSite, Completer
+from meshtui.editing.cursor import locate
+from meshtui.editing.diagnostics import diagnose
+from meshtui.editing.language_server import LanguageServerError
+from meshtui.editing.variables import Variables
+from meshtui.events import ServerChanged, ToolsChanged
+from meshtui.tui.code.editor import CodeEditor
+from meshtui.tui.code.menu import ROWS, Menu
+from meshtui.tui.connected import Connected
+
+CHECK_SECONDS = 0.4
+"""The pause in typing after which the code is checked."""
+_STEPS = {"up": -1, "down": 1, "pageup": -ROWS, "pagedown": ROWS}
+
+
+class Assistance(Connected, Static):
+    """Drawn as the line under the editor: the problem at the cursor, or else the signature of its call."""
+
+    class ToolInView(Message):
+        def __init__(self, tool: Tool) -> None:
+            super().__init__()
+            self.tool = tool
+
+    def __init__(self, variables: Variables, menu: Menu) -> None:
+        super().__init__()
+        self.editor: CodeEditor | None = None
+        self._variables = variables
+        self._menu = menu
+        self._offered_at: tuple[str, int] | None = None
+        self._check_timer: Timer | None = None
+        self._is_editing = False
+        self._has_warned = False
+
+    def on_mount(self) -> None:
+        self._completer = Completer(self.mesh.core.services.catalog, self._variables)
+        self.refresh_on(self.check, ToolsChanged, ServerChanged, every=0.2)
+
+    async def on_unmount(self) -> None:  # type: ignore[override]
+        await self._completer.inference.close()
+
+    def attend(self, editor: CodeEditor) -> None:
+        self.editor = editor
+        self.dismiss()
+        self.check()
+
+    def text_changed(self) -> None:
+        self._is_editing = True
+        self.workers.cancel_group(self, "check")
+        if self.editor and self.editor.findings:
+            self.editor.mark([], None)
+        if self._check_timer:
+            self._check_timer.stop()
+        self._check_timer = self.set_timer(CHECK_SECONDS, self.check)
+
+    def cursor_moved(self) -> None:
+        if self._menu.display and not self._is_current():
+            # Typing moves the cursor too, and then a new list is on its way.
+            self.set_timer(0.05, lambda: self._is_current() or self._menu.hide())
+        self.describe()
+
+    def complete(self, *, asked: bool = False, only_if_open: bool = False) -> None:
+        if self.editor and (self._menu.display or not only_if_open):
+            editor = self.editor
+            self.attempt(lambda: self._complete(editor, asked), group="complete")
+
+    def dismiss(self) -> None:
+        self.workers.cancel_group(self, "complete")
+        self._menu.hide()
+
+    def take_key(self, key: str) -> bool:
+        menu = self._menu
+        if not menu.display or not self._is_current():
+            if key in ("escape", "enter"):
+                self.dismiss()
+            return False
+        if key in _STEPS:
+            menu.step(_STEPS[key])
+        elif key == "tab" or (key == "enter" and menu.takes_enter):
+            self.accept()
+        elif key in ("escape", "enter"):
+            self.dismiss()
+            return key == "escape"
+        else:
+            return False
+        return True
+
+    def accept(self) -> None:
+        chosen = self._menu.chosen
+        if self.editor and chosen and self._is_current():
+            self.dismiss()
+            self.editor.take(chosen)
+            if chosen.leads_on:
+                self.complete()
+
+    def preview(self) -> None:
+        if (chosen := self._menu.chosen) and chosen.tool:
+            self.post_message(self.ToolInView(chosen.tool))
+
+    def check(self) -> None:
+        async def check(editor: CodeEditor) -> None:
+            # The type checker is a process of its own, which just looking at a snippet should not start.
+            inference = self._completer.inference if self._is_editing else None
+            async for findings in diagnose(self.mesh, editor.text, self._variables.names, inference):
+                editor.mark(findings, editor.failure)
+                self.describe()
+
+        if editor := self.editor:
+            self.attempt(lambda: check(editor), group="check")
+
+    def describe(self) -> None:
+        if (editor := self.editor) is None:
+            return
+        code, (row, column) = editor.text, editor.cursor_location
+        site = self._completer.call_at(code, editor.cursor_offset_in_text)
+        if site and not (self._menu.chosen and self._menu.chosen.tool):
+            self.post_message(self.ToolInView(site.tool))
+        here = next((item for item in editor.problems if item.line == row + 1), None)
+        # Code that is being typed is unfinished, and then the signature is the greater help.
+        if here and site and here is not editor.failure and (here.kind == "SyntaxError" or self._menu.display):
+            here = None
+        if problem := here or (None if site else next(iter(editor.problems), None)):
+            sign = "✗" if problem.severity == "error" else "!"
+            text = self.line(f"{sign} line {problem.line}: {problem.message}", f"$text-{problem.severity}", 400)
+        elif len(code) > MAX_ASSISTED_CHARACTERS:
+            text = self.line(f"{len(code):,} characters: too many for colours and completion.", "$text-muted")
+        else:
+            text = self._signature(site) if site else Content()
+        self.update(text)
+        self.refresh_bindings()
+        if self.parent:
+            problems = f"{len(editor.problems)} to mend · " if editor.problems else ""
+            self.parent.border_subtitle = f"{problems}{row + 1}:{column + 1}"  # type: ignore[attr-defined]
+
+    def _signature(self, site: CallSite) -> Content:
+        tool, parts = site.tool, []
+        names = sorted(tool.parameters, key=lambda name: not tool.parameters[name].required)
+        place = names.index(site.keyword) if site.keyword in names else 0
+        if len(tool.name) + sum(len(name) + 4 for name in names[:place]) > self.size.width // 2:
+            names, parts = names[place:], [Content("…")]
+        for name in names[:30]:
+            item = tool.parameters[name]
+            if name == site.keyword:
+                parts.append(self.line(f"{name}: {type_of(tool.input, item)}", "bold $text-primary"))
+            else:
+                parts.append(self.line(name if item.required else f"{name}=…"))
+        return Content.assemble(self.line(tool.name), "(", Content(", ").join(parts), ")")
+
+    def _is_current(self) -> bool:
+        return bool(self.editor and self._offered_at == (self.editor.text, self.editor.cursor_offset_in_text))
+
+    async def _complete(self, editor: CodeEditor, asked: bool) -> None:
+        code, offset = place = editor.text, editor.cursor_offset_in_text
+        try:
+            items = await self._completer.complete(code, offset, asked=asked)
+        except LanguageServerError as error:
+            items = []
+            if not self._has_warned:
+                self._has_warned = True
+                self.notify(f"Result keys and attributes cannot be completed: {error}", severity="warning")
+        if place != (editor.text, editor.cursor_offset_in_text):
+            return
+        is_whole = bool(items) and code[items[0].start : offset] == items[0].text
+        if not items or not editor.has_focus or (is_whole and len(items) == 1):
+            self._menu.hide()
+            return
+        self._offered_at, cursor = place, locate(code, offset)
+        is_begun = bool(cursor.word or cursor.quote or cursor.receiver is not None or cursor.previous == "=")
+        start = editor.cursor_screen_offset - Offset(len(cursor.word), 0)
+        self._menu.show(items, start, takes_enter=(asked or is_begun) and not is_whole)
