@@ -1,6 +1,6 @@
 """Run the official conformance suite's server scenarios against `meshtui serve --http`, on loopback.
 
-    sh tests/conformance/install.sh && python tests/conformance/server.py
+sh tests/conformance/install.sh && python tests/conformance/server.py
 """
 
 import asyncio
@@ -20,7 +20,7 @@ from tests.support import Project  # noqa: E402
 
 SUITE = CHECKOUT / ".tools" / "conformance" / "conformance"
 OLD, NEW = "2025-11-25", "2026-07-28"
-# The others need the suite's own fixture tools, or resources and prompts, which a gateway does not offer.
+# The others need the suite's own fixture tools, resources and prompts, which a gateway does not offer.
 SCENARIOS = [
     ("server-initialize", OLD),
     ("server-session-lifecycle", OLD),

@@ -1,6 +1,7 @@
 """The five tools as an MCP server, for both protocol generations."""
 
-from typing import Any
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
 
 import mcp_types as types
 from mcp.server import Server, ServerRequestContext
@@ -10,13 +11,10 @@ from meshtui.gateway.tools import AgentTools, instructions_for
 from meshtui.mesh import Mesh
 from meshtui.version import __version__
 
+T = TypeVar("T")
+
 
 def build_server(mesh: Mesh) -> Server[Any]:
-    listing = types.ListToolsResult(tools=[types.Tool.model_validate(tool) for tool in TOOLS])
-
-    async def list_tools(context: ServerRequestContext[Any], params: object) -> types.ListToolsResult:
-        return listing
-
     async def call_tool(
         context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
@@ -31,9 +29,20 @@ def build_server(mesh: Mesh) -> Server[Any]:
         "meshtui",
         version=__version__,
         instructions=instructions_for(mesh),
-        on_list_tools=list_tools,
+        on_list_tools=_always(types.ListToolsResult(tools=[types.Tool.model_validate(tool) for tool in TOOLS])),
         on_call_tool=call_tool,
+        # Some clients ask for these whatever a server declares, and report a refusal as a fault.
+        on_list_prompts=_always(types.ListPromptsResult(prompts=[])),
+        on_list_resources=_always(types.ListResourcesResult(resources=[])),
+        on_list_resource_templates=_always(types.ListResourceTemplatesResult(resource_templates=[])),
     )
     # The default is a tracing span around each request, which nothing here exports.
     server.middleware.clear()
     return server
+
+
+def _always(result: T) -> Callable[[object, object], Awaitable[T]]:
+    async def handle(context: object, params: object) -> T:
+        return result
+
+    return handle

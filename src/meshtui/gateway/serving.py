@@ -17,6 +17,7 @@ async def start(mesh: Mesh) -> "Server[Any]":
     # Loading makes many objects and no garbage, so collecting meanwhile, or scanning them later, is wasted time.
     gc.disable()
     try:
+        mesh.core.recorder.source = "gateway"
         mesh.core.keep_up()
         mesh.core.runner.adopt_ownerless()
         mesh.core.services.sandbox.warm_up()

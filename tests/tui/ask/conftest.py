@@ -1,0 +1,3 @@
+from tests.assistant.fixtures import model
+
+__all__ = ["model"]
