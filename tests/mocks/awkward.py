@@ -78,7 +78,7 @@ def call(request_id, arguments, token):
             for child in children:
                 child.stdout.readline()
             return send(id=request_id, result=text(json.dumps([os.getpid(), *(child.pid for child in children)])))
-    send(id=request_id, result=text("the answer"))
+    return send(id=request_id, result=text("the answer"))
 
 
 def answer(request_id, method, params):

@@ -4,8 +4,9 @@ from types import SimpleNamespace
 import pytest
 
 from meshtui import Mesh
-from meshtui.errors import OutcomeUnknownError, ServerError
+from meshtui.errors import OutcomeUnknownError, ServerError, ToolError
 from meshtui.servers import connection as connection_module
+from meshtui.workspace.config import ServerConfig
 from meshtui.workspace.paths import Workspace
 from tests.support import scripted, until
 
@@ -163,3 +164,19 @@ async def test_a_call_that_waits_for_a_start_survives_a_restart(connect):
     await until(lambda: mesh.frames)
     mesh.servers["it"].restart()
     assert await call == {}
+
+
+async def test_a_fault_in_the_persons_host_does_not_leave_the_server_waiting(connect, sdk_server):
+    async def elicit(server, request):
+        raise RuntimeError
+
+    mesh = await connect(sdk_server("websocket") | {"protocol": "legacy"})
+    mesh.attend(SimpleNamespace(elicit=elicit))
+    with pytest.raises(ToolError, match="could not answer elicitation/create"):
+        await mesh.call("it", "order")
+
+
+async def test_settings_can_be_tried_without_saving_them(mesh):
+    tried = await mesh.servers.test("new", ServerConfig.model_validate(scripted()))
+    assert (tried.state, tried.info.name, len(tried.tools) > 0) == ("stopped", "scripted", True)
+    assert "new" not in mesh.servers

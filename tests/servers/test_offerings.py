@@ -84,3 +84,8 @@ def test_arguments_are_completed(command):
 def test_a_mistake_is_named(command, words, message):
     with pytest.raises((ArgumentError, UnknownNameError), match=message):
         command(*words)
+
+
+def test_json_holds_the_contents_as_they_were_sent(command):
+    [item] = json.loads(command("read", "kitchen", "menu://today", "--json").stdout)
+    assert (item["uri"], item["text"]) == ("menu://today", "soup\nbread")

@@ -12,10 +12,13 @@ from urllib.parse import unquote
 from meshtui.errors import MeshError
 from meshtui.values import Json, JsonObject, as_text
 
+Kind = Literal["image", "audio", "blob"]
+_KINDS: dict[str, Kind] = {"image": "image", "audio": "audio"}
+
 
 @dataclass(frozen=True)
 class Media:
-    kind: Literal["image", "audio", "blob"]
+    kind: Kind
     mime_type: str
     encoded: str = field(repr=False)
     """Base64, as it was sent."""
@@ -84,6 +87,10 @@ def _as_media(block: JsonObject) -> Media | None:
     if kind in ("image", "audio") and mime_type and isinstance(block.get("data"), str):
         return Media(kind, mime_type, block["data"])
     if isinstance(block.get("blob"), str) and isinstance(block.get("uri"), str):
-        kind = next((family for family in ("image", "audio") if mime_type.startswith(f"{family}/")), "blob")
-        return Media(kind, mime_type or "application/octet-stream", block["blob"], block["uri"])
+        return Media(
+            _KINDS.get(mime_type.partition("/")[0], "blob"),
+            mime_type or "application/octet-stream",
+            block["blob"],
+            block["uri"],
+        )
     return None
