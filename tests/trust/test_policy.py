@@ -86,6 +86,7 @@ async def test_a_denied_tool_is_hidden(project, mesh):
         await agent.tools.look_up("mock.bump")
     assert "bump" not in [tool.wire_name for tool in (await agent.tools.search("bump")).tools]
     assert "bump" not in (await attempt(mesh, "await mock.bumb()")).error.message
+    assert "bump" not in (await attempt(mesh, "await mesh.call('mock', 'bu' + 'mb')")).error.message
 
 
 @pytest.mark.parametrize("text", ["[policy", '[policy]\nmode = "yolo"', None])

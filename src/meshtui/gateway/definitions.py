@@ -15,8 +15,8 @@ meshtui lets you call the user's MCP tools from Python. Work in three steps:
    alerts = await weather.get_alerts(state="NC")
    [alert["title"] for alert in alerts]
 
-Servers are already in scope. Await every call; asyncio.gather runs calls side by side. A failed call raises ToolError. \
-The last expression is the result. Filter in the snippet, since long results and output are cut.
+Servers are already in scope. Await every call; asyncio.gather runs calls side by side. A failed call raises \
+ToolError. The last expression is the result. Filter in the snippet, since long results and output are cut.
 
 The sandbox runs a subset of Python: no files, network, packages, yield or async with, and only common modules such as \
 json, re, math and datetime. A run has {timeout:g} s and {memory_mb} MB, and keeps no variables from earlier runs.

@@ -9,7 +9,7 @@ from meshtui.catalog.results import ResultSeen, error_detail, result_value
 from meshtui.catalog.search import Search
 from meshtui.catalog.tool import Tool
 from meshtui.catalog.validation import check_arguments
-from meshtui.errors import MeshError, RefusedError, ToolError, UnknownNameError
+from meshtui.errors import MeshError, RefusedError, ToolError
 from meshtui.events import Events
 from meshtui.servers.faults import may_have_acted
 from meshtui.servers.peer import Progress, RequestOptions
@@ -17,7 +17,7 @@ from meshtui.servers.pool import Servers
 from meshtui.text import clip
 from meshtui.trust.audit import Audit
 from meshtui.trust.gate import Gate
-from meshtui.trust.identity import Identity
+from meshtui.trust.identity import PERSON, Identity
 from meshtui.trust.policy import Verdict
 from meshtui.values import Json, JsonObject
 from meshtui.workspace.masking import Masker
@@ -43,19 +43,12 @@ class Calls:
     events: Events
     mask: Masker
 
-    async def live_tool(self, server_id: str, spelling: str, *, wire_first: bool) -> Tool:
+    async def live_tool(self, server_id: str, spelling: str, *, wire_first: bool, identity: Identity = PERSON) -> Tool:
         """The tool as its server defines it now, never as it was cached."""
         await self.servers[server_id].ready()
         tools = self.catalog.server(server_id)
-        return tools.wire_first(spelling) if wire_first else tools.named(spelling)
-
-    def hide_suggestion(self, identity: Identity, server_id: str, error: UnknownNameError) -> UnknownNameError:
-        """The same error, without a "did you mean" that would name a hidden tool."""
-        message = str(error)
-        for tool in self.catalog.tools(server_id):
-            if self.gate.hides(identity, tool):
-                message = message.replace(f" Did you mean {tool.function_name}?", "")
-        return UnknownNameError(message)
+        find = tools.wire_first if wire_first else tools.named
+        return find(spelling, may_suggest=lambda tool: not self.gate.hides(identity, tool))
 
     def prepare(self, identity: Identity, tool: Tool, positional: Sequence[Json], keywords: JsonObject) -> Call:
         """Raises ArgumentError or RefusedError, and then nothing may be sent."""

@@ -158,10 +158,7 @@ class Dispatcher:
                 return value
             name, args, kwargs = given["tool"], [given.get("arguments") or {}], {}
         await self._reach(server, name)
-        try:
-            tool = await self._services.calls.live_tool(server, name, wire_first=is_builtin)
-        except UnknownNameError as error:
-            raise self._services.calls.hide_suggestion(self._identity, server, error) from None
+        tool = await self._services.calls.live_tool(server, name, wire_first=is_builtin, identity=self._identity)
         entry.tool, entry.started_at = tool.wire_name, time.time()
         request = self._record.request
         if request.only_tools is not None and [server, tool.wire_name] not in request.only_tools:

@@ -153,7 +153,8 @@ class History:
             "DELETE FROM runs WHERE ended_at IS NOT NULL"
             " AND (ended_at < ? OR NOT EXISTS (SELECT 1 FROM proposals WHERE run_id = runs.id))"
             " AND number IN (SELECT number FROM (SELECT number, row_number() OVER newer AS place,"
-            "  sum(length(progress) + length(request)) OVER newer AS bytes FROM runs WINDOW newer AS (ORDER BY number DESC))"
+            "  sum(length(progress) + length(request)) OVER newer AS bytes"
+            "  FROM runs WINDOW newer AS (ORDER BY number DESC))"
             "  WHERE place > ? OR bytes > ?)",
             *(now - REVIEWED_RUN_DAYS * 86400, RUNS_KEPT, BYTES_KEPT),
         )

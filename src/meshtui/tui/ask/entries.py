@@ -17,7 +17,7 @@ FOLDED_CHARACTERS = 300
 _COLOURS = {"completed": "$text-success", "failed": "$text-error", "pending": "$text-warning"}
 
 
-class EntryView(Connected, Static, can_focus=True):  # type: ignore[misc,call-arg]
+class EntryView(Connected, Static, can_focus=True):
     BINDINGS = [Binding("enter", "unfold", "Unfold", id="ask.unfold", tooltip="Show or fold the whole entry")]
 
     def __init__(self, entry: Entry) -> None:

@@ -65,10 +65,10 @@ class ConversationPane(Pane):
         self._empty.display, self._list.display = not shown, bool(shown)
 
     def action_move(self, step: int) -> None:
-        views = list(self._views.values())
-        if self.selected and 0 <= (index := views.index(self._views[self.selected]) + step) < len(views):
+        entries, selected = list(self._views), self.selected
+        if selected and selected in entries and 0 <= (index := entries.index(selected) + step) < len(entries):
             self._list.release_anchor()
-            views[index].focus()
+            self._views[entries[index]].focus()
 
     def action_page(self, step: int) -> None:
         (self._list.scroll_page_down if step > 0 else self._list.scroll_page_up)(animate=False)

@@ -106,7 +106,7 @@ class AskTab(Tab):
     async def _ask(self) -> None:
         try:
             config = self.mesh.config.current.assistant
-            is_ready = (config.provider and config.model) or not settings.is_installed()
+            is_ready = bool(config.provider and config.model) or not settings.is_installed()
             if is_ready or await self.app.push_screen_wait(ModelSetup()):
                 await self._take_turn(self._question.editor.text.strip())
         finally:
