@@ -79,3 +79,70 @@ async def test_a_missing_await_is_pointed_out(mesh):
 async def test_a_column_counts_characters_of_the_text_as_given(mesh):
     [found] = await findings(mesh, "```python\n    'é'; await mock.ecoh()\n```")
     assert (found.line, found.column) == (2, 16)
+
+
+async def test_a_refused_snippet_sends_nothing_and_lists_its_other_mistakes(mesh, project):
+    report = await mesh.run("await mock.bump(n=1)\nawait mock.ecoh()\nawait mock.slow(secnds=1)")
+    assert (report.error.type, report.error.line, report.calls, project.writes) == ("AttributeError", 2, 0, [])
+    assert "Also line 3" in report.error.message
+
+
+async def test_a_required_argument_is_asked_for(project):
+    project.configure({"mock": scripted(tools=[{"name": "find", "inputSchema": {"required": ["from"]}}])})
+    async with Mesh.open(project.root) as mesh:
+        assert "required: from_" in (await mesh.run("await mock.find()")).error.message
+        assert (await mesh.run("await mock.find(from_=1)")).result == {"from": 1}
+
+
+async def test_a_run_goes_by_the_live_list_and_starts_only_the_servers_that_it_names(project):
+    project.configure({"mock": project.mock, "other": scripted()})
+    async with Mesh.open(project.root) as mesh:
+        await mesh.servers.settle(["mock"])
+        mesh.core.services.store.execute("UPDATE tool_lists SET tools = '[]'")
+    async with Mesh.open(project.root) as mesh:
+        assert check("await mock.echo()", mesh.core.services, mesh.identity)
+        assert (await mesh.run("await mock.echo(a=1)")).result == {"a": 1}
+        assert mesh.servers["other"].state == "stopped"
+
+
+async def test_a_server_that_cannot_start_fails_only_its_own_calls(project):
+    project.configure({"mock": project.mock, "dead": {"command": ["no-such-program"]}})
+    async with Mesh.open(project.root) as mesh:
+        report = await mesh.run("try:\n    await dead.anything()\nexcept ToolError:\n    return await mock.echo(a=1)")
+    assert report.result == {"a": 1}
+
+
+async def test_an_agent_learns_nothing_of_a_hidden_tool(mesh, project):
+    project.configure(rules={"bump": "deny"})
+    agent = mesh.as_agent("tester")
+    assert "Did you mean" not in (await agent.run("await mock.bumb()")).error.message
+    assert (await agent.run("await mock.bump(tags=1)")).error.type == "PermissionError"
+    assert "Did you mean bump?" in (await mesh.run("await mock.bumb()")).error.message
+
+
+async def test_inputs_and_notebook_variables_shadow_servers(mesh):
+    assert (await mesh.run("mock.upper()", inputs={"mock": "a"})).result == "A"
+    notebook = Notebook()
+    for code in ("mock = 'b'", "mock.upper()"):
+        report = await mesh.core.runner.outcome(mesh.start_run(code, notebook=notebook))
+    assert report.result == "B"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff# note\r\nif True:\r\n    print('''a\r\nb''')\r\n1 / 0\r\n",
+        "```python\nif True:\n    print('''a\nb''')\n1 / 0\n```\n",
+        "\n\tif True:\n\t    print('''a\n\tb''')\n\t1 / 0",
+        "  ~~~\n  if True:\n    print('''a\nb''')\n  1 / 0\n  ~~~",
+    ],
+)
+async def test_pasted_text_runs_as_clean_text_does(mesh, text):
+    report = await mesh.run(text)
+    assert (report.output, report.error.type, report.error.line) == ("a\nb\n", "ZeroDivisionError", 5)
+
+
+@pytest.mark.parametrize("code", ["(" * 5000, "1" + "+1" * 50_000, "a\0b", "f'{", "-" * 100_000 + "1"], ids=len)
+async def test_absurd_code_gets_an_answer(mesh, code):
+    report = await mesh.run(code)
+    assert report.result == 50_001 or report.error.type == "SyntaxError"

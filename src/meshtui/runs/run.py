@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from meshtui.errors import MeshError, RefusedError, UnknownNameError
 from meshtui.events import RunChanged
 from meshtui.runs.builtins import MESH
+from meshtui.runs.check import Checker, Finding
 from meshtui.runs.clock import Clock
 from meshtui.runs.dispatch import Dispatcher
 from meshtui.runs.ending import end_run
@@ -15,7 +17,8 @@ from meshtui.runs.exploring import ask_for_notes
 from meshtui.runs.history import Suspension
 from meshtui.runs.records import RunError, RunRecord, Status
 from meshtui.runs.services import Services
-from meshtui.sandbox.steps import HostCall, Limits, SavedState, Sleep, SnippetError, Step, Waiting
+from meshtui.sandbox.scopes import Scopes
+from meshtui.sandbox.steps import HostCall, Limits, Outcome, SavedState, Sleep, SnippetError, Step, Waiting
 from meshtui.trust.identity import Identity
 
 if TYPE_CHECKING:
@@ -32,6 +35,11 @@ class Notebook:
     """Variables that last from one of a person's runs to the next. A run that is stopped leaves them as they were."""
 
     state: SavedState = field(default_factory=SavedState)
+
+    @property
+    def names(self) -> list[str]:
+        """Those that its snippets may have bound."""
+        return list(self.state.variables)
 
     def reset(self) -> None:
         self.state = SavedState()
@@ -55,6 +63,7 @@ class Run:
         self._services = services
         self._past = past
         self._code = past.code if past else record.request.code
+        self._scopes: Scopes | None = None
         self._notebook = notebook
         self._on_output = on_output
         self._stopped: tuple[Status, RunError | None] | None = None
@@ -94,6 +103,9 @@ class Run:
             message = f"The snippet printed more than the limit of {MAX_OUTPUT_CHARACTERS:,} characters."
             self.stop("failed", RunError("OutputLimitError", message))
 
+    def seconds_used(self) -> float:
+        return self.clock.used
+
     def _time_out(self) -> None:
         line = next((call.line for call in self.record.calls if call.state == "running"), None)
         message = f"The run took longer than its limit of {self.record.request.timeout:g} s."
@@ -127,14 +139,18 @@ class Run:
     def _explain(self, error: BaseException) -> RunError:
         if not isinstance(error, SnippetError):
             return RunError(type(error).__name__, str(error))
-        kind = "ToolError" if error.kind == "RuntimeError" and str(error) in self.dispatcher.tool_errors else error.kind
-        return RunError(kind, self._services.mask(str(error)), error.line)
+        message = self._services.mask(str(error))
+        if error.kind != "RuntimeError" or str(error) not in self.dispatcher.tool_errors:
+            return RunError(error.kind, message, error.line)
+        # The sandbox gives the line of the last `gather` or `except` that the error went through.
+        lines = {call.line for call in self.record.calls if call.state != "ok" and call.result[:200] == message[:200]}
+        return RunError("ToolError", message, (lines.pop() if len(lines) == 1 else None) or error.line)
 
     async def _execute(self) -> None:
         request = self.record.request
         # A dump keeps the limits that it was made with, and a notebook outlasts any one setting.
         limits = Limits(_NOTEBOOK_SECONDS if self._notebook else request.timeout, request.memory_mb)
-        await self._prepare()
+        await (self._prepare() if self._past else self._check())
         async with self._services.sandbox.execution(limits, self) as execution:
             if not self._claim():
                 return None
@@ -142,7 +158,10 @@ class Run:
             try:
                 step = await self._begin(execution)
                 while isinstance(step, Waiting):
-                    outcomes = await self.dispatcher.outcomes(step.call_ids)
+                    outcomes = await self._outcomes(step)
+                    if outcomes is None:
+                        step = await execution.expire(step.deadline or 0)
+                        continue
                     try:
                         if not outcomes:
                             return await self._hold(execution, step)
@@ -156,10 +175,54 @@ class Run:
             await self._wind_up(execution, keep_variables=True)
         return None
 
+    async def _outcomes(self, step: Waiting) -> dict[int, Outcome] | None:
+        """Empty when all that remains is held, and None when the step's deadline has come first."""
+        dispatcher = self.dispatcher
+        # A deadline does not pass while a write waits for a person, or it would be proposed for nobody.
+        while step.deadline is not None and not (dispatcher.held or dispatcher.to_propose):
+            seconds = step.deadline - self.clock.used
+            if seconds <= 0:
+                return None
+            if not step.call_ids:
+                await asyncio.sleep(seconds)
+                continue
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    return await dispatcher.outcomes(step.call_ids)
+        if not step.call_ids:
+            raise SnippetError("RuntimeError", "Every task is waiting for another, so none can go on.")
+        return await dispatcher.outcomes(step.call_ids)
+
+    async def _check(self) -> None:
+        """Refuse the snippet before it sends anything. A server's names are judged only by its live list."""
+        services, request = self._services, self.record.request
+        known = {*request.inputs, *(self._notebook.names if self._notebook else ())}
+        checker = Checker(self._code, services, Identity(self.record.agent), known)
+        self._refuse(checker.check_language())
+        self._code, self._scopes = checker.code, checker.scopes
+        allowed = None if request.only_tools is None else {server for server, _ in request.only_tools}
+        named = [
+            services.servers[server]
+            for server in checker.servers
+            if request.only_server in (None, server) and (allowed is None or server in allowed)
+        ]
+        if starting := [connection.ready() for connection in named if not connection.is_settled]:
+            services.sandbox.warm_up()
+            # One that cannot start fails only its own calls, which the snippet may be ready for.
+            await asyncio.gather(*starting, return_exceptions=True)
+        self._refuse(checker.check_calls([connection.id for connection in named if connection.is_settled]))
+
+    def _refuse(self, findings: list[Finding]) -> None:
+        if errors := [finding for finding in findings if finding.severity == "error"]:
+            first, *others = errors[:5]
+            more = "".join(f"\n  Also line {other.line}: {other.message}" for other in others if other != first)
+            raise SnippetError(first.kind, f"{first.message}{more}", first.line)
+        for finding in findings:
+            if finding.kind == "RuntimeWarning":
+                self.dispatcher.warn(f"line {finding.line}: {finding.message}")
+
     async def _prepare(self) -> None:
         """All that is slow comes before the claim, so that a kill at this point loses nothing."""
-        if self._past is None:
-            return
         for proposal in self._services.proposals.of_run(self.record.id):
             if proposal.state == "approved" and proposal.request.server in self._services.servers:
                 try:
@@ -176,7 +239,7 @@ class Run:
     async def _begin(self, execution: "Execution") -> Step:
         if self._past is None:
             return await execution.start(
-                self._code, self.record.request.inputs, self._notebook.state if self._notebook else None
+                self._code, self._scopes, self.record.request.inputs, self._notebook.state if self._notebook else None
             )
         return await execution.restore(self._code, self._past.sandbox)
 

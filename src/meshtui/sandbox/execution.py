@@ -1,6 +1,9 @@
 """One snippet in one worker, driven from suspension to suspension."""
 
 import asyncio
+import bisect
+import copy
+import re
 import uuid
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
@@ -20,6 +23,10 @@ from pydantic_monty import (
 )
 
 from meshtui.errors import ArgumentError
+from meshtui.sandbox.loading import SIGNAL, setup_for
+from meshtui.sandbox.rewriting import rewrite
+from meshtui.sandbox.scopes import Scopes
+from meshtui.sandbox.signals import Signals
 from meshtui.sandbox.steps import Finished, Host, HostCall, Outcome, SavedState, Sleep, SnippetError, Step, Waiting
 from meshtui.sandbox.values import to_result
 from meshtui.values import JsonObject
@@ -45,18 +52,30 @@ class Execution:
         self._source = b""
         self._waiting: AsyncFutureSnapshot | None = None
 
-    async def start(self, code: str, inputs: JsonObject, variables: SavedState | None = None) -> Step:
-        """`variables` is what `save_variables` gave after an earlier snippet."""
+    async def start(
+        self, code: str, scopes: Scopes | None, inputs: JsonObject, variables: SavedState | None = None
+    ) -> Step:
+        """`scopes` is the code as parsed, and `variables` what `save_variables` gave after an earlier snippet."""
         if variables and variables.dump:
             await self._session.load_session(variables.dump)
-            self._state = replace(variables, namespaces=dict(variables.namespaces))
+            self._state = replace(copy.deepcopy(variables), waiters={}, woken=[], marks=[])
+        state = self._state
+        state.variables |= dict.fromkeys(inputs)
+        state.rewritten = scopes and rewrite(scopes, state, lambda name: self._host.namespace(name) is not None)
+        if state.rewritten and (setup := setup_for(state.rewritten, state.modules)):
+            state.feeds += 1
+            try:
+                await self._advance(self._session.feed_start(setup[0], inputs=setup[1]))
+            except SnippetError as error:
+                raise SnippetError(error.kind, str(error)) from error
+        code = state.rewritten or code
         self._source = code.encode()
-        self._state.feeds += 1
+        state.feeds += 1
         return await self._advance(self._session.feed_start(code, inputs=inputs, print_callback=self._print))
 
     async def restore(self, code: str, state: SavedState) -> Step:
         """Go on from what `suspend` gave, in any process. Nothing runs again."""
-        self._source, self._state = code.encode(), state
+        self._source, self._state = (state.rewritten or code).encode(), state
         try:
             snapshot = await self._session.load_snapshot(state.dump, print_callback=self._print)
         except (MontyError, ValueError) as error:
@@ -71,19 +90,29 @@ class Execution:
         }
         return await self._advance(self._waiting.resume(results))
 
+    async def expire(self, deadline: float) -> Step:
+        """Go on from a wait whose deadline has come."""
+        Signals(self._state).take_due(deadline)
+        return await self._advance(asyncio.sleep(0, self._waiting))
+
     async def suspend(self) -> SavedState:
         """The waiting snippet, as bytes."""
         return replace(self._state, dump=await self._session.dump())
 
     save_variables = suspend
 
-    async def _advance(self, next_snapshot: Awaitable[AsyncSnapshot]) -> Step:
+    async def _advance(self, next_snapshot: Awaitable[AsyncSnapshot | None]) -> Step:
         try:
             while True:
                 snapshot = await next_snapshot
+                assert snapshot is not None
                 if isinstance(snapshot, AsyncFutureSnapshot):
+                    signals, pending = Signals(self._state), snapshot.pending_call_ids
+                    if woken := signals.take_woken(pending):
+                        next_snapshot = snapshot.resume({call_id: {"return_value": None} for call_id in woken})
+                        continue
                     self._waiting = snapshot
-                    return Waiting(snapshot.pending_call_ids)
+                    return Waiting(signals.others(pending), signals.deadline)
                 if isinstance(snapshot, MontyComplete):
                     return Finished(to_result(snapshot.output))
                 if isinstance(snapshot, AsyncNameLookupSnapshot):
@@ -115,11 +144,16 @@ class Execution:
         if snapshot.object_id is None:
             receiver, _, function = function.rpartition(".")
         if receiver not in self._state.namespaces:
+            if function == SIGNAL:
+                return self._signal(snapshot)
             if function == "ToolError":
                 return snapshot.resume({"return_value": RuntimeError(*snapshot.args)})
             return snapshot.resume({"exception": NameError(f"name '{function}' is not defined")})
         position = snapshot.position
-        line = self._source.count(b"\n", 0, position.start) + 1 if position.filename == self._filename else None
+        line = None
+        if position.filename == self._filename:
+            column = position.start - self._source.rfind(b"\n", 0, position.start) - 1
+            line = self._own_line(self._source.count(b"\n", 0, position.start) + 1, column)
         namespace = self._state.namespaces[receiver]
         self._host.called(
             HostCall(
@@ -127,6 +161,18 @@ class Execution:
             )
         )
         return snapshot.resume({"future": ...})
+
+    def _signal(self, snapshot: AsyncFunctionSnapshot) -> Awaitable[AsyncSnapshot]:
+        try:
+            stays_open = Signals(self._state).handle(snapshot.call_id, snapshot.args, self._host.seconds_used())
+        except ValueError as error:
+            return snapshot.resume({"exception": error})
+        return snapshot.resume({"future": ...}) if stays_open else snapshot.resume({"return_value": None})
+
+    def _own_line(self, line: int, column: int) -> int:
+        """The snippet's line for a line and byte column of the text that runs."""
+        marks = self._state.marks
+        return marks[max(0, bisect.bisect(marks, [line, column + 1]) - 1)][2] if marks else line
 
     async def _system_call(self, snapshot: AsyncFunctionSnapshot) -> AsyncSnapshot:
         if snapshot.function_name == "asyncio.sleep":
@@ -149,7 +195,13 @@ class Execution:
         if not isinstance(error, MontyRuntimeError | MontySyntaxError):
             return SnippetError("SandboxError", str(error))
         kind, _, message = error.display("type-msg").partition(": ")
-        lines = [frame.line for frame in error.traceback() if frame.filename == self._filename]
+        lines = [
+            self._own_line(frame.line, len((frame.source_line or "")[: frame.column - 1].encode()))
+            for frame in error.traceback()
+            if frame.filename == self._filename
+        ]
+        if "errors" in self._state.facts and (own := re.fullmatch(r"(?s)<(\w+)> (.*)", message)):
+            kind, message = own.groups()
         hit_limit = kind in ("MemoryError", "TimeoutError") and "limit exceeded" in message
         return SnippetError(kind, message, lines[-1] if lines else None, state_is_sound=not hit_limit)
 

@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import collections
 from functools import cache
 from pathlib import Path
 
@@ -39,15 +40,28 @@ _ABSENT_BUILTINS = """aiter anext ascii breakpoint bytearray callable classmetho
     ConnectionResetError EOFError EnvironmentError ExceptionGroup FloatingPointError GeneratorExit IOError
     IndentationError InterruptedError ProcessLookupError ReferenceError StopAsyncIteration SystemError TabError
     UnicodeError UnicodeTranslateError"""
+_REWRITTEN = ("ToolError", "classmethod", "staticmethod", "super")
 NATIVE_BUILTINS = frozenset(
     name for name in dir(builtins) if not name.startswith("_") and not name.endswith("Warning")
 ) - set(_ABSENT_BUILTINS.split())
 
 
+BUILTIN_METHODS = {
+    kind.__name__: [name for name in dir(kind) if callable(getattr(kind, name)) and name != "__class__"]
+    for kind in (str, bytes, list, tuple, dict, set, frozenset, collections.Counter, collections.defaultdict)
+} | {"Pattern": ["findall", "finditer", "fullmatch", "match", "search", "split"]}
+"""By the name of their type. In the sandbox they can be called, but are not attributes."""
+
+
+@cache
+def library_files() -> frozenset[str]:
+    return frozenset(path.stem for path in LIBRARY.glob("*.py"))
+
+
 @cache
 def added_modules() -> frozenset[str]:
     """Modules that the library supplies, or adds to. A file `a_b.py` is the module `a.b`."""
-    return frozenset(path.stem.replace("_", ".") for path in LIBRARY.glob("[a-z]*.py")) - {"builtins"}
+    return frozenset(name.replace("_", ".") for name in library_files() if name[0] != "_") - {"builtins"}
 
 
 @cache
@@ -55,10 +69,12 @@ def library_source(module: str) -> str:
     return (LIBRARY / f"{module.replace('.', '_')}.py").read_text(encoding="utf-8")
 
 
-@cache
 def added_names(module: str) -> frozenset[str]:
-    if module != "builtins" and module not in added_modules():
-        return frozenset()
+    return _public_names(module) if module == "builtins" or module in added_modules() else frozenset()
+
+
+@cache
+def _public_names(module: str) -> frozenset[str]:
     names = set()
     for statement in ast.parse(library_source(module)).body:
         if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
@@ -68,6 +84,7 @@ def added_names(module: str) -> frozenset[str]:
     return frozenset(name for name in names if not name.startswith("_"))
 
 
+@cache
 def importable() -> frozenset[str]:
     return added_modules() | NATIVE.keys() | {module.partition(".")[0] for module in added_modules()}
 
@@ -79,5 +96,15 @@ def names_of(module: str) -> frozenset[str] | None:
     return None if own is None else own | added_names(module) | inner
 
 
+def library_name(dotted: str) -> str | None:
+    """How rewritten code refers to a module, or a name in one, that only the library has."""
+    module, _, name = dotted.rpartition(".")
+    if dotted in added_modules() and dotted not in NATIVE:
+        return f"_mesh_{dotted.replace('.', '_')}"
+    if name not in (NATIVE.get(module) or ()) and name in added_names(module):
+        return f"_mesh_{module.replace('.', '_')}.{name}"
+    return None
+
+
 def is_builtin(name: str) -> bool:
-    return name in NATIVE_BUILTINS or name == "ToolError" or name.startswith("__") or name in added_names("builtins")
+    return name in NATIVE_BUILTINS or name in _REWRITTEN or name.startswith("__") or name in added_names("builtins")

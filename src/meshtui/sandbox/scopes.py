@@ -55,7 +55,7 @@ class Scopes:
             scope = scope.parent
         return None
 
-    def imported(self, node: ast.AST, earlier: dict[str, str] | None = None) -> str | None:
+    def imported(self, node: ast.AST, earlier: dict[str, str | None] | None = None) -> str | None:
         """The dotted name that `a.b.c` stands for, where `a` is an import and nothing else."""
         attributes = []
         while isinstance(node, ast.Attribute):

@@ -45,6 +45,8 @@ class Waiting:
     """The snippet can go no further until one of these calls has an outcome."""
 
     call_ids: list[int]
+    deadline: float | None = None
+    """When, on the run's clock, a `wait_for` or the like runs out. It is no reason to keep a held run in memory."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,18 @@ class SavedState:
     feeds: int = 0
     namespaces: dict[str, str] = field(default_factory=dict)
     """The host's name for each object that the snippet was given, by the object's id."""
+    variables: dict[str, str | None] = field(default_factory=dict)
+    """The globals that snippets have bound, with the dotted name of each that is an import."""
+    facts: list[str] = field(default_factory=list)
+    """What those snippets do that calls for rewrites in later ones."""
+    modules: list[str] = field(default_factory=list)
+    """The library modules that have been loaded."""
+    rewritten: str | None = None
+    marks: list[list[int]] = field(default_factory=list)
+    """From places in the rewritten text to the snippet's lines."""
+    waiters: dict[str, list[float]] = field(default_factory=dict)
+    """For each signal that a task waits on: the id of its call, and then any deadline."""
+    woken: list[int] = field(default_factory=list)
 
 
 class Host(Protocol):
@@ -72,6 +86,8 @@ class Host(Protocol):
     def called(self, call: HostCall | Sleep) -> None: ...
 
     def printed(self, text: str) -> None: ...
+
+    def seconds_used(self) -> float: ...
 
 
 class SnippetError(MeshError):

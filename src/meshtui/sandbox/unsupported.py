@@ -8,6 +8,7 @@ _IGNORED_METHODS = frozenset(
     ("__setattr__", "__getattribute__", "__delattr__", "__format__", "__get__", "__set__", "__init_subclass__")
 )
 _BUILTIN_BASES = frozenset(("dict", "list", "set", "tuple", "str", "int", "float"))
+_MAY_HOLD_YIELD = (ast.For, ast.AsyncFor, ast.While, ast.Try, ast.With, ast.AsyncWith)
 
 
 def why_unsupported(node: ast.AST, scopes: Scopes) -> str | None:
@@ -22,6 +23,15 @@ def why_unsupported(node: ast.AST, scopes: Scopes) -> str | None:
         base = node.bases[0] if len(node.bases) == 1 else None
         if isinstance(base, ast.Name) and base.id in _BUILTIN_BASES and not scopes.owner(base):
             return f"The sandbox cannot subclass {base.id}. Keep one in an attribute."
+        for item in node.body:
+            if not isinstance(
+                item, ast.FunctionDef | ast.AsyncFunctionDef | ast.Assign | ast.AnnAssign | ast.Expr | ast.Pass
+            ):
+                return "In the sandbox a class may hold only methods and variables."
+            if isinstance(item, ast.FunctionDef) and "typing.NamedTuple" in map(scopes.imported, node.bases):
+                return "In the sandbox a NamedTuple cannot have methods. Use a dataclass."
+    if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Del):
+        return "The sandbox cannot delete an attribute. Set it to None."
     if isinstance(node, ast.FunctionDef) and node.name in _IGNORED_METHODS:
         return f"The sandbox would never call {node.name}. Use an ordinary method."
     return None
@@ -33,10 +43,10 @@ def _about_yield(node: ast.AST, scopes: Scopes) -> str | None:
     for parent, child in scopes.ancestors(node):
         if isinstance(parent, ast.FunctionDef | ast.AsyncFunctionDef):
             return None
-        is_body = isinstance(parent, ast.For | ast.AsyncFor | ast.While | ast.Try) and child in parent.body
+        is_body = isinstance(parent, _MAY_HOLD_YIELD) and child in parent.body
         if not is_body and not isinstance(parent, ast.Expr | ast.If | ast.Module):
             return (
-                "The sandbox cannot yield inside with, match, except, finally, or the else of a loop or try. "
+                "The sandbox cannot yield inside match, except, finally, or the else of a loop or try. "
                 "Keep the value in a variable, and yield it after the block."
             )
     return "yield is outside a function."

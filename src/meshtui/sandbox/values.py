@@ -29,7 +29,8 @@ class _Converter:
         if isinstance(value, float):
             return value if math.isfinite(value) else self._refuse(repr(value))
         if isinstance(value, MontyClassProxy):
-            value = value.attributes
+            # An enum member, a UUID or a parsed URL of the library stands for a plain value.
+            return self.convert(value.attributes.get("_value_", value.attributes), depth + 1)
         if not isinstance(value, dict | list | tuple | set | frozenset):
             return self._scalar(value)
         self._items += len(value)

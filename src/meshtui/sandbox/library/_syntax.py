@@ -1,0 +1,267 @@
+# mypy: ignore-errors
+"""What rewritten statements and expressions call."""
+
+from functools import partial
+from itertools import count
+
+END = []
+DELETED = []
+_tested = [None]
+
+
+class Generator:
+    """`step(thrown)` runs to the next yield and gives `(value,)`, or None at the end."""
+
+    def __init__(self, step):
+        self._step = step
+
+    def advance(self, thrown=None):
+        step, self._step = self._step, None
+        box = step(thrown) if step else None
+        self._step = step if box else None
+        return box
+
+    def close(self):
+        try:
+            self.advance(SystemExit())
+        except SystemExit:
+            return
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        if box := self.advance():
+            return box[0]
+        raise StopIteration
+
+    def __contains__(self, value):
+        return any(map(lambda item: item == value, self))  # noqa: C417
+
+    def __repr__(self):
+        return "<generator object>"
+
+
+class AsyncGenerator:
+    def __init__(self, step):
+        self._step = step
+
+    async def advance(self, thrown=None):
+        step, self._step = self._step, None
+        box = await step(thrown) if step else None
+        self._step = step if box else None
+        return box
+
+    def __aiter__(self):
+        return self
+
+
+def pull(iterator, default=END):
+    """Like `next`, but from Python code, which may recurse deeply and may reach a server."""
+    if not isinstance(iterator, Generator):
+        return next(iterator, default)
+    box = iterator.advance()
+    return box[0] if box else default
+
+
+def drain(iterable):
+    if not isinstance(iterable, Generator):
+        return iterable
+    items = []
+    while box := iterable.advance():
+        items.append(box[0])
+    return items
+
+
+async def pull_async(iterator, default=END):
+    box = await iterator.advance()
+    return box[0] if box else default
+
+
+async def collect(iterable):
+    iterator, items = iterable.__aiter__(), []
+    while box := await iterator.advance():
+        items.append(box[0])
+    return items
+
+
+def lazy(iterable, expand, nested):
+    """A generator expression. `expand(item)` lists its value, or its inner loop, if the item passes."""
+    loops = [iter(iterable)]
+
+    def step(thrown):
+        if thrown is not None:
+            raise thrown
+        while (item := pull(loops[-1])) is not END or len(loops) > 1:
+            if item is END:
+                loops.pop()
+            elif len(loops) > 1:
+                return (item,)
+            elif found := expand(item):
+                if not nested:
+                    return (found[0],)
+                loops.append(found[0])
+        return None
+
+    return Generator(step)
+
+
+def lazy_any(generator):
+    while box := generator.advance():
+        if box[0]:
+            return True
+    return False
+
+
+def lazy_all(generator):
+    return not lazy_any(lazy(generator, lambda item: [not item], False))
+
+
+def lazy_next(generator, default=END):
+    if (item := pull(generator, default)) is END:
+        raise StopIteration
+    return item
+
+
+def lazy_enumerate(iterable, start=0):
+    numbers = count(start)
+    return lazy(iterable, lambda item: [(next(numbers), item)], False)
+
+
+def lazy_zip(*iterables):
+    return map(lambda *items: items, *iterables) if iterables else iter(())
+
+
+def delete_item(container, key):
+    if isinstance(container, list) and isinstance(key, slice):
+        for index in sorted(list(range(len(container)))[key], reverse=True):
+            container.pop(index)
+    elif isinstance(container, (list, dict)):
+        container.pop(*(key, None) if type(container).__name__ == "Counter" else (key,))
+    else:
+        container.__delitem__(key)
+
+
+def undeleted(value, name):
+    if value is DELETED:
+        raise NameError(f"name '{name}' is not defined")
+    return value
+
+
+def bound_method(owner, name, call, is_called=False):
+    """`owner.name` as a value, which the sandbox has only for the snippet's own classes."""
+    if isinstance(owner, type) and name in _METHODS.get(owner.__name__, ()):
+        return call
+    if hasattr(owner, "_describes_" + name):
+        return getattr(owner, "_describes_" + name).read(owner)
+    if is_called or name in _METHODS.get(type(owner).__name__, ()):
+        return partial(call, owner)
+    return getattr(owner, name)
+
+
+def has_attribute(owner, name):
+    kind = owner if isinstance(owner, type) else type(owner)
+    return hasattr(owner, name) or hasattr(owner, "_describes_" + name) or name in _METHODS.get(kind.__name__, ())
+
+
+def get_attribute(owner, name, *default):
+    if hasattr(owner, name) or not has_attribute(owner, name):
+        return getattr(owner, name, *default)
+    return bound_method(owner, name, eval(f"lambda owner, /, *given, **named: owner.{name}(*given, **named)"))
+
+
+class Descriptor:
+    """A property, static method or class method. It is kept under another name, so it is never read raw."""
+
+    def __init__(self, kind, function):
+        self.kind, self.function, self.write = kind, function, None
+
+    def read(self, owner):
+        if self.kind == "staticmethod":
+            return self.function
+        if self.kind == "classmethod":
+            return partial(self.function, owner if isinstance(owner, type) else type(owner))
+        return self.function(owner)
+
+
+class Attributes:
+    """`owner.name` as the target of an assignment, where it may be a property."""
+
+    def __init__(self, owner):
+        self._owner = owner
+
+    def __getitem__(self, name):
+        return get_attribute(self._owner, name)
+
+    def __setitem__(self, name, value):
+        descriptor = getattr(self._owner, "_describes_" + name, None)
+        if descriptor is None:
+            setattr(self._owner, name, value)
+        elif descriptor.write is None:
+            raise AttributeError(f"property '{name}' of '{type(self._owner).__name__}' object has no setter")
+        else:
+            descriptor.write(self._owner, value)
+
+
+def inherited(own_class, owner, name):
+    """`super().name`."""
+    order = list((owner if isinstance(owner, type) else type(owner)).__mro__)
+    if any(len(kind.__bases__) > 1 for kind in order[:-1]):
+        raise NotImplementedError("The sandbox has no super() with multiple inheritance. Name the base class.")
+    parent = order[order.index(own_class) + 1]
+    if hasattr(parent, "_describes_" + name):
+        return getattr(parent, "_describes_" + name).read(owner)
+    if parent is object and name == "__init__":
+        return lambda: None
+    return getattr(parent, name) if name == "__new__" else partial(getattr(parent, name), owner)
+
+
+def length(value):
+    return value.__len__() if hasattr(value, "__len__") else len(value)
+
+
+def truth(value=False):
+    """`bool`, for objects with a `__bool__` or `__len__`, which the sandbox's own never calls."""
+    if hasattr(value, "__bool__") and not isinstance(value, type):
+        result = value.__bool__()
+    else:
+        result = value.__len__() > 0 if hasattr(value, "__len__") and not isinstance(value, type) else bool(value)
+    _tested[0] = value
+    return result
+
+
+def last_tested(result):
+    """The value of an `and` or `or` whose every operand went through `truth`."""
+    return _tested[0]
+
+
+def _less(left, right):
+    return left.__lt__(right) if hasattr(left, "__lt__") else left < right
+
+
+def ordered_sorted(iterable, key=None, reverse=False):
+    """`sorted`, for objects with a `__lt__`, which the sandbox's own never calls."""
+    items, keys, done = list(iterable), [], []
+    if key is None and not any(hasattr(item, "__lt__") for item in items):
+        return sorted(items, reverse=reverse)
+    for item in items:
+        rank, low, high = key(item) if key else item, 0, len(keys)
+        while low < high:
+            middle = (low + high) // 2
+            is_before = _less(keys[middle], rank) if reverse else _less(rank, keys[middle])
+            low, high = (low, middle) if is_before else (middle + 1, high)
+        keys.insert(low, rank)
+        done.insert(low, item)
+    return done
+
+
+def ordered_min(*given, key=None, reverse=False, **default):
+    items = ordered_sorted(given[0] if len(given) == 1 else given, key, reverse)
+    return (max if reverse else min)(items[:1], key=id, **default)
+
+
+def ordered_max(*given, **named):
+    return ordered_min(*given, reverse=True, **named)
+
+
+_METHODS = _constants

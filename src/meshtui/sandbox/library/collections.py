@@ -1,0 +1,2 @@
+# mypy: ignore-errors
+OrderedDict = dict

@@ -1,0 +1,7 @@
+# mypy: ignore-errors
+import typing
+
+Mapping = MutableMapping = dict
+Callable, Generator, Iterable, Iterator = typing.Callable, typing.Generator, typing.Iterable, typing.Iterator
+Sequence = typing.Sequence
+AsyncGenerator = AsyncIterator = Awaitable = Coroutine = typing.Generator

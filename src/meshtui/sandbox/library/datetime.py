@@ -1,0 +1,4 @@
+# mypy: ignore-errors
+import datetime
+
+UTC = datetime.timezone.utc

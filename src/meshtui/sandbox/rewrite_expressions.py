@@ -1,0 +1,212 @@
+"""Rewrites of names, attributes, calls, awaits and generator expressions."""
+
+import ast
+from functools import cached_property
+from typing import Any
+
+from meshtui.sandbox import modules
+from meshtui.sandbox.rewrite_base import DESCRIPTORS, Rewrites
+from meshtui.sandbox.templates import expression
+
+_REPLACED_WHERE = {
+    "errors": {"isinstance": "_errors.is_instance", "issubclass": "_errors.is_subclass"},
+    "orders": {"sorted": "_syntax.ordered_sorted", "min": "_syntax.ordered_min", "max": "_syntax.ordered_max"},
+    "sizes": {"len": "_syntax.length", "bool": "_syntax.truth"},
+}
+"""For each fact, the builtins that the library then stands in for."""
+_ADDED_METHODS = {
+    **{name: f"_methods.{name}" for name in ("isocalendar", "translate", "difference_update", "intersection_update")},
+    "sub": "re._sub",
+    "subn": "re._subn",
+    "cancel": "asyncio._cancel",
+    "cancelled": "asyncio._cancelled",
+}
+_ADDED_CLASS_METHODS = frozenset(
+    ("str.maketrans", *(f"datetime.datetime.{name}" for name in ("utcnow", "utcfromtimestamp", "today")))
+)
+_METHOD_NAMES = frozenset(name for names in modules.BUILTIN_METHODS.values() for name in names if name[0] != "_")
+_CONSUMERS = frozenset("list tuple set frozenset dict sum sorted min max join extend update Counter mean".split())  # noqa: SIM905
+"""Each reads a generator to its end, so a list does as well, and costs less."""
+_TAKE_AN_ITERABLE = _CONSUMERS | {"len", "iter", "enumerate", "reversed"}
+
+
+class ExpressionRewrites(Rewrites):
+    def visit_Name(self, node: ast.Name) -> Any:
+        if not isinstance(node.ctx, ast.Load):
+            return node
+        if f"deleted {node.id}" in self.facts:
+            return self.call("_syntax.undeleted", node, ast.Constant(node.id))
+        if f"enum {node.id}" in self.facts and (members := self._enum_members(node)):
+            return members
+        name = self.outside_name(node)
+        if name is None:
+            return self._from_library(node) or node
+        if name == "ToolError":
+            # The host cannot be asked for a name from inside a sort key or a generator.
+            node.id = "RuntimeError"
+            is_nested = any(isinstance(item, ast.Lambda) for item, _ in self.scopes.ancestors(node))
+            return ast.Name(node.id) if is_nested else node
+        if name not in modules.NATIVE_BUILTINS:
+            is_added = name not in DESCRIPTORS and not self.is_server(node) and name in modules.added_names("builtins")
+            return expression(f"_mesh_builtins.{name}") if is_added else node
+        for fact, replacements in _REPLACED_WHERE.items():
+            # As a value, `bool` must stay a type.
+            if name in replacements and fact in self.facts and (name != "bool" or self._call_of(node)):
+                return expression(f"_mesh_{replacements[name]}")
+        return node
+
+    def visit_Attribute(self, node: ast.Attribute) -> Any:
+        if self.is_server(node.value):
+            return node
+        dotted = self.imported(node) or f"{self.outside_name(node.value)}.{node.attr}"
+        if dotted in _ADDED_CLASS_METHODS:
+            return expression(f"_mesh__methods.{node.attr}")
+        if self.imported(node):
+            return self._from_library(node) or self.descend(node)
+        if isinstance(node.value, ast.Call) and self.outside_name(node.value.func) == "super":
+            return self._inherited(node)
+        is_called = self._call_of(node) is not None
+        is_described = f"descriptor {node.attr}" in self.facts and node.attr != "setter"
+        is_unbound = node.attr in modules.BUILTIN_METHODS.get(self.outside_name(node.value) or "", ())
+        is_called = is_called and not (is_unbound and not node.attr.startswith("from"))
+        owner, name = self.descend(node).value, ast.Constant(node.attr)
+        if not isinstance(node.ctx, ast.Load):
+            return ast.Subscript(self.call("_syntax.Attributes", owner), name, node.ctx) if is_described else node
+        if is_described or (node.attr in _METHOD_NAMES and not is_called):
+            call = expression(f"lambda owner, /, *given, **named: owner.{node.attr}(*given, **named)")
+            return self.call("_syntax.bound_method", owner, name, call, ast.Constant(is_called))
+        return node
+
+    def visit_Call(self, node: ast.Call) -> Any:
+        function, name = node.func, self.outside_name(node.func)
+        is_method = isinstance(function, ast.Attribute) and not (
+            self.is_server(function.value) or self.imported(function)
+        )
+        is_unusual, first = self.has_unusual_arguments(node), next(iter(node.args), None)
+        is_lazy = isinstance(first, ast.GeneratorExp) and self._may_be_lazy(first)
+        is_listed = isinstance(first, ast.GeneratorExp) or (
+            isinstance(first, ast.Call) and self.outside_name(first.func) in ("zip", "enumerate", "reversed")
+        )
+        self.descend(node)
+        args, keywords = node.args, node.keywords
+        if is_unusual:
+            return self.call("_errors.make", node.func, *args)
+        if is_method and isinstance(node.func, ast.Attribute) and node.func.attr in _ADDED_METHODS:
+            return self.call(_ADDED_METHODS[node.func.attr], node.func.value, *args, keywords=keywords)
+        if name in ("any", "all", "next") and is_lazy:
+            return self.call(f"_syntax.lazy_{name}", *args)
+        if name == "next" and is_listed:
+            return ast.Call(node.func, [expression("iter(ITEMS)", ITEMS=args[0]), *args[1:]], keywords)
+        if "lazy" in self.facts and (name == "enumerate" or (name == "zip" and not keywords)):
+            return self.call(f"_syntax.lazy_{name}", *args, keywords=keywords)
+        if name in ("hasattr", "getattr"):
+            return self.call(f"_syntax.{name[:3]}_attribute", *args)
+        if name == "print" and "buffers" in self.facts and any(keyword.arg == "file" for keyword in keywords):
+            return self.call("io._print", *args, keywords=keywords)
+        return node
+
+    def visit_Starred(self, node: ast.Starred) -> Any:
+        may_be_generator = "lazy" in self.facts and isinstance(node.value, ast.Name | ast.Call)
+        self.descend(node)
+        if may_be_generator and isinstance(node.ctx, ast.Load):
+            return ast.Starred(self.call("_syntax.drain", node.value), node.ctx)
+        return node
+
+    def visit_Await(self, node: ast.Await) -> Any:
+        self.descend(node)
+        return ast.Await(self.call("asyncio._step", node.value)) if "cancels" in self.facts else node
+
+    def visit_comprehension(self, node: ast.comprehension) -> Any:
+        self.descend(node)
+        if not node.is_async:
+            return node
+        return ast.comprehension(node.target, ast.Await(self.call("_syntax.collect", node.iter)), node.ifs, 0)
+
+    def visit_GeneratorExp(self, node: ast.GeneratorExp) -> Any:
+        """The sandbox makes a list at once, which differs wherever the items may not all be asked for, or twice."""
+        is_lazy = self._may_be_lazy(node) and not self._is_consumed(node)
+        self.descend(node)
+        if not is_lazy:
+            return node
+        value = node.elt
+        for depth, loop in enumerate(reversed(node.generators)):
+            passing = ast.ListComp(value, [ast.comprehension(loop.target, expression("[_mesh_item]"), loop.ifs, 0)])
+            expand = expression("lambda _mesh_item: PASSING", PASSING=passing)
+            value = self.call("_syntax.lazy", loop.iter, expand, ast.Constant(depth > 0))
+        return value
+
+    def _may_be_lazy(self, node: ast.GeneratorExp) -> bool:
+        """Not if it waits or names a server, which only its own frame may do. Its calls are sent only when awaited."""
+        inner = set(ast.walk(node)) - set(ast.walk(node.generators[0].iter))
+        return not any(
+            isinstance(item, ast.Await | ast.NamedExpr)
+            or getattr(item, "is_async", False)
+            or self.is_server(item)
+            or getattr(item, "id", None) in self._functions_with_servers
+            for item in inner
+        )
+
+    @cached_property
+    def _functions_with_servers(self) -> set[str]:
+        uses = [node for node in self.scopes.nodes if self.is_server(node)]
+        holders = [item for node in uses for item, _ in self.scopes.ancestors(node)]
+        return {item.name for item in holders if isinstance(item, ast.FunctionDef)}
+
+    def _is_consumed(self, node: ast.GeneratorExp) -> bool:
+        parent = self.scopes.parents[node]
+        if isinstance(parent, ast.keyword):
+            parent = self.scopes.parents[parent]
+        if isinstance(parent, ast.Call):
+            function = self.callees[parent]
+            if isinstance(function, ast.Attribute):
+                return function.attr in _CONSUMERS or self.is_server(function.value)
+            return getattr(function, "id", None) in _CONSUMERS
+        return isinstance(parent, ast.Starred | ast.Expr)
+
+    def _call_of(self, node: ast.expr) -> ast.Call | None:
+        parent = self.scopes.parents.get(node)
+        return parent if isinstance(parent, ast.Call) and parent.func is node else None
+
+    def _from_library(self, node: ast.expr) -> ast.expr | None:
+        """The library's stand-in for an imported name, unless the sandbox's own does all that this use needs."""
+        dotted = self.imported(node)
+        module, _, name = dotted.rpartition(".")
+        if name not in (modules.NATIVE.get(module) or ()):
+            added = modules.library_name(dotted) if isinstance(node, ast.Attribute) else None
+            return expression(added) if added else None
+        call = self._call_of(node)
+        keywords = {keyword.arg for keyword in call.keywords} if call else set()
+        if module == "asyncio" and "cancels" in self.facts:
+            name, is_needed = (
+                "_cancellable_gather" if name == "gather" else name,
+                name in ("gather", "create_task", "wait"),
+            )
+        elif module == "re":
+            texts = [getattr(item, "value", None) for item in (call.args[: 1 + (name == "sub")] if call else ())]
+            is_plain = texts and all(isinstance(text, str) and "$" not in text for text in texts)
+            is_needed = (not is_plain or "\\" in "".join(map(str, texts[1:]))) and name in modules.added_names("re")
+        else:
+            is_needed = bool(keywords & {"return_exceptions", "timeout", "order", "slots"})
+            is_needed = is_needed and name in modules.added_names(module)
+        return expression(f"_mesh_{module}.{name}") if is_needed else None
+
+    def _inherited(self, node: ast.Attribute) -> ast.expr:
+        assert isinstance(node.value, ast.Call)
+        given = [self.visit(argument) for argument in node.value.args]
+        for holder, child in self.scopes.ancestors(node):
+            if (
+                not given
+                and isinstance(holder, ast.ClassDef)
+                and isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef)
+            ):
+                first = [*child.args.posonlyargs, *child.args.args][:1]
+                given = [ast.Name(name) for name in (holder.name, *(argument.arg for argument in first))]
+        return self.call("_syntax.inherited", *given, ast.Constant(node.attr))
+
+    def _enum_members(self, node: ast.Name) -> ast.expr | None:
+        """A class cannot be iterated or indexed in the sandbox."""
+        parent = self.scopes.parents.get(node)
+        if isinstance(parent, ast.Subscript) and parent.value is node:
+            return ast.Attribute(node, "__members__")
+        is_argument = isinstance(parent, ast.Call) and getattr(self.callees[parent], "id", None) in _TAKE_AN_ITERABLE
+        return self.call("enum._members", node) if is_argument or getattr(parent, "iter", None) is node else None
