@@ -59,6 +59,8 @@ class Checker:
         self._identity = identity
         self._known = known_names
         self._tree = _NOTHING
+        if identity.agent is not None:
+            services.source.refresh()
 
     def check_language(self) -> list[Finding]:
         try:
