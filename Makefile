@@ -34,8 +34,8 @@ interop: $(VENV)/.installed-test .tools/.npm .tools/servers/.installed
 
 conformance: $(VENV)/.installed-test
 	bash tests/conformance/install.sh
-	$(BIN)/python -m tests.conformance.client
-	$(BIN)/python -m tests.conformance.server
+	$(BIN)/python tests/conformance/client.py
+	$(BIN)/python tests/conformance/server.py
 
 faults: $(VENV)/.installed-test
 	$(BIN)/python -m tests.faults.kill_rounds --rounds 200

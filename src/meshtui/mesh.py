@@ -220,7 +220,7 @@ class Mesh:
         on_progress: Callable[[Progress], None] | None = None,
     ) -> Json:
         calls = self.core.services.calls
-        live = await calls.live_tool(self.tools.server_id(server), tool, wire_first=True)
+        live = await calls.live_tool(self.tools.server_id(server), tool, wire_first=True, identity=self._identity)
         call = calls.prepare(self._identity, live, [to_argument(arguments)], {})
         if call.verdict.action == "hold":
             return await self._propose(call, raw=raw)
@@ -252,7 +252,8 @@ class ServerProxy:
             raise AttributeError(name)
 
         async def call(*positional: Json, **keywords: Json) -> Json:
-            tool = await self._mesh.core.services.calls.live_tool(self._server_id, name, wire_first=False)
+            calls = self._mesh.core.services.calls
+            tool = await calls.live_tool(self._server_id, name, wire_first=False, identity=self._mesh.identity)
             return await self._mesh.call(self._server_id, tool.wire_name, bind(tool, positional, keywords))
 
         return call

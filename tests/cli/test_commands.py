@@ -18,7 +18,7 @@ def meshtui(folder, *arguments, **options):
 
 
 def test_help_loads_none_of_the_core():
-    code = "import sys, meshtui.cli.app; print([name for name in ('pydantic', 'asyncio', 'rich', 'mcp') if name in sys.modules])"
+    code = "import sys, meshtui.cli.app; print(list({'pydantic', 'asyncio', 'rich', 'mcp'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
 
 

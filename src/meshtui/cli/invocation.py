@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from meshtui.cli.output import say
+from meshtui.cli.output import warn
 
 if TYPE_CHECKING:
     from meshtui.mesh import Mesh
@@ -64,7 +64,7 @@ class Invocation:
                 for number in (signal.SIGTERM, signal.SIGHUP):
                     asyncio.get_running_loop().add_signal_handler(number, task.cancel)
             async with Mesh.for_host(workspace) as mesh:
-                mesh.events.subscribe(Notice, lambda notice: say(mesh.mask(notice.text)))
+                mesh.events.subscribe(Notice, lambda notice: warn(mesh.mask(notice.text)))
                 return await work(mesh)
 
         with self.workspace() as workspace:

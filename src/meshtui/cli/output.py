@@ -4,6 +4,7 @@ import json
 import shutil
 import sys
 from collections.abc import Sequence
+from functools import cache
 
 from meshtui.text import one_line, visible
 from meshtui.values import Json
@@ -15,6 +16,12 @@ WAITING = 3
 
 def say(text: str) -> None:
     print(visible(text), file=sys.stderr)
+
+
+@cache
+def warn(text: str) -> None:
+    """Said once, though it may come both as a notice and in a run's report."""
+    say(text)
 
 
 def show(text: str) -> None:

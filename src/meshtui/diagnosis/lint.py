@@ -1,6 +1,7 @@
 """What is wrong with a server's tools, as agents and other clients would meet it."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from meshtui.catalog.catalog import Catalog
 from meshtui.catalog.names import server_name, tool_name
@@ -53,7 +54,7 @@ def _schema_faults(key: str, schema: Json) -> Iterator[tuple[Severity, str]]:
 
     try:
         declares = as_text(as_object(schema).get("$schema"))
-        dialect = validators.validator_for(schema, Draft7Validator) if declares else Draft202012Validator
+        dialect: Any = validators.validator_for(schema, Draft7Validator) if declares else Draft202012Validator
         # Without the format checker, which would judge JavaScript's patterns by Python's rules.
         dialect.check_schema(schema, format_checker=None)
         document = Schema(schema)

@@ -36,7 +36,7 @@ _MODES = {
 _ONLY_ON_THE_MAIN_SCREEN = ("jump", "show_tab", "maximise", "command_palette")
 
 
-class MainScreen(Connected, Screen[None]):  # type: ignore[misc]
+class MainScreen(Connected, Screen[None]):
     AUTO_FOCUS = ""
     ALLOW_IN_MAXIMIZED_VIEW = "Bar, .-textual-system"
 
@@ -127,7 +127,7 @@ class Workbench(ThemedApp[None]):
             await self.run_action(action.binding.action)
             return
         tab = await self.show_tab(action.tab)
-        owner = next((node for node in (tab, *tab.query(Pane)) if isinstance(node, action.owner)), None)
+        owner = next((node for node in (tab, *tab.query(Pane)) if action.owner in type(node).__mro__), None)
         if isinstance(owner, Pane):
             owner.enter()
         if owner is None or not await owner.run_action(action.binding.action):

@@ -87,7 +87,7 @@ class Connected(_Base):
             except MeshError as error:
                 self.app.notify(str(error), severity="error")
 
-        return self.run_worker(run, group=group or "default", exclusive=group is not None)  # type: ignore[arg-type]
+        return self.run_worker(run, group=group or "default", exclusive=group is not None)
 
     def _until_unmounted(self, undo: Callable[[], None]) -> None:
         self.__dict__.setdefault("_subscriptions", []).append(undo)

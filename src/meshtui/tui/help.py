@@ -2,7 +2,7 @@
 
 import inspect
 
-from textual.app import ComposeResult
+from textual.app import App, ComposeResult
 from textual.binding import Binding
 from textual.containers import VerticalScroll
 from textual.content import Content
@@ -19,16 +19,16 @@ class Help(Dialog[None]):
 
     def __init__(self, focus: list[DOMNode]) -> None:
         """`focus` is the focused widget and its ancestors, up to the app."""
-        self._nodes = focus
+        self._path = focus
         self._subject = next((node for node in focus if getattr(node, "HELP", "") and hasattr(node, "TITLE")), None)
         super().__init__(f"Help: {getattr(self._subject, 'TITLE', None) or 'meshtui'}", wide=True)
 
     def compose_body(self) -> ComposeResult:
         paragraphs = inspect.cleandoc(getattr(self._subject, "HELP", "") or "").split("\n\n")
         lines = [Content("\n\n".join(" ".join(paragraph.split()) for paragraph in paragraphs))]
-        for node in self._nodes:
+        for node in self._path:
             if actions := actions_of(type(node)):
-                lines.append(Content.styled("\nEverywhere" if node is self.app else "", "bold"))
+                lines.append(Content.styled("\nEverywhere" if isinstance(node, App) else "", "bold"))
                 lines += [
                     Content.assemble(
                         (f"{self.workbench.keys_for(action.binding):<10} ", "bold $text-accent"),

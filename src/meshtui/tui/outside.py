@@ -43,11 +43,12 @@ async def save_text(app: App[Any], text: str, suggested_name: str) -> None:
     if not answer:
         return
     path = Path(os.path.expanduser(answer))
-    if not os.path.exists(path) or await app.push_screen_wait(
-        Confirm("Replace the file?", f"{path} exists.", "Replace")
-    ):
-        write_text(path, text)
-        app.notify(f"Saved {path}.")
+    if os.path.exists(path):
+        agreed = await app.push_screen_wait(Confirm("Replace the file?", f"{path} exists.", "Replace"))
+        if not agreed:
+            return
+    write_text(path, text)
+    app.notify(f"Saved {path}.")
 
 
 def edit_outside(app: App[Any], text: str, suffix: str) -> str:

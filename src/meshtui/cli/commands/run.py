@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from meshtui.cli.invocation import Invocation, JsonFlag
-from meshtui.cli.output import FAILED, WAITING, say, show, show_json
+from meshtui.cli.output import FAILED, WAITING, say, show, show_json, warn
 from meshtui.errors import UsageError
 from meshtui.text import did_you_mean, visible
 from meshtui.values import Json, JsonObject, pretty
@@ -52,11 +52,7 @@ def call(
         server_id = mesh.tools.server_id(server)
         live = await mesh.core.services.calls.live_tool(server_id, tool, wire_first=True)
         arguments = bind(live, [given], {}) | parse_pairs(live, pairs or ())
-        try:
-            return await mesh.perform(server_id, live.wire_name, arguments, raw=raw, on_progress=report)
-        finally:
-            for news in mesh.servers[server_id].take_news():
-                say(news)
+        return await mesh.perform(server_id, live.wire_name, arguments, raw=raw, on_progress=report)
 
     value = context.obj.run(work)
     show_json(value) if as_json else _show_value(value)
@@ -109,7 +105,7 @@ def run(
 def _show_report(report: "RunReport") -> None:
     _show_value(report.result)
     for warning in report.warnings:
-        say(f"warning: {warning}")
+        warn(warning)
     if report.error:
         say(str(report.error))
     for write in report.writes:

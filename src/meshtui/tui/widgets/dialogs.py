@@ -21,7 +21,7 @@ class Buttons(HorizontalGroup):
     """A row of buttons. In a Dialog, pressing one runs the action that its id names."""
 
 
-class Dialog(Connected, ModalScreen[T | None], Generic[T]):  # type: ignore[misc]
+class Dialog(Connected, ModalScreen[T | None], Generic[T]):
     """A titled box over the app, with its own line of keys. Cancelling gives None."""
 
     BINDINGS = [Binding("escape", "cancel", "Close", id="dialog.cancel")]

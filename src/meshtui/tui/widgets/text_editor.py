@@ -59,7 +59,7 @@ class Drafts:
         return self._folder / digest(key)
 
 
-class TextEditor(Connected, TextArea):  # type: ignore[misc]
+class TextEditor(Connected, TextArea):
     """Takes TextArea's arguments. `open` loads a text together with any draft of it."""
 
     BINDINGS = [
