@@ -1,14 +1,14 @@
 """From scores by words and by meaning to one order, and how far to trust its top."""
 
-import heapq
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from meshtui.catalog.search.documents import Document
 from meshtui.catalog.search.found import Confidence
-from meshtui.catalog.search.words import Query, spaced
+from meshtui.catalog.search.words import Query
 from meshtui.catalog.tool import Tool
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ _UNRELATED = 0.2
 """The similarity below which a tool that shares no word with the query is left out."""
 _SERVER_WEIGHT = 0.3
 _CONTENDERS = 200
+_PUNCTUATION = re.compile(r"[\W_]+")
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Ranking:
 
 
 def rank(query: Query, documents: Mapping[int, Document], words: dict[int, float], vectors: "Vectors | None") -> Ranking:
-    contenders = heapq.nlargest(_CONTENDERS, words, key=words.__getitem__)
+    contenders = sorted(words, key=words.__getitem__, reverse=True)[:_CONTENDERS]
     similarities = None
     if vectors is None:
         scores = _favour_servers(words, contenders, documents)
@@ -55,9 +56,10 @@ def rank(query: Query, documents: Mapping[int, Document], words: dict[int, float
         similarities = vectors.similarities(query.text, _UNRELATED, contenders)
         # A few words typed into a list are a filter, and half a word means little to a model.
         is_filter = query.prefix is not None and len(query.terms) <= 2
-        scores = _fuse(words, similarities, len(documents), is_filter)
-    name = spaced(query.text)
-    named = frozenset(row for row in contenders if _is_named(documents[row].tool, name, query.text))
+        counted = words if is_filter else {row: words[row] for row in contenders}
+        scores = _fuse(counted, similarities, len(documents), is_filter)
+    letters = _letters(query.text)
+    named = frozenset(row for row in contenders if _is_named(documents[row].tool, letters))
     best = max(scores.values(), default=0)
     for row in named:
         scores[row] += best
@@ -103,8 +105,10 @@ def _fuse(words: dict[int, float], similarities: dict[int, float], size: int, is
     return scores
 
 
-def _is_named(tool: Tool, name: str, text: str) -> bool:
-    if text in (tool.wire_name, tool.function_name, tool.name):
-        return True
-    # The test of length only saves splitting most names.
-    return len(name) <= len(tool.name) + 8 and name in (spaced(tool.wire_name), spaced(tool.name))
+def _is_named(tool: Tool, letters: str) -> bool:
+    return letters in (_letters(tool.wire_name), _letters(tool.name), _letters(tool.server + tool.wire_name))
+
+
+def _letters(name: str) -> str:
+    """The same for every spelling of a name."""
+    return _PUNCTUATION.sub("", name.lower())

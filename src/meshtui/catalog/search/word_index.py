@@ -1,8 +1,10 @@
 """BM25 over every tool, with FTS5."""
 
+import difflib
 import itertools
 import sqlite3
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from meshtui.catalog.search.documents import Document
 from meshtui.catalog.search.words import Query
@@ -12,7 +14,8 @@ from meshtui.catalog.search.words import Query
 _SCHEMA = """
 CREATE VIRTUAL TABLE body USING fts5(name, server, description, parameters, note, content='', tokenize=porter);
 CREATE VIRTUAL TABLE headline USING fts5(name, server, about, content='', tokenize=porter);
-CREATE VIRTUAL TABLE spelling USING fts5(name, server, about, content='');
+CREATE VIRTUAL TABLE spelling USING fts5(name, server, about, content='', prefix='1 2');
+CREATE VIRTUAL TABLE terms USING fts5vocab(spelling, row);
 """
 _COLUMNS = {
     "body": "name, server, description, parameters, note",
@@ -20,9 +23,17 @@ _COLUMNS = {
     "spelling": "name, server, about",
 }
 _BODY = "SELECT rowid, -bm25(body, 2, 2, 2, 1, 1) FROM body(?)"
-_HEADLINE = "SELECT rowid, -0.6 * bm25(headline, 2, 2, 2) FROM headline(?)"
-_SPELLING = "SELECT rowid, -1.6 * bm25(spelling, 4, 2, 0.5) FROM spelling(?)"
-_SHORTEST_BODY_PREFIX = 3
+_HEADLINE = "SELECT rowid, -0.8 * bm25(headline, 2, 2, 2) FROM headline(?)"
+_SPELLING = "SELECT rowid, -1.8 * bm25(spelling, 4, 2, 1) FROM spelling(?)"
+
+_RELATIVE = 0.4
+"""What a word is worth that only starts like the one asked for, or is one slip of the fingers from it."""
+_FADING = 0.05
+"""A request names its task first and its details last, so each word counts a little less than the one before."""
+_SHORT_PREFIX = 2
+"""Up to this length, the start of a word is looked for in names only. It would match nearly every description."""
+_SHORTEST_ROOT = 4
+_TERMS_CACHED = 32
 
 
 class WordIndex:
@@ -35,6 +46,10 @@ class WordIndex:
         self._db.executescript(_SCHEMA)
         self._rows: dict[str, dict[str, int]] = {}
         self._numbers = itertools.count(1)
+        # BM25 is a sum over words, so a keystroke scores only the word that it changed.
+        self._exact = lru_cache(_TERMS_CACHED)(self._score_exact)
+        self._term = lru_cache(_TERMS_CACHED)(self._score_term)
+        self._start = lru_cache(_TERMS_CACHED)(self._score_start)
 
     def close(self) -> None:
         self._db.close()
@@ -54,25 +69,21 @@ class WordIndex:
             for row in old.values():
                 self._write(row, current.pop(row), "delete")
         self.documents, self._rows[server] = current, rows
+        for cached in (self._exact, self._term, self._start):
+            cached.cache_clear()
         return current
 
     def scores(self, query: Query) -> dict[int, float]:
         """Above zero, for each row that has any of the query's words."""
         whole = [term for term in query.terms if term != query.prefix]
-        terms = _any_of([*query.terms, *query.compounds])
-        searches = [(_BODY, terms), (_HEADLINE, _any_of([*whole, *query.compounds]))]
-        if query.prefix:
-            searches.append((_SPELLING, f'"{query.prefix}"*'))
-            if len(query.prefix) >= _SHORTEST_BODY_PREFIX:
-                searches[0] = (_BODY, " OR ".join(filter(None, [searches[1][1], f'"{query.prefix}"*'])))
-            else:
-                searches[0] = (_BODY, searches[1][1] or ("" if query.prefix.isascii() else terms))
-        # Summed by SQLite, which does not hold up the event loop's thread as Python would.
-        searches = [(sql, match) for sql, match in searches if match]
-        tables = ", ".join(f"s{n}(row, score) AS MATERIALIZED ({sql})" for n, (sql, _) in enumerate(searches))
-        rows = " UNION ALL ".join(f"SELECT * FROM s{n}" for n in range(len(searches)))
-        sql = f"WITH {tables} SELECT row, sum(score) FROM ({rows}) GROUP BY row"
-        return dict(self._db.execute(sql, [match for _, match in searches]))
+        parts = [*map(self._term, whole), *([self._start(query.prefix)] if query.prefix else [])]
+        parts += map(self._exact, query.compounds)
+        total: dict[int, float] = {}
+        for place, part in enumerate(parts):
+            weight = 1 / (1 + _FADING * min(place, len(query.terms)))
+            for row, score in part.items():
+                total[row] = total.get(row, 0) + weight * score
+        return total
 
     def coverage(self, query: Query, row: int) -> float:
         """The share of the query's words that this row has. One that is only in its body counts half."""
@@ -85,6 +96,36 @@ class WordIndex:
             elif self._has("body", match, row):
                 total += 0.5
         return total / len(query.terms)
+
+    def _score_exact(self, term: str) -> dict[int, float]:
+        scores = dict(self._db.execute(_BODY, (f'"{term}"',)))
+        for row, score in self._db.execute(_HEADLINE, (f'"{term}"',)):
+            scores[row] = scores.get(row, 0) + score
+        return scores
+
+    def _score_term(self, term: str) -> dict[int, float]:
+        scores = dict(self._exact(term))
+        if len(term) >= _SHORTEST_ROOT:
+            # The stemmer does not relate `config` to `configuration`, or `repo` to `repository`.
+            self._raise_to_spelling(scores, f'"{term[: max(_SHORTEST_ROOT, len(term) - 3)]}"*', _RELATIVE)
+        if not scores and len(term) > _SHORTEST_ROOT:
+            known = self._db.execute("SELECT term FROM terms WHERE term BETWEEN ? AND ?", (term[:2], f"{term[:2]}~"))
+            for word in difflib.get_close_matches(term, [word for (word,) in known], n=1, cutoff=0.82):
+                self._raise_to_spelling(scores, f'"{word}"', _RELATIVE)
+        return scores
+
+    def _score_start(self, start: str) -> dict[int, float]:
+        if len(start) <= _SHORT_PREFIX and start.isascii():
+            scores = dict(self._db.execute(_SPELLING, (f'{{name server}}: "{start}"*',)))
+        else:
+            scores = dict(self._exact(start))
+            self._raise_to_spelling(scores, f'"{start}"*', 1)
+        return scores or dict(self._db.execute(_BODY, (f'"{start}"*',))) or self._term(start)
+
+    def _raise_to_spelling(self, scores: dict[int, float], match: str, weight: float) -> None:
+        for row, score in self._db.execute(_SPELLING, (match,)):
+            if weight * score > scores.get(row, 0):
+                scores[row] = weight * score
 
     def _has(self, table: str, match: str, row: int) -> bool:
         return bool(self._db.execute(f"SELECT 1 FROM {table}(?) WHERE rowid = ?", (match, row)).fetchall())

@@ -13,10 +13,13 @@ _CAMEL_CASE = re.compile(r"\b[A-Za-z][a-z0-9]*[a-z0-9][A-Z]\w*|\b[A-Z]{2,}[a-z]{
 # Kana, Chinese characters and Hangul, in which spaces do not mark where a word ends.
 _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
 _WORD = re.compile(r"[^\W_]+")
-_GRAMMAR = """a about also am an and any are as at be been being but by can could did do does for from had has have
-having he her here his how i if in into is it its just may me might must my need of on or our please s shall she should
-so some such t than that the their them then there these they this those to us very want was we were what when where
-which who whom whose why will with would you your"""
+_GRAMMAR = """
+a about again all also am an and any anything are as at be been being between both but by can could did do does each
+every everything for from had has have having he her here his how i if in into is it its just many may me might more
+most much must my need no not now of on once one ones only or other our over own please s same shall she should so
+some somebody someone something such t than that the their them then there these they this those through to too under
+us very want was we were what when where which while who whom whose why will with within without would you your
+"""
 _STOP_WORDS = frozenset(_GRAMMAR.split())
 
 
