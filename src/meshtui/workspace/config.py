@@ -160,7 +160,7 @@ class SandboxConfig(Settings):
 
 class SearchConfig(Settings):
     mode: Literal["auto", "words", "semantic"] = "auto"
-    """`auto` adds meaning to words where the `semantic` extra is installed."""
+    """`semantic` adds meaning to words, and fetches a model. `auto` does if a model is named or already fetched."""
     model: str | None = None
     """An embedding model: its name on a hub, or a folder."""
     log: bool = False

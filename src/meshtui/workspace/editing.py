@@ -1,10 +1,14 @@
 """Changes to `config.toml` that keep its comments."""
 
-from collections.abc import Iterator, MutableMapping
-from contextlib import contextmanager
+import contextlib
+import copy
+import re
+from collections.abc import Callable, Iterator, MutableMapping
 from typing import Any
 
+import tomli_w
 import tomlkit
+from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable
 
 from meshtui.errors import ConfigError, UnknownNameError, UsageError
@@ -14,8 +18,9 @@ from meshtui.values import Json, JsonObject
 from meshtui.workspace.acceptance import Acceptance
 from meshtui.workspace.codemesh import parse_codemesh
 from meshtui.workspace.config import Config, Mode, Rule, ServerConfig
-from meshtui.workspace.files import read_text, write_text
-from meshtui.workspace.parsing import parse_config, parse_toml, validate_config
+from meshtui.workspace.files import decode, read_bytes, read_text, write_text
+from meshtui.workspace.layout import with_headings_restored, with_server_renamed, without_server
+from meshtui.workspace.parsing import parse_toml, validate_config
 from meshtui.workspace.source import ConfigSource
 
 Table = MutableMapping[str, Any]
@@ -32,7 +37,7 @@ mode = "queue"  # what happens to an agent's write: queue, audit, direct or read
 class ConfigEditor:
     """Each edit locks the file, reads it again, and replaces it only if the result is valid.
 
-    Every method raises ConfigError if the file, before or after the edit, holds a mistake.
+    Every method raises ConfigError if the file, after the edit, would hold a mistake.
     """
 
     def __init__(self, source: ConfigSource, events: Events) -> None:
@@ -48,78 +53,80 @@ class ConfigEditor:
         """Write the first config, and say whether there was none."""
         if self._workspace.config_file.exists():
             return False
-        with self._document():
-            return True
+        self._edit(lambda data: None)
+        return True
 
     def add_server(self, server_id: str, settings: JsonObject, *, accept: bool = True) -> None:
         self.add_servers({server_id: settings}, accept=accept)
 
     def add_servers(self, entries: dict[str, JsonObject], *, accept: bool = True) -> None:
         """Add all of them or none. `accept` records that the person has seen their launch settings."""
-        with self._document() as document:
-            servers = _table(document, "servers")
+        checked = {server_id: check_server(server_id, settings) for server_id, settings in entries.items()}
+
+        def add(data: JsonObject) -> None:
             for server_id, settings in entries.items():
-                _refuse_duplicate(servers, server_id)
-                checked = check_server(server_id, settings)
-                _update(_table(servers, server_id), settings)
-                if accept:
-                    Acceptance(self._workspace).accept({server_id: checked})
+                _refuse_duplicate(_table(data, "servers"), server_id)
+                data["servers"][server_id] = _plain(settings)
+
+        self._edit(add, accept=checked if accept else None)
 
     def update_server(self, server_id: str, settings: JsonObject, *, new_id: str | None = None) -> None:
         """Make `settings` the server's whole table. Values that stay the same keep their comments."""
-        new_id = new_id or server_id
-        checked = check_server(new_id, settings)
-        with self._document() as document:
-            table = _server(document, server_id)
-            _update(table, settings)
-            if new_id != server_id:
-                _refuse_duplicate(document["servers"], new_id)
-                del document["servers"][server_id]
-                # A parsed table remembers its header, and so do the tables inside it.
-                if hasattr(table, "invalidate_display_name"):
-                    table.invalidate_display_name()
-                document["servers"][new_id] = table
-            Acceptance(self._workspace).accept({new_id: checked})
+        name = new_id or server_id
+        checked = check_server(name, settings)
+
+        def update(data: JsonObject) -> None:
+            _server(data, server_id)
+            if name != server_id:
+                _refuse_duplicate(data["servers"], name)
+                del data["servers"][server_id]
+            data["servers"][name] = _plain(settings)
+
+        self._edit(update, lambda text: with_server_renamed(text, server_id, name), accept={name: checked})
 
     def remove_server(self, server_id: str) -> None:
-        with self._document() as document:
-            _server(document, server_id)
-            del document["servers"][server_id]
+        def remove(data: JsonObject) -> None:
+            _server(data, server_id)
+            del data["servers"][server_id]
+
+        self._edit(remove, lambda text: without_server(text, server_id))
 
     def set_enabled(self, server_id: str, enabled: bool) -> None:
-        with self._document() as document:
-            _server(document, server_id)["enabled"] = enabled
+        self._edit(lambda data: _server(data, server_id).update(enabled=enabled))
 
     def set_rule(self, server_id: str, tool: str, rule: Rule) -> None:
-        with self._document() as document:
-            _table(_server(document, server_id), "tools")[tool] = rule
+        self._edit(lambda data: _table(_server(data, server_id), "tools").update({tool: rule}))
 
     def set_mode(self, mode: Mode) -> None:
-        with self._document() as document:
-            _table(document, "policy")["mode"] = mode
+        self._edit(lambda data: _table(data, "policy").update(mode=mode))
 
     def set_section(self, name: str, settings: JsonObject) -> None:
         """Make `settings` the whole of a top-level table, such as `assistant`."""
-        with self._document() as document:
-            _update(_table(document, name), settings)
+        self._edit(lambda data: data.update({name: _plain(settings)}))
 
-    @contextmanager
-    def _document(self) -> Iterator[Table]:
+    def _edit(
+        self,
+        change: Callable[[JsonObject], object],
+        rewrite: Callable[[str], str] = str,
+        accept: dict[str, ServerConfig] | None = None,
+    ) -> None:
+        """`change` says what the file must come to mean. `rewrite` may do part of that better than tomlkit."""
         path = self._workspace.config_file
         with self._workspace.lock("config"):
-            copied = self._source.path != path
-            text = read_text(path) if path.exists() else TEMPLATE
-            parse_toml(text, path)
-            document = tomlkit.parse(text)
-            if copied:
+            original = read_bytes(path) if path.exists() else TEMPLATE.encode()
+            text = decode(original, path)
+            data = parse_toml(text, path)
+            if copied := self._source.path != path:
                 old = parse_codemesh(read_text(self._source.path), self._source.path)
-                for server_id, server in old.servers.items():
-                    _update(_table(_table(document, "servers"), server_id), server.model_dump(exclude_defaults=True))
-            yield document
-            edited = tomlkit.dumps(document)
-            if parse_config(edited, path) != validate_config(document.unwrap(), path):
+                data["servers"] = _plain(old.model_dump(exclude_defaults=True).get("servers", {}))
+            change(data)
+            config = validate_config(data, path)
+            edited = next((draft for draft in _drafts(text, data, rewrite) if _means(draft, config)), None)
+            if edited is None:
                 raise ConfigError(f"{path}: its layout cannot take this edit safely. Make the change by hand.")
-            write_text(path, edited)
+            # Before the write, so that a running host never sees these settings unaccepted.
+            Acceptance(self._workspace).accept(accept or {})
+            write_text(path, edited.replace("\n", "\r\n") if b"\r\n" in original else edited)
         if copied:
             self._events.emit(Notice("Copied the servers of .codemesh/config.json into .meshtui/config.toml."))
         self._source.refresh()
@@ -127,46 +134,80 @@ class ConfigEditor:
 
 def check_server(server_id: str, settings: JsonObject) -> ServerConfig:
     """Raises ConfigError if these settings would not be a valid server."""
-    return validate_config({"servers": {server_id: settings}}, "config").servers[server_id]
+    return validate_config({"servers": {server_id: _plain(settings)}}, "config").servers[server_id]
 
 
-def _refuse_duplicate(servers: Table, server_id: str) -> None:
+def _drafts(text: str, data: JsonObject, rewrite: Callable[[str], str]) -> Iterator[str]:
+    """Texts that may mean `data`, the tidiest first."""
+    for start in dict.fromkeys([rewrite(text), text]):
+        for all_inline in (False, True):
+            with contextlib.suppress(TOMLKitError, ValueError):
+                document = tomlkit.parse(start if start.endswith("\n") or not start else f"{start}\n")
+                _update(document, data, (), all_inline)
+                # tomlkit writes the escape character in a way that Python's own reader does not know.
+                edited = re.sub(r"(?<!\\)((?:\\\\)*)\\e", r"\1\\u001b", dumped := tomlkit.dumps(document))
+                for draft in dict.fromkeys([dumped, edited]):
+                    yield with_headings_restored(start, draft)
+                    yield draft
+    if "#" not in text:
+        yield tomli_w.dumps(data)
+
+
+def _means(text: str, config: Config) -> bool:
+    try:
+        return validate_config(parse_toml(text, "draft"), "draft") == config
+    except ConfigError:
+        return False
+
+
+def _refuse_duplicate(servers: JsonObject, server_id: str) -> None:
     if server_id in servers:
         raise UsageError(f"A server named {server_id} exists already. Choose another id, or remove that one first.")
 
 
-def _server(document: Table, server_id: str) -> Table:
-    servers = document.get("servers", {})
+def _server(data: JsonObject, server_id: str) -> JsonObject:
+    servers = _table(data, "servers")
     if server_id not in servers:
         raise UnknownNameError(f"No server is named {server_id}.{did_you_mean(server_id, servers)}")
     return _table(servers, server_id)
 
 
-def _table(parent: Table, key: str) -> Table:
-    if key not in parent:
-        inline = isinstance(parent, InlineTable)
-        parent[key] = tomlkit.inline_table() if inline else tomlkit.table(is_super_table=key == "servers" or None)
-    table = parent[key]
-    if not isinstance(table, MutableMapping):
+def _table(parent: JsonObject, key: str) -> JsonObject:
+    table = parent.setdefault(key, {})
+    if not isinstance(table, dict):
         raise ConfigError(f"config.toml: {key}: should be a table.")
     return table
 
 
-def _update(table: Table, settings: JsonObject) -> None:
-    for key in [key for key in table if settings.get(key) is None]:
-        del table[key]
-    for key, value in settings.items():
-        if value is None or (key in table and table[key] == value):
-            continue
-        if isinstance(value, dict) and (key == "tools" or isinstance(table.get(key), MutableMapping)):
-            _update(_table(table, key), value)
-        else:
-            table[key] = _item(value)
-
-
-def _item(value: Json) -> Json:
+def _plain(value: Json) -> Json:
+    """A copy as TOML holds it: with no None, and whole numbers written as such."""
     if isinstance(value, dict):
-        inline = tomlkit.inline_table()
-        inline.update({key: item for key, item in value.items() if item is not None})
-        return inline
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+        return {key: _plain(item) for key, item in value.items() if item is not None}
+    return int(value) if isinstance(value, float) and value.is_integer() else copy.copy(value)
+
+
+def _update(table: Table, data: JsonObject, path: tuple[str, ...], all_inline: bool) -> None:
+    """Touches only what differs."""
+    for key in [key for key in table if key not in data]:
+        del table[key]
+    for key, value in data.items():
+        if isinstance(value, dict) and isinstance(table.get(key), MutableMapping):
+            _update(table[key], value, (*path, key), all_inline)
+        elif key not in table or not _is_same(table[key], value):
+            if value != {} or path:
+                table[key] = _item(value, (*path, key), all_inline or isinstance(table, InlineTable))
+
+
+def _is_same(written: Json, value: Json) -> bool:
+    """`PORT = 8080` may stay where a form hands back "8080"."""
+    return bool(written == value or (isinstance(written, int) and str(written).lower() == value))
+
+
+def _item(value: Json, path: tuple[str, ...], inline: bool) -> Json:
+    if not isinstance(value, dict):
+        return value
+    inline = inline or (len(path) > 2 and path[-1] != "tools")
+    table = tomlkit.inline_table() if inline else tomlkit.table(is_super_table=path == ("servers",) or None)
+    for key, item in value.items():
+        table[key] = _item(item, (*path, key), inline)
+    return table

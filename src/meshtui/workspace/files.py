@@ -9,6 +9,7 @@ from pathlib import Path
 from meshtui.errors import ConfigError
 
 MAX_FILE_BYTES = 16 * 1024 * 1024
+_USUAL_BYTES = 64 * 1024
 
 
 def read_text(path: Path) -> str:
@@ -22,11 +23,16 @@ def read_text(path: Path) -> str:
 
 def read_bytes(path: Path) -> bytes:
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise ConfigError(f"{path}: larger than the limit of {MAX_FILE_BYTES // 2**20} MiB.")
-        return path.read_bytes()
+        with path.open("rb") as file:
+            # In two steps, because asking for the limit at once costs its memory, and a pipe has no size to ask for.
+            data = file.read(_USUAL_BYTES)
+            if len(data) == _USUAL_BYTES:
+                data += file.read(MAX_FILE_BYTES)
     except OSError as error:
         raise ConfigError(f"{path}: cannot be read: {error.strerror}.") from error
+    if len(data) > MAX_FILE_BYTES:
+        raise ConfigError(f"{path}: larger than the limit of {MAX_FILE_BYTES // 2**20} MiB.")
+    return data
 
 
 def decode(data: bytes, source: Path | str) -> str:
@@ -56,3 +62,5 @@ def write_text(path: Path, text: str, *, private: bool = False) -> None:
             temporary.unlink(missing_ok=True)
     except OSError as error:
         raise ConfigError(f"{path}: cannot be written: {error.strerror}.") from error
+    except UnicodeEncodeError as error:
+        raise ConfigError(f"{path}: cannot be written: the text holds a character that is not Unicode.") from error

@@ -3,12 +3,13 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from urllib.parse import quote
 
 from meshtui.values import Json
 from meshtui.workspace.config import ServerConfig
 from meshtui.workspace.launch import Launch
-from meshtui.workspace.variables import REFERENCE
+from meshtui.workspace.variables import WORKSPACE_VARIABLE
 
 MASK = "•••"
 MIN_SECRET_LENGTH = 8
@@ -17,7 +18,11 @@ MIN_SECRET_LENGTH = 8
 _CREDENTIAL_NAME = re.compile(
     r"authorization|cookie|token|secret|passw|credential|api[-_]?key|(^|[-_])(key|auth|pat)$", re.IGNORECASE
 )
-_URL_CREDENTIALS = re.compile(r"://[^/@:]*:?([^/@]*)@")
+_URL_CREDENTIALS = re.compile(r"://(?:[^/@:]*:)?([^/@]*)@")
+_ASSIGNMENT = re.compile(r"(?:^|[?&])([\w-]+)=([^&#\s]+)")
+_NAMED = re.compile(r"\$\{(?:env:)?(?P<name>\w+)")
+_PLACES = {"HOME", "PATH", "PWD", "TMPDIR", "USER", "USERPROFILE", WORKSPACE_VARIABLE}
+"""No secrets, and masking them would blank out the start of every path."""
 
 
 def is_credential(name: str) -> bool:
@@ -31,12 +36,18 @@ class Masker:
     def __init__(self) -> None:
         self._spellings: tuple[str, ...] = ()
 
+    @property
+    def spellings(self) -> tuple[str, ...]:
+        """Every text that is masked, longest first."""
+        return self._spellings
+
     def add(self, secrets: Iterable[str]) -> None:
         spellings = set(self._spellings)
         for secret in secrets:
             if len(secret) >= MIN_SECRET_LENGTH:
-                in_json = (json.dumps(secret, ensure_ascii=escape)[1:-1] for escape in (True, False))
-                spellings.update((secret, quote(secret, safe="", errors="replace"), *in_json))
+                in_json = _in_json([secret])
+                # Twice, for JSON that a text block holds inside a frame.
+                spellings.update((secret, quote(secret, safe="", errors="replace"), *in_json, *_in_json(in_json)))
         # Longest first, so that a secret which holds another is masked whole.
         self._spellings = tuple(sorted(spellings, key=len, reverse=True))
 
@@ -62,18 +73,31 @@ class Masker:
         return {name: MASK if is_credential(name) else self(value) for name, value in headers}
 
 
+def _in_json(texts: list[str]) -> list[str]:
+    return [json.dumps(text, ensure_ascii=escape)[1:-1] for text in texts for escape in (True, False)]
+
+
 def _secrets_of(config: ServerConfig, launch: Launch) -> Iterator[str]:
     url = config.url or config.base_url or ""
     places = [*config.env.values(), *config.headers.values(), url.partition("?")[2], url.rpartition("@")[0]]
-    referenced = {match["name"] for place in places for match in REFERENCE.finditer(place)}
+    referenced = {match["name"] for place in places for match in _NAMED.finditer(place)} - _PLACES
     for name, value in launch.variables.items():
         if value and (name in referenced or name in launch.file_values or is_credential(name)):
             yield value
     settings = launch.settings
     for name, value in (*settings.headers.items(), *settings.env.items()):
         if is_credential(name):
-            # The last word is the token of "Bearer TOKEN".
-            yield value.rpartition(" ")[2] if name in settings.headers else value
-    yield from _URL_CREDENTIALS.findall(settings.url or settings.base_url or "")
+            yield re.sub(r"^\w+ +", "", value) if name in settings.headers else value
+    words = launch.command
+    for text in (settings.url or settings.base_url or "", *words, *settings.env.values()):
+        yield from _URL_CREDENTIALS.findall(text)
+        yield from (value for name, value in _ASSIGNMENT.findall(text) if is_credential(name))
+    yield from (
+        word for flag, word in pairwise(words) if re.fullmatch(r"-[\w-]+", flag) and _is_secret_flag(flag, word)
+    )
     if settings.oauth and settings.oauth.client_secret:
         yield settings.oauth.client_secret
+
+
+def _is_secret_flag(flag: str, word: str) -> bool:
+    return is_credential(flag) and not word.startswith("-") and not flag.endswith(("file", "path", "dir"))

@@ -13,6 +13,9 @@ from meshtui.text import did_you_mean, one_line
 from meshtui.values import Json, JsonObject
 from meshtui.workspace.config import Config, OAuthConfig, ServerConfig
 
+MAX_COMMENTED_JSON = 256 * 1024
+"""Characters. Longer JSON must be strict."""
+
 _TOML_HINTS = {
     "Invalid value": 'Put text in quotes, as in mode = "queue". true and false are lower case.',
     "Unescaped": "Write a Windows path in single quotes, or double each backslash.",
@@ -56,6 +59,8 @@ def parse_json(text: str, source: Path | str) -> Json:
             return json.loads(text)
         except ValueError:
             # Far slower than `json`, and some clients keep megabytes of history beside their servers.
+            if len(text) > MAX_COMMENTED_JSON:
+                raise
             import json5
 
             return json5.loads(text)
@@ -63,7 +68,11 @@ def parse_json(text: str, source: Path | str) -> Json:
         raise ConfigError(f"{source}: nested too deeply to read.") from error
     except ValueError as error:
         reason = re.sub(r"^<string>:(\d+) ", r"line \1: ", str(error))
-        raise ConfigError(f"{source}: not valid JSON: {reason}. Look for a missing comma, quote or bracket.") from error
+        is_curly = re.search(r"[{\[:,]\s*[“‘]", text)
+        hint = (
+            "Replace the curly quotes with plain ones." if is_curly else "Look for a missing comma, quote or bracket."
+        )
+        raise ConfigError(f"{source}: not valid JSON: {reason}. {hint}") from error
 
 
 def parse_yaml(text: str, source: Path | str) -> Json:

@@ -81,10 +81,13 @@ class Store:
         """A transaction whose deleted content is overwritten on disk."""
         previous = self.value("PRAGMA secure_delete")
         self._db.execute("PRAGMA secure_delete = ON")
-        with self.transaction():
-            yield
-        self._db.execute(f"PRAGMA secure_delete = {previous}")
-        self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        try:
+            with self.transaction():
+                yield
+        finally:
+            self._db.execute(f"PRAGMA secure_delete = {previous}")
+        if not self._db.in_transaction:
+            self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def changed_elsewhere(self) -> bool:
         """Whether another connection has committed since this was last asked."""
@@ -112,6 +115,10 @@ class Store:
                 raise MeshError(f"{self.path}: written by a newer meshtui (format {version}). Upgrade meshtui.")
             for script in scripts[version:]:
                 # One statement at a time, because `executescript` would end the transaction.
-                for statement in script.read_text(encoding="utf-8").split(";\n"):
-                    self._db.execute(statement)
+                statement = ""
+                for line in script.read_text(encoding="utf-8").splitlines(keepends=True):
+                    if sqlite3.complete_statement(statement := statement + line):
+                        self._db.execute(statement)
+                        statement = ""
+                self._db.execute(statement)
             self._db.execute(f"PRAGMA user_version = {len(scripts)}")

@@ -5,7 +5,10 @@ from collections.abc import Callable, Mapping
 
 from meshtui.values import Json
 
-REFERENCE = re.compile(r"\$(?P<escaped>\$)?\{(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?\}")
+# `${env:VAR}` is how editors spell it, and gets pasted from their configs. A default may hold one reference of its own.
+REFERENCE = re.compile(
+    r"\$(?P<escaped>\$)?\{(?:env:)?(?P<name>[A-Za-z_]\w*)(?::-(?P<default>(?:\$\{[^{}]*\}|[^}])*+))?\}"
+)
 WORKSPACE_VARIABLE = "MESHTUI_WORKSPACE"
 """Always set, to the workspace's folder."""
 
@@ -28,7 +31,7 @@ class Expander:
             return match[0][1:]
         value = self.used[match["name"]] = self._variables.get(match["name"])
         if match["default"] is not None:
-            return value or match["default"]
+            return value or str(self.expand(match["default"]))
         if value is None and match["name"] not in self.missing:
             self.missing.append(match["name"])
         return value or ""

@@ -18,11 +18,8 @@ async def watch_workspace(
         # Not recursive, which keeps the busy state folder out.
         return [path for path in (workspace.folder, workspace.notes_folder, workspace.codemesh_folder) if path.is_dir()]
 
-    while not stop.is_set():
-        watched = folders()
-        if not watched:
-            await asyncio.sleep(_RECHECK_MILLISECONDS / 1000)
-            continue
+    async def follow(watched: list[Path]) -> None:
+        is_new = True
         async for changes in awatch(
             *watched,
             stop_event=stop,
@@ -31,11 +28,28 @@ async def watch_workspace(
             step=30,
             rust_timeout=_RECHECK_MILLISECONDS,
             yield_on_timeout=True,
+            force_polling=must_poll or None,
         ):
             # Also on a timeout: a config that is a link to another folder changes without an event here.
             on_config()
-            regrouped = folders() != watched
-            if regrouped or any(path.endswith(".md") for _, path in changes):
+            # A folder that was deleted and made again, as by `git checkout`, is no longer the one being watched.
+            regrouped = folders() != watched or any(Path(path) in watched for _, path in changes)
+            # At first, because a note may have been written while the watch was being set up.
+            if regrouped or (is_new and has_regrouped) or any(path.endswith(".md") for _, path in changes):
                 on_notes()
             if regrouped:
-                break
+                return
+            is_new = False
+
+    must_poll = has_regrouped = False
+    while not stop.is_set():
+        try:
+            if watched := folders():
+                await follow(watched)
+                has_regrouped = True
+                continue
+        except OSError as error:
+            # Other than a folder that has just gone, this is the system's limit on watches.
+            must_poll = not isinstance(error, FileNotFoundError)
+        on_config()
+        await asyncio.sleep(_RECHECK_MILLISECONDS / 1000)

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import logging
 import sqlite3
 import time
 from collections.abc import Callable
@@ -15,10 +14,9 @@ from meshtui.catalog.search.database import open_database
 from meshtui.catalog.search.found import Confidence
 from meshtui.catalog.tool import Tool
 from meshtui.errors import MeshError
+from meshtui.text import one_line
 from meshtui.values import compact
 from meshtui.workspace.store import Store
-
-logger = logging.getLogger(__name__)
 
 Action = Literal["described", "called"]
 RECENT_SECONDS = 1800
@@ -45,6 +43,7 @@ class DecisionLog:
 
     def __init__(self, path: Path, worker: Executor) -> None:
         self.is_used = False
+        self.problem = ""
         self._path = path
         self._worker = worker
         self._store: Store | None = None
@@ -108,5 +107,6 @@ class DecisionLog:
         try:
             self._store = self._store or open_database(self._path)
             work(self._store)
-        except (MeshError, sqlite3.Error, UnicodeError):
-            logger.exception("The decision log is not usable")
+            self.problem = ""
+        except (MeshError, sqlite3.Error, UnicodeError) as error:
+            self.problem = f"The decision log is not usable: {one_line(str(error), 400)}"

@@ -47,7 +47,9 @@ class Ranking:
                 yield Hit(row, tool, self.scores[row], similarity, row in self.named)
 
 
-def rank(query: Query, documents: Mapping[int, Document], words: dict[int, float], vectors: "Vectors | None") -> Ranking:
+def rank(
+    query: Query, documents: Mapping[int, Document], words: dict[int, float], vectors: "Vectors | None"
+) -> Ranking:
     contenders = sorted(words, key=words.__getitem__, reverse=True)[:_CONTENDERS]
     similarities = None
     if vectors is None:

@@ -199,7 +199,8 @@ class Search:
             )
         # An agent cannot change the config, so it is not told how.
         is_unsure = sureness == "low" and asker is None
-        return f"{next_step} {self._meaning.advice(ranking.documents, is_unsure=is_unsure)}".strip()
+        weakness = self._meaning.advice(ranking.documents, is_unsure=is_unsure)
+        return " ".join(filter(None, [next_step, weakness, self._log.problem]))
 
     async def _in_worker(self, work: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._worker, work)

@@ -53,7 +53,9 @@ def _line(item: "Labelled") -> str:
     search = item.search
     chosen = f"  -> {item.tool}" if item.tool else ""
     place = f" (rank {item.rank})" if item.rank else ""
-    return f"{item.label:<15}{search.confidence:<7}{search.agent or 'person'}: {one_line(search.query, 80)}{chosen}{place}"
+    return (
+        f"{item.label:<15}{search.confidence:<7}{search.agent or 'person'}: {one_line(search.query, 80)}{chosen}{place}"
+    )
 
 
 def _verdict(trial: "Trial") -> str:

@@ -9,7 +9,7 @@ from meshtui.workspace.importing.references import variable_name
 from meshtui.workspace.masking import is_credential
 
 _IN_URL = re.compile(r"://[^/@:\s]*:(?P<value>[^/@\s]+)@")
-_ASSIGNED = re.compile(r"(?:^|[?&;\s])-*(?P<name>[\w-]+)(?:=|: ?)(?:(?:Bearer|Basic) )?(?P<value>[^&;\s]+)")
+_ASSIGNED = re.compile(r"(?:^|[?&;\s])(?P<name>[\w-]+)(?=(?:=|: ?)(?:(?:Bearer|Basic) )?(?P<value>[^&;\s]+))")
 _KNOWN_TOKEN = re.compile(r"\b(?:sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[abp]-|AKIA|AIza|ntn_)[\w-]{12,}")
 _NO_SECRET = re.compile(r"\$\{|^(true|false|none|\d{1,5})$|^(https?://|[~.]*/\w+/)", re.IGNORECASE)
 _ABOUT_A_SECRET = re.compile(r"[-_](file|path|dir|url|type|mode|name|limit)$|tokens$", re.IGNORECASE)

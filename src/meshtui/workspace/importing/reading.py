@@ -67,7 +67,7 @@ def _parse(text: str, source: str, suffix: str) -> Json:
         return parse_toml(text, source)
     if suffix in (".yaml", ".yml") or _YAML_KEY.search(text):
         return parse_yaml(text, source)
-    is_fragment = re.match(r'\s*"[^"\n]*"\s*:', text)
+    is_fragment = re.match(r'(?:\s|//.*)*+"[^"\n]*"\s*:', text)
     return parse_json(f"{{{text}\n}}" if is_fragment else text.rstrip().removesuffix(","), source)
 
 

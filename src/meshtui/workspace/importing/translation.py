@@ -45,7 +45,7 @@ class Translation:
         if _is(self._take("enabled"), False) | _is(self._take("disabled"), True):
             self.settings["enabled"] = False
         for key, value in self._rest.items():
-            if value:
+            if value and not _is(value, False):
                 self.dropped.append(f"{key}: {_REASONS.get(key, 'has no counterpart')}.")
 
     def _launch(self) -> None:
@@ -180,7 +180,7 @@ class Translation:
 
 
 def _is(value: Json, flag: bool) -> bool:
-    return str(value).lower() == str(flag).lower()
+    return str(value).lower() in (("true", "yes", "on", "1") if flag else ("false", "no", "off", "0"))
 
 
 def _listed(value: Json) -> list[Json]:
