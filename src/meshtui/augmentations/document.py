@@ -6,9 +6,14 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import TYPE_CHECKING
 
+from meshtui.errors import UsageError
+
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
+MAX_DEPTH = 100
+"""Of lists and quotes, where a list counts twice."""
+_STAMPS = re.compile(r"\A(?:\s*<!-- definition: [0-9a-f]+ -->[ \t]*(?:\n|\Z))+")
 _STAMP = re.compile(r"\A\s*<!-- definition: ([0-9a-f]+) -->[ \t]*(?:\n|\Z)")
 
 
@@ -58,13 +63,15 @@ def make_section(title: str, body: str, stamp: str | None) -> Section:
 
 def contain(markdown: str, is_own_title: Callable[[str], bool] = lambda title: False) -> str:
     """A note's text, changed only so far that it can neither leave its section nor swallow the next."""
-    text = _trim(markdown.replace("\r\n", "\n").replace("\r", "\n").replace("\0", ""))
-    lines = text.split("\n")
-    for number, title in _headings(text):
-        lines[number] = "" if number == 0 and is_own_title(title) else f"#{lines[number].lstrip()}"
-    text = _trim("\n".join(lines))
-    while _STAMP.match(text):
-        text = _trim(_STAMP.sub("", text, count=1))
+    text = markdown.encode(errors="replace").decode().replace("\r\n", "\n").replace("\r", "\n").replace("\0", "")
+    previous = None
+    # Taking a line away changes how those after it are read, and can bring a heading out of a fence.
+    while text != previous:
+        previous, text = text, _trim(_STAMPS.sub("", text))
+        lines = text.split("\n")
+        for number, title in _headings(text):
+            lines[number] = "" if number == 0 and is_own_title(title) else f"#{lines[number].lstrip()}"
+        text = _trim("\n".join(lines))
     return _close(text)
 
 
@@ -80,6 +87,9 @@ def _trim(text: str) -> str:
 def _headings(text: str) -> Iterator[tuple[int, str]]:
     tokens = _parser().parse(text)
     for index, token in enumerate(tokens):
+        if token.level >= MAX_DEPTH - 1 and token.map:
+            # The parser gives up here, and would hide every later section inside this one.
+            raise UsageError(f"line {token.map[0] + 1}: lists or quotes are nested too deeply. Flatten them.")
         if token.type == "heading_open" and token.markup == "#" and token.level == 0 and token.map:
             yield token.map[0], tokens[index + 1].content.strip("`")
 
@@ -95,4 +105,4 @@ def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
     # Without HTML blocks, only a fence can hide a heading.
-    return MarkdownIt("commonmark", {"html": False}).disable("inline")
+    return MarkdownIt("commonmark", {"html": False, "maxNesting": MAX_DEPTH}).disable("inline")

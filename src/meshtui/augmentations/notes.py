@@ -1,6 +1,8 @@
 """A workspace's notes: read from its files and CodeMesh's, saved under a lock, with history."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -70,6 +72,7 @@ class Notes:
         self._events = events
         self._loaded: dict[str, dict[str, list[Note]]] = {}
         self._shared: dict[str, list[Note]] = {}
+        self._warned: set[str] = set()
         events.subscribe(ToolsChanged, lambda event: self._loaded.pop(event.server, None))
 
     def reload(self) -> None:
@@ -83,7 +86,7 @@ class Notes:
         pattern = self._pattern(server, name) if server else None
         if server and pattern is not None:
             target = Target(server, pattern)
-            if not pattern or any(_covers(target, tool) for tool in self._catalog.tools(server)):
+            if not pattern or any(covers(target, tool) for tool in self._catalog.tools(server)):
                 return target
             if target.is_glob:
                 raise UnknownNameError(f"No tool matches {name}.")
@@ -96,7 +99,7 @@ class Notes:
     def for_tool(self, tool: Tool) -> list[Note]:
         """Its own note, then CodeMesh's, then those on globs that match it and on its whole server."""
         own = self._by_pattern(tool.server).get(tool.wire_name, [])
-        return own + [note for note in self._shared[tool.server] if note not in own and _covers(note.target, tool)]
+        return own + [note for note in self._shared[tool.server] if note not in own and covers(note.target, tool)]
 
     def text(self, target: Target) -> str:
         """The note that a save would replace, or an empty string."""
@@ -112,8 +115,9 @@ class Notes:
         """`markdown` as it would be stored. Raises UsageError if it cannot be."""
         if len(markdown) > MAX_NOTE_CHARACTERS:
             raise UsageError(f"The note has {len(markdown):,} characters; the limit is {MAX_NOTE_CHARACTERS:,}.")
-        if not str(target).isprintable():
-            raise UsageError(f"{str(target)!r} cannot be the heading of a note.")
+        heading = split_sections(f"# {target}", bool)[0].title
+        if heading != str(target) or not heading.isprintable():
+            raise UsageError(f"{str(target)!r} cannot be the heading of a note. Use a glob that matches it.")
         return contain(markdown, lambda title: self._pattern(target.server, title) == target.pattern)
 
     def save(self, target: Target, markdown: str, *, author: str, replacing: str | None = None) -> None:
@@ -133,9 +137,11 @@ class Notes:
             place = sections.index(own[0]) if own else len(sections)
             sections = [item for item in sections if item not in own]
             if body:
-                sections.insert(place, make_section(str(target), body, tool.digest[:STAMP_LENGTH] if tool else None))
-            self._remember(target, before, body, author)
+                stamp = tool.digest[:STAMP_LENGTH] if tool else next((item.stamp for item in own), None)
+                sections.insert(place, make_section(str(target), body, stamp))
+            self._remember(target, before, "an outside edit")
             write_text(path, join_sections(sections))
+            self._remember(target, body, author)
         self.reload()
 
     def history(self, target: Target) -> list[Version]:
@@ -150,35 +156,52 @@ class Notes:
         targets = [Target(*row) for row in rows if row["server"] in self._catalog.server_names.python]
         return [target for target in targets if not self.text(target)]
 
-    def _remember(self, target: Target, before: str, after: str, author: str) -> None:
+    @contextmanager
+    def supposing(self, target: Target, markdown: str) -> Iterator[None]:
+        """Answer as if this had been saved, for a preview. Nothing may be awaited inside."""
+        body = self.prepare(target, markdown)
+        others = [note for note in self.of_server(target.server) if note.target != target or note.from_codemesh]
+        real = self._loaded[target.server], self._shared[target.server]
+        self._index(target.server, [Note(target, body), *others] if body else others)
+        try:
+            yield
+        finally:
+            self._loaded[target.server], self._shared[target.server] = real
+
+    def _remember(self, target: Target, markdown: str, author: str) -> None:
         with self._store.transaction():
             history = self.history(target)
-            last = history[0].markdown if history else ""
-            for who, text in (("an outside edit", before), (author, after)):
-                if text != last:
-                    columns = {"server": target.server, "pattern": target.pattern, "author": who, "markdown": text}
-                    self._store.put("note_versions", at=time.time(), **columns)
-                    last = text
-            for version in history[VERSIONS_KEPT:]:
-                self._store.execute("DELETE FROM note_versions WHERE number = ?", version.number)
+            if markdown != (history[0].markdown if history else ""):
+                columns = {"server": target.server, "pattern": target.pattern, "author": author, "markdown": markdown}
+                self._store.put("note_versions", at=time.time(), **columns)
+                for version in history[VERSIONS_KEPT - 1 :]:
+                    self._store.execute("DELETE FROM note_versions WHERE number = ?", version.number)
 
     def _by_pattern(self, server: str) -> dict[str, list[Note]]:
         if server not in self._loaded:
-            notes: dict[str, list[Note]] = {}
-            for path in [self._file(server), *self._codemesh_files(server)]:
-                for note in self._read(server, path):
-                    notes.setdefault(note.target.pattern, []).append(note)
-            self._loaded[server] = notes
-            shared = [note for group in notes.values() for note in group if note.target.is_glob]
-            self._shared[server] = shared + notes.get("", [])
+            paths = [self._file(server), *self._codemesh_files(server)]
+            self._index(server, [note for path in paths for note in self._read(server, path)])
         return self._loaded[server]
+
+    def _index(self, server: str, notes: list[Note]) -> None:
+        groups = self._loaded[server] = {}
+        for note in notes:
+            groups.setdefault(note.target.pattern, []).append(note)
+        self._shared[server] = [note for note in notes if note.target.is_glob] + groups.get("", [])
+
+    def _warn_once(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            self._events.emit(Notice(f"Notes were left out. {text}", "warning"))
 
     def _read(self, server: str, path: Path) -> list[Note]:
         try:
             sections = self._sections(server, path)
         except ConfigError as error:
-            self._events.emit(Notice(f"Notes were left out. {error}", "warning"))
+            self._warn_once(str(error))
             return []
+        if len(sections) == 1 and not sections[0].title and sections[0].body:
+            self._warn_once(f"{path}: it has no section. Start each note with a line like `# {server}.TOOL`.")
         groups: dict[str, list[Section]] = {}
         for section in sections:
             if section.body and (pattern := self._pattern(server, section.title)) is not None:
@@ -192,7 +215,11 @@ class Notes:
     def _sections(self, server: str, path: Path) -> list[Section]:
         if not path.exists():
             return []
-        return split_sections(read_text(path), lambda title: self._pattern(server, title) is not None)
+        text = read_text(path)
+        try:
+            return split_sections(text, lambda title: self._pattern(server, title) is not None)
+        except UsageError as error:
+            raise ConfigError(f"{path}, {error}") from error
 
     def _pattern(self, server: str, title: str) -> str | None:
         """What a heading in this server's file is about, or None if it is an ordinary heading."""
@@ -225,7 +252,7 @@ class Notes:
         return [path for path in sorted(self._workspace.codemesh_folder.glob("*.md")) if path.name in names]
 
 
-def _covers(target: Target, tool: Tool) -> bool:
+def covers(target: Target, tool: Tool) -> bool:
     names = (tool.wire_name, tool.function_name)
     return target.pattern in ("", tool.wire_name) or (
         target.is_glob and any(fnmatchcase(name, target.pattern) for name in names)

@@ -135,9 +135,9 @@ def test_a_damaged_file_is_reported_once(tmp_path):
 async def test_a_request_is_sent_again_with_arguments_that_the_schema_forbids(mesh, project):
     await mesh.call("mock", "bump", {"n": 1})
     request, _ = await until(lambda: (found := stored(mesh.core.traffic, method="tools/call"))[1:] and found)
-    text = EditedRequest.of(request).text
+    text = json.dumps(EditedRequest.of(request).to_json())
     assert "progressToken" not in text
-    await EditedRequest.parse(text.replace('"n": 1', '"n": "one"')).send(mesh.servers["mock"], ())
+    await EditedRequest.parse(text.replace('"n": 1', '"n": "one"')).send(mesh.servers["mock"], lambda name: False)
     assert project.writes == [{"n": 1}, {"n": "one"}]
 
 

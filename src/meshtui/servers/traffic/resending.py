@@ -1,7 +1,7 @@
 """Sending a stored request again, as a person edited it. Its arguments are not checked, so wrong ones can be tried."""
 
 import json
-from collections.abc import Container
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NoReturn, Self
 
@@ -9,7 +9,7 @@ from meshtui.errors import UsageError
 from meshtui.servers.connection import Connection
 from meshtui.servers.peer import RequestOptions
 from meshtui.servers.traffic.log import StoredFrame
-from meshtui.values import JsonObject, as_object, compact, pretty
+from meshtui.values import JsonObject, as_object, compact
 from meshtui.workspace.masking import MASK
 
 _SESSION_KEYS = ("progressToken", "io.modelcontextprotocol/")
@@ -49,16 +49,15 @@ class EditedRequest:
             raise UsageError(f"{MASK} stands for a secret that was not stored. Put the real value in its place.")
         return cls(method, params)
 
-    @property
-    def text(self) -> str:
-        return pretty({"method": self.method, "params": self.params})
+    def to_json(self) -> JsonObject:
+        return {"method": self.method, "params": self.params}
 
-    async def send(self, connection: Connection, secret_tools: Container[str]) -> JsonObject:
+    async def send(self, connection: Connection, is_secret: Callable[[str], bool]) -> JsonObject:
         """The result. Raises ServerError as any request does."""
         await connection.ready()
         name = self.params.get("name") if self.method == "tools/call" else None
         tool = next((item for item in connection.tools or () if item["name"] == name), None)
-        options = RequestOptions(private=tool is not None and tool["name"] in secret_tools)
+        options = RequestOptions(private=tool is not None and is_secret(tool["name"]))
         return await connection.request(self.method, self.params, options, tool=tool)
 
 

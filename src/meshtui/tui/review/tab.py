@@ -1,7 +1,256 @@
-"""The Review tab."""
+"""The Review tab: a person decides the writes that agents ask for."""
 
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical
+
+from meshtui.errors import UnknownNameError
+from meshtui.events import ProposalsChanged, RunChanged, StoreChanged
+from meshtui.runs.records import RunRecord
+from meshtui.runs.review import Decision
+from meshtui.text import count
+from meshtui.trust.proposals import Proposal
+from meshtui.tui.connected import stylesheet
+from meshtui.tui.requests import OpenCode
+from meshtui.tui.review.describing import outcome_of, subject
+from meshtui.tui.review.details import DonePane, ProposalPane, SnippetPane
+from meshtui.tui.review.dialogs import DecideTogether, EditArguments
+from meshtui.tui.review.lists import Decided, ProposalList, Waiting
 from meshtui.tui.tab import Tab
+from meshtui.tui.widgets.dialogs import Confirm, Prompt
+from meshtui.tui.widgets.rows import Rows
+
+CHOSEN_SECONDS = 0.15
+"""How long a proposal that the person moved to must have been drawn before a key decides it."""
+ARRIVED_SECONDS = 0.7
+"""The same for one that came by itself. Longer than a keyboard waits before it repeats a held key."""
+_DECISIONS = ("approve", "edit", "reject", "always_allow", "together")
 
 
 class ReviewTab(Tab):
-    pass
+    DEFAULT_CSS = stylesheet(__file__)
+    BINDINGS = [
+        Binding("a", "approve", "Approve", id="review.approve", tooltip="Approve the proposal"),
+        Binding("e", "edit", "Edit", id="review.edit", tooltip="Edit the arguments, and approve"),
+        Binding("r", "reject", "Reject", id="review.reject", tooltip="Reject the proposal, with a reason"),
+        Binding("t", "together", "Together", id="review.together", tooltip="Decide all of this run's proposals"),
+        Binding(
+            "A", "always_allow", "Always allow", id="review.allow", tooltip="Approve, and stop asking for this tool"
+        ),
+        Binding("o", "open", "Open code", id="review.open", tooltip="Open the snippet in the editor"),
+        Binding("m", "app.choose_mode", "Mode", id="review.mode", tooltip="Change the mode for agents' writes"),
+        Binding("space", "page(1)", "Read on", id="review.down", tooltip="Scroll the proposal down", show=False),
+        Binding("b", "page(-1)", "Read back", id="review.up", tooltip="Scroll the proposal up", show=False),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.waiting, self.decided = Waiting(), Decided()
+        self.detail, self.snippet, self.done = ProposalPane(), SnippetPane(), DonePane()
+        self._source: ProposalList = self.waiting
+        self._shown: object = ()
+        self._record: RunRecord | None = None
+        self._patience = ARRIVED_SECONDS
+        self._armed_at: float | None = None
+
+    def compose(self) -> ComposeResult:
+        yield Vertical(self.waiting, self.decided, id="proposal-lists")
+        yield Vertical(self.detail, self.snippet, self.done, id="proposal-details")
+
+    def on_mount(self) -> None:
+        self.refresh_on(self._follow_queue, ProposalsChanged, StoreChanged, every=0.01)
+        self.refresh_on(self._follow_history, ProposalsChanged, StoreChanged, RunChanged, every=0.25)
+        self.set_interval(1, self._tick)
+
+    def enter(self) -> None:
+        if not self.region.area:
+            self._shown, self._source = (), self.waiting
+            # What was decided while the tab was hidden need not stay.
+            self.waiting.deciding |= {item.id for item in self.waiting.rows.items}
+            self.waiting.reload()
+            self.decided.reload()
+            self._last_focus = None
+            self._display()
+        super().enter()
+
+    @property
+    def is_armed(self) -> bool:
+        """Whether the proposal has been on the screen for long enough to be decided."""
+        return self._armed_at is not None and time.monotonic() >= self._armed_at and bool(self.detail.region.area)
+
+    def on_rows_moved(self, event: Rows.Moved) -> None:
+        self._source = self.waiting if event.rows is self.waiting.rows else self.decided
+        if any(item.state != "pending" for item in self.waiting.rows.items):
+            self.waiting.reload()
+        self._display(CHOSEN_SECONDS)
+
+    def on_rows_chosen(self) -> None:
+        self.detail.enter()
+
+    def on_input_changed(self) -> None:
+        self._display()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        proposal = self.detail.proposal
+        if action == "open":
+            return self._record is not None
+        if action not in _DECISIONS:
+            return True
+        if proposal is None or proposal.state != "pending":
+            return False
+        if action == "together":
+            return len(self.waiting.together(proposal)) > 1
+        return action != "always_allow" or self.mesh.proposals.can_always_allow(proposal)
+
+    def action_approve(self) -> None:
+        if proposal := self._seen():
+            self._decide([proposal], lambda: self.mesh.proposals.approve_together([proposal.id]))
+
+    def action_edit(self) -> None:
+        async def edit(proposal: Proposal) -> None:
+            async def approve() -> list[Decision]:
+                decision = await self.mesh.proposals.approve(proposal.id, arguments)
+                dialog.drop_drafts()
+                return [decision]
+
+            dialog = EditArguments(proposal, self.mesh.mask)
+            arguments = await self.app.push_screen_wait(dialog)
+            if arguments is not None:
+                self._decide([proposal], approve)
+
+        self._ask(edit)
+
+    def action_reject(self) -> None:
+        self._ask(lambda proposal: self._reject([proposal]))
+
+    def action_always_allow(self) -> None:
+        async def allow(proposal: Proposal) -> None:
+            async def approve() -> list[Decision]:
+                return [await self.mesh.proposals.always_allow(proposal.id)]
+
+            text = (
+                f"This call is approved, and a rule is written to the config. From then on, every agent's calls of "
+                f"{proposal.request.name} run without asking, with any arguments, and are logged."
+            )
+            if await self.app.push_screen_wait(Confirm("Always allow this tool?", text, "Always allow")):
+                self._decide([proposal], approve)
+
+        self._ask(allow)
+
+    def action_together(self) -> None:
+        async def decide(proposal: Proposal) -> None:
+            proposals = self.waiting.together(proposal)
+            dialog = DecideTogether(proposals, self.mesh.mask, agent_has_left=self.detail.agent_has_left)
+            answer = await self.app.push_screen_wait(dialog)
+            if answer == "approve":
+                self._decide(proposals, lambda: self.mesh.proposals.approve_together([item.id for item in proposals]))
+            elif answer == "reject":
+                await self._reject(proposals)
+
+        self._ask(decide)
+
+    def action_open(self) -> None:
+        if record := self._record:
+            self.app.call_later(self.workbench.send, OpenCode(record.request.code, record.id))
+
+    def action_page(self, pages: int) -> None:
+        sheet = self.detail.sheet
+        sheet.scroll_relative(y=pages * max(sheet.size.height - 1, 1), animate=False)
+
+    async def _reject(self, proposals: list[Proposal]) -> None:
+        what = subject(proposals[0]) if len(proposals) == 1 else count(len(proposals), "write")
+        prompt = Prompt(self.mesh.mask(f"Reject {what}"), hint="The agent is told your reason. It may be empty.")
+        if (reason := await self.app.push_screen_wait(prompt)) is not None:
+            self._decide(
+                proposals, lambda: self.mesh.proposals.reject_together([item.id for item in proposals], reason)
+            )
+
+    def _seen(self) -> Proposal | None:
+        """The proposal that a key may decide. A key that comes too early starts the wait again."""
+        self._display()
+        if not self.detail.region.area:
+            self.screen.minimize()
+            self._disarm(ARRIVED_SECONDS)
+        if self.is_armed:
+            return self.detail.proposal
+        if self._armed_at is not None:
+            self._armed_at = time.monotonic() + self._patience
+        self.app.clear_notifications()
+        self.app.notify("Nothing was decided: this proposal has only just appeared.", timeout=1.5)
+        return None
+
+    def _ask(self, work: Callable[[Proposal], Awaitable[None]]) -> None:
+        if proposal := self._seen():
+            self.attempt(lambda: work(proposal))
+
+    def _decide(self, proposals: list[Proposal], decide: Callable[[], Awaitable[list[Decision]]]) -> None:
+        async def carry_out() -> None:
+            try:
+                decisions = await decide()
+            finally:
+                self.waiting.deciding -= {item.id for item in proposals if self._is_pending(item)}
+            went_well = all(item.proposal.state in ("applied", "rejected") for item in decisions)
+            brief = went_well and not any(item.took_over for item in decisions)
+            severity = "information" if went_well else "error"
+            self.app.notify(outcome_of(decisions), severity=severity, timeout=2 if brief else 12)  # type: ignore[arg-type]
+
+        self.waiting.deciding |= {item.id for item in proposals}
+        self._armed_at = time.monotonic() + ARRIVED_SECONDS
+        self.attempt(carry_out)
+
+    def _is_pending(self, proposal: Proposal) -> bool:
+        return self.mesh.proposals.get(proposal.id).state == "pending"
+
+    def _follow_queue(self) -> None:
+        if self.display:
+            self.waiting.reload()
+            self._display()
+
+    def _follow_history(self) -> None:
+        if self.display:
+            self.decided.reload()
+            self._display()
+            self._show_run(is_new=False)
+
+    def _tick(self) -> None:
+        """Ages grow, and an agent leaves, without any event."""
+        if self.display:
+            self._display()
+            self.waiting.rows.refresh()
+            self.decided.rows.refresh()
+
+    def _display(self, patience: float = ARRIVED_SECONDS) -> None:
+        proposal = self._source.rows.selected
+        left = proposal is not None and proposal.state == "pending" and self.mesh.proposals.agent_has_left(proposal)
+        siblings = len(self.waiting.together(proposal)) if proposal and proposal.state == "pending" else 0
+        shown = proposal and (proposal.id, proposal.state, left, siblings)
+        if shown == self._shown:
+            return
+        self._shown = shown
+        self.detail.show(proposal, agent_has_left=left, siblings=siblings)
+        self._show_run(is_new=True)
+        self._disarm(patience)
+        self.refresh_bindings()
+
+    def _disarm(self, patience: float) -> None:
+        def arm(shown: object) -> None:
+            if shown is self._shown:
+                self._armed_at = time.monotonic() + patience
+
+        self._armed_at, self._patience = None, patience
+        self.call_after_refresh(arm, self._shown)
+
+    def _show_run(self, *, is_new: bool) -> None:
+        proposal, self._record = self.detail.proposal, None
+        if proposal and proposal.run_id:
+            with suppress(UnknownNameError):
+                self._record = self.mesh.core.runner.record(proposal.run_id)
+        self.snippet.display = self.done.display = self._record is not None
+        if proposal and self._record:
+            self.done.show(self._record)
+            if is_new:
+                self.snippet.show(self._record.request.code, proposal.request.line)

@@ -1,7 +1,151 @@
-"""The Traffic tab."""
+"""The Traffic tab: every frame, with its answer."""
 
+import asyncio
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal
+from textual.content import Content
+
+from meshtui.errors import UsageError
+from meshtui.servers.traffic.log import Exchange, StoredFrame
+from meshtui.tui.connected import stylesheet
+from meshtui.tui.requests import ShowTraffic, TabRequest
 from meshtui.tui.tab import Tab
+from meshtui.tui.traffic.details import AnswerPane, RequestPane
+from meshtui.tui.traffic.dialogs import Comparison, Resend
+from meshtui.tui.traffic.filtering import Field, with_term
+from meshtui.tui.traffic.frames import Frames
+from meshtui.tui.widgets.dialogs import Choose
 
 
 class TrafficTab(Tab):
-    pass
+    DEFAULT_CSS = stylesheet(__file__)
+    BINDINGS = [
+        Binding("p,space", "pause", "Pause", id="traffic.pause", tooltip="Pause the list, or follow it again"),
+        Binding("e", "resend", "Resend", id="traffic.resend", tooltip="Edit the request, and send it again"),
+        Binding("c", "compare", "Compare", id="traffic.compare", tooltip="Mark an answer, or compare with the marked"),
+        Binding("x", "errors", "Errors", id="traffic.errors", tooltip="Show only errors, or everything"),
+        Binding("s", "server", "Server", id="traffic.server", tooltip="Show only one server"),
+        Binding("m", "method", "Method", id="traffic.method", tooltip="Show only this method, or all", show=False),
+        Binding("E", "export", "Export", id="traffic.export", tooltip="Save what the filter matches as JSON Lines"),
+        Binding("C", "clear", "Clear", id="traffic.clear", tooltip="Hide the frames so far, or show them again"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.frames, self.request, self.answer = Frames(), RequestPane(), AnswerPane()
+        self._shown: Exchange | None = None
+
+    def compose(self) -> ComposeResult:
+        yield self.frames
+        yield Horizontal(self.request, self.answer, id="traffic-details")
+
+    def enter(self) -> None:
+        self.attempt(self.frames.keep_up, group="follow")
+        super().enter()
+
+    def leave(self) -> None:
+        self.workers.cancel_group(self, "follow")
+        super().leave()
+
+    async def receive(self, request: TabRequest) -> None:
+        if isinstance(request, ShowTraffic):
+            self.frames.filter.value, self.frames.cleared_through = "", 0
+            self._set("server", request.server)
+            self.frames.follow()
+            self.frames.enter()
+
+    def on_rows_moved(self) -> None:
+        self.on_frames_updated()
+
+    def on_frames_updated(self) -> None:
+        if self.frames.rows.selected != self._shown:
+            self._shown = self.frames.rows.selected
+            self.attempt(self._display, group="display")
+
+    def on_rows_chosen(self) -> None:
+        (self.answer if self._shown and self._shown.answer_size is not None else self.request).enter()
+
+    def on_descendant_focus(self) -> None:
+        # What is being read must not be replaced by the next frame.
+        if self.request.has_focus_within or self.answer.has_focus_within:
+            self.frames.is_following = False
+
+    def action_pause(self) -> None:
+        if self.frames.is_paused:
+            self.frames.follow()
+        else:
+            self.frames.is_paused = True
+        self.frames.describe()
+
+    def action_errors(self) -> None:
+        self._set("is", "" if self.frames.wanted.errors else "error")
+
+    def action_method(self) -> None:
+        selected = self.frames.rows.selected
+        own = self.line(selected.method or selected.kind).plain if selected else ""
+        self._set("method", "" if self.frames.wanted.method else own)
+
+    def action_server(self) -> None:
+        async def choose() -> None:
+            servers = self.mesh.servers.ids()
+            labels = [Content("All servers"), *map(self.line, servers)]
+            if (index := await self.app.push_screen_wait(Choose("Server", labels))) is not None:
+                self._set("server", ("", *servers)[index])
+
+        self.attempt(choose)
+
+    def action_clear(self) -> None:
+        frames = self.frames
+        frames.cleared_through = frames.newest if frames.rows.items else 0
+        frames.rows.empty = "Earlier frames are hidden. C shows them again." if frames.cleared_through else frames.EMPTY
+        frames.follow()
+
+    def action_export(self) -> None:
+        async def export() -> None:
+            text = await asyncio.to_thread(self.mesh.core.traffic.export, self.frames.wanted)
+            self.workbench.save(self.mesh.mask(text), "traffic.jsonl")
+
+        self.attempt(export, group="export")
+
+    def action_resend(self) -> None:
+        async def edit(number: int) -> None:
+            await self.app.push_screen_wait(Resend((await self._exchange(number))[0]))
+
+        if selected := self.frames.rows.selected:
+            self.attempt(lambda: edit(selected.number), group="resend")
+
+    def action_compare(self) -> None:
+        async def compare(number: int) -> None:
+            second, marked = await self._answer_to(number), self.frames.marked
+            self.frames.marked = number if marked is None else None
+            self.frames.rows.refresh()
+            if marked is None:
+                self.app.notify("Marked. Choose another request, and compare again.")
+            elif marked != number:
+                await self.app.push_screen_wait(Comparison(await self._answer_to(marked), second))
+
+        if selected := self.frames.rows.selected:
+            self.attempt(lambda: compare(selected.number))
+
+    def _set(self, field: Field, value: str) -> None:
+        box = self.frames.filter
+        box.value = with_term(box.value, field, value)
+        box.display = bool(box.value)
+
+    async def _exchange(self, number: int) -> list[StoredFrame]:
+        if frames := await asyncio.to_thread(self.mesh.core.traffic.exchange, number):
+            return frames
+        raise UsageError("That frame has been dropped to make room for newer ones.")
+
+    async def _answer_to(self, number: int) -> StoredFrame:
+        for frame in await self._exchange(number):
+            if frame.role == "answer":
+                return frame
+        raise UsageError("Only a request that has been answered can be compared.")
+
+    async def _display(self) -> None:
+        frames = await asyncio.to_thread(self.mesh.core.traffic.exchange, self._shown.number) if self._shown else []
+        self.request.show(frames)
+        self.answer.show(frames)

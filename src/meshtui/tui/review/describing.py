@@ -1,0 +1,177 @@
+"""A proposal in words and lines: who asks, why, and exactly what for."""
+
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from textual.content import Content
+
+from meshtui.runs.review import Decision
+from meshtui.text import count, one_line
+from meshtui.trust.diffs import diffs_of
+from meshtui.trust.proposals import Proposal, State
+from meshtui.tui.widgets.diff_lines import diff_lines, marked, remark, within_limits
+from meshtui.tui.widgets.moments import age, span
+from meshtui.tui.widgets.sheet import Line
+from meshtui.values import Json, JsonObject, compact
+from meshtui.workspace.masking import MASK, Masker
+
+SIGNS: dict[State, tuple[str, str]] = {
+    "pending": ("●", "$text-warning"),
+    "approved": ("◌", "$text-primary"),
+    "running": ("◌", "$text-primary"),
+    "applied": ("✓", "$text-success"),
+    "failed": ("!", "$text-error"),
+    "unknown": ("?", "$text-warning"),
+    "rejected": ("✗", "$text-error"),
+    "expired": ("-", "$text-muted"),
+    "stale": ("-", "$text-muted"),
+    "withdrawn": ("-", "$text-muted"),
+}
+MAX_VALUES = 1_000
+MAX_DIFFS = 100
+_LABEL_WIDTH = 20
+_PLAIN_KEY = re.compile(r"[A-Za-z_$][\w$-]*", re.ASCII)
+_TAKEOVER = "The agent has left. Once you decide, the rest of its snippet runs here, still as the agent."
+
+
+@dataclass(frozen=True)
+class _InDiff:
+    """Takes the place of a text that a diff shows in full."""
+
+    side: str
+
+
+def subject(proposal: Proposal) -> str:
+    return f"a note on {proposal.request.name}" if proposal.is_note else proposal.request.name
+
+
+def outcome_of(decisions: list[Decision]) -> str:
+    """What to tell the person after deciding."""
+    proposals = [decision.proposal for decision in decisions]
+    if len(proposals) == 1:
+        text = f"{proposals[0].state.capitalize()}: {subject(proposals[0])}. {proposals[0].outcome or ''}".strip()
+    else:
+        states = [proposal.state for proposal in proposals]
+        text = ", ".join(f"{states.count(state)} {state}" for state in dict.fromkeys(states)) + "."
+    if run := next((decision.run for decision in reversed(decisions) if decision.run), None):
+        ending = "is held again" if run.status == "pending" else f"{run.status}{f': {run.error}' if run.error else ''}"
+        text += f"\nThe agent had left, so its run was taken over here. It {ending}."
+    return text
+
+
+def describe(proposal: Proposal, mask: Masker, *, agent_has_left: bool = False, with_reason: bool = True) -> list[Line]:
+    request = proposal.request
+    lines = list(_standing(proposal, mask))
+    if agent_has_left:
+        lines.append(_warning(_TAKEOVER))
+    if request.held_because and proposal.state == "pending":
+        lines.append(_warning(f"Held because {mask(request.held_because)}."))
+    if (arguments := mask.value(proposal.arguments)) != proposal.arguments:
+        lines.append(_warning(f"{MASK} masks a secret. The call carries its real value."))
+    if with_reason and request.reason.strip():
+        lines += _block("Why  ", one_line(mask(request.reason), len(request.reason) * 10), "italic")
+    lines += [Line()] if lines else []
+    diffs = [(diff, diff_lines(diff, mask)) for diff in diffs_of(proposal)[:MAX_DIFFS]]
+    in_full = {
+        mask(text): _InDiff(side)
+        for diff, shown in diffs
+        if all(line.margin for line in shown)
+        for side, text in (("old", diff.before), ("new", diff.after))
+    }
+    leaves = [] if proposal.is_note else list(_leaves(arguments, ""))
+    values = [(label, in_full.get(value, value) if _is_text(value) else value) for label, value in leaves[:MAX_VALUES]]
+    short = [(label, value) for label, value in values if not _is_text(value)]
+    lines += _table(short) if leaves or proposal.is_note else [remark("No arguments.")]
+    for diff, shown in diffs:
+        lines += [*_heading(mask(diff.title), lines), *shown]
+    for label, value in values:
+        if _is_text(value):
+            lines += _heading(f"{label}, {count(value.count(chr(10)) + (value[-1] != chr(10)), 'line')}", lines)
+            lines += _block("│ ", value, every_line=True)
+    if len(leaves) > MAX_VALUES:
+        lines.append(_warning(f"{count(len(leaves) - MAX_VALUES, 'more value')} not shown."))
+    if proposal.edited is not None:
+        lines += [*_heading("Edited. The agent had asked for", lines), *_table(_replaced(proposal, mask))]
+    return lines
+
+
+def facts(proposal: Proposal) -> str:
+    """For the foot of the pane."""
+    if proposal.state != "pending":
+        return f"{proposal.id} · asked {age(proposal.created_at)} ago"
+    return f"{proposal.id} · expires in {span(proposal.expires_at - time.time())}"
+
+
+def badge(proposal: Proposal) -> Content:
+    request = proposal.request
+    if request.secret or request.destructive:
+        return Content.styled("secret" if request.secret else "destructive", "bold $text-error")
+    return Content.styled("note" if proposal.is_note else "write", "$text-warning")
+
+
+def _standing(proposal: Proposal, mask: Masker) -> Iterator[Line]:
+    if proposal.state != "pending":
+        sign, colour = SIGNS[proposal.state]
+        verb = "" if proposal.state in ("rejected", "approved") else ", approved"
+        who = f"{verb} by {proposal.decided_by}" if proposal.decided_by else ""
+        text = one_line(mask(f"{proposal.state.capitalize()}{who}. {proposal.outcome or ''}"), 4000)
+        yield Line(Content.styled(f"{sign} ", f"bold {colour}"), marked(text, colour), "on $foreground 6%")
+
+
+def _warning(text: str) -> Line:
+    return Line(Content.styled("⚠ ", "bold $text-warning"), marked(one_line(text, 1000), "$text-warning"))
+
+
+def _heading(text: str, earlier: list[Line]) -> list[Line]:
+    gap = [Line()] if earlier and earlier[-1] != Line() else []
+    return [*gap, Line(body=marked(one_line(text, len(text) * 10), "bold $text-primary"))]
+
+
+def _block(margin: str, text: str, style: str = "", *, every_line: bool = False) -> list[Line]:
+    shown, warning = within_limits(text.removesuffix("\n").split("\n"))
+    first, later = (
+        Content.styled(part, "$text-muted") for part in (margin, margin if every_line else " " * len(margin))
+    )
+    return [Line(later if number else first, marked(line, style)) for number, line in enumerate(shown)] + warning
+
+
+def _table(values: list[tuple[str, Json]]) -> list[Line]:
+    width = max((len(label) for label, _ in values if len(label) <= _LABEL_WIDTH), default=0)
+    lines: list[Line] = []
+    for label, value in values:
+        if len(label) > _LABEL_WIDTH or not label.isascii():
+            lines.append(Line(body=marked(label, "$text-muted")))
+            label = ""
+        if isinstance(value, _InDiff):
+            text, style = f"the {value.side} text below", "italic $text-muted"
+        elif isinstance(value, str):
+            text, style = f'"{value}"', "$syntax-string"
+        else:
+            text, style = compact(value), "$syntax-number"
+        lines += _block(f"{label:<{width}}  ", text, style)
+    return lines
+
+
+def _is_text(value: Json) -> bool:
+    return isinstance(value, str) and "\n" in value
+
+
+def _leaves(value: Json, label: str) -> Iterator[tuple[str, Json]]:
+    """Every value by its path. A short list of plain values stays together."""
+    if isinstance(value, dict) and (value or not label):
+        for key, item in value.items():
+            name = key if _PLAIN_KEY.fullmatch(key) else ascii(key) if not key.isprintable() else compact(key)
+            yield from _leaves(item, f"{label}.{name}" if label else name)
+    elif isinstance(value, list) and (any(isinstance(item, dict | list) or _is_text(item) for item in value)):
+        for index, item in enumerate(value):
+            yield from _leaves(item, f"{label}[{index}]")
+    else:
+        yield label, value
+
+
+def _replaced(proposal: Proposal, mask: Masker) -> list[tuple[str, Json]]:
+    asked = proposal.request.arguments
+    changed: JsonObject = {key: item for key, item in asked.items() if proposal.arguments.get(key, ...) != item}
+    return list(_leaves(mask.value(changed), ""))[:MAX_VALUES]

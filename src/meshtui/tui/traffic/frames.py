@@ -1,0 +1,155 @@
+"""The list of frames, which follows the newest until the person moves away or pauses it."""
+
+import asyncio
+import re
+import time
+from dataclasses import replace
+
+from rich.filesize import decimal
+from textual.content import Content
+from textual.message import Message
+
+from meshtui.errors import MeshError
+from meshtui.servers.traffic.log import Exchange, TrafficFilter
+from meshtui.tui.traffic.filtering import parse_filter
+from meshtui.tui.widgets.rows import ListPane, spread
+from meshtui.tui.widgets.timeline import duration
+
+ROWS_SHOWN = 1_000
+POLL_SECONDS = 0.2
+_KINDS = {
+    "stderr": ("stderr", "$text-warning"),
+    "junk": ("not protocol", "$text-error"),
+    "http": ("HTTP", "$text-secondary"),
+    "note": ("meshtui", "$text-muted"),
+}
+_PARAMS = re.compile(r'"params": ?\{(.*?)(?:,?"_meta":.*|\}(?:,"jsonrpc":"2.0")?\})?$', re.DOTALL)
+_CALL = re.compile(r'^"name": ?"([^"]*)"(?:, ?"arguments": ?)?')
+_ROOMY = 100
+
+
+class Frames(ListPane[Exchange]):
+    TITLE = "Frames"
+    HELP = (
+        "What passed between servers and every meshtui process on this workspace, gateways included. → is a request or "
+        "notification to the server, and ← one from it. A request's row shows its answer: ✓, ✗, or … if none has come, "
+        "with its time and size.\n\nThe filter takes server:ID, method:TEXT (also stderr, junk or note), "
+        "source:gateway, is:error, and any text in a frame. It searches all that is stored."
+    )
+    EMPTY = "No traffic yet. It appears here as soon as a server starts or a tool is called."
+    FILTER_HINT = "server:ID  method:tools/call  source:gateway  is:error  any text"
+
+    class Updated(Message):
+        pass
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.is_paused = False
+        self.is_following = True
+        self.cleared_through = 0
+        self.newest = 0
+        self.marked: int | None = None
+        """The request whose answer is to be compared."""
+        self._loaded: tuple[TrafficFilter, int] | None = None
+        self._shown_through = 0
+        self._server_width = 6
+        self._wake = asyncio.Event()
+
+    @property
+    def wanted(self) -> TrafficFilter:
+        return replace(parse_filter(self.filter.value), after=self.cleared_through)
+
+    def key(self, item: Exchange) -> int:
+        return item.number
+
+    def draw(self, item: Exchange, width: int) -> Content:
+        moment = time.strftime("%H:%M:%S", time.localtime(item.at))
+        if width >= _ROOMY:
+            moment += f".{int(item.at % 1 * 1000):03} {item.source:<7}"
+        else:
+            moment += " G" if item.source == "gateway" else "  "
+        server = self.line(item.server).truncate(self._server_width, ellipsis=True, pad=True)
+        mark = ("◆", "$text-accent") if item.number == self.marked else " "
+        left = Content.assemble((f"{moment} ", "$text-muted"), server, " ", mark, self._subject(item))
+        if item.is_error:
+            sign = ("✗", "bold $text-error")
+        elif item.role == "request":
+            sign = ("…", "$text-warning") if item.answer_size is None else ("✓", "$text-success")
+        else:
+            sign = (" ", "")
+        size = (
+            decimal(item.size if item.answer_size is None else item.answer_size).removesuffix("s").replace("byte", "B")
+        )
+        took = "" if item.seconds is None else duration(item.seconds)
+        return spread(left, Content.assemble(sign, (f" {took:>6} {size:>8}", "$text-muted")), width)
+
+    def reload(self) -> None:
+        self._wake.set()
+
+    def follow(self) -> None:
+        self.is_paused, self.is_following, self._loaded = False, True, None
+        self.reload()
+
+    def on_rows_moved(self) -> None:
+        is_last = self.rows.index >= len(self.rows.items) - 1
+        if is_last and not self.is_following and not self.is_paused:
+            self.follow()
+        self.is_following = is_last
+        self.describe()
+
+    async def keep_up(self) -> None:
+        """Runs while the tab is shown. Traffic has no event: other processes write it, and it must cost calls nothing."""
+        while True:
+            self._wake.clear()
+            try:
+                await self._load()
+            except MeshError as error:
+                self.rows.empty = self.line(str(error), limit=600).plain
+                self.rows.show([])
+            timer = asyncio.get_running_loop().call_later(POLL_SECONDS, self._wake.set)
+            await self._wake.wait()
+            timer.cancel()
+
+    def describe(self) -> None:
+        behind = f" · {self.newest - self._shown_through:,} newer frames" if self.newest > self._shown_through else ""
+        if self.is_paused:
+            state = Content.styled(f"paused{behind}", "bold $text-warning")
+        else:
+            state = Content("following" if self.is_following else f"End follows{behind}")
+        shown = len(self.rows.items)
+        title = f"Frames, last {shown:,}" if shown == ROWS_SHOWN else f"Frames {shown:,}"
+        if (title, state.plain) != (self.border_title, getattr(self._border_subtitle, "plain", "")):
+            self.set_title(title, state)
+
+    async def _load(self) -> None:
+        log, wanted = self.mesh.core.traffic, self.wanted
+        newest = self.newest = await asyncio.to_thread(log.newest)
+        is_new_question = self._loaded is None or self._loaded[0] != wanted
+        if is_new_question or (self._loaded != (wanted, newest) and not self.is_paused):
+            items = await asyncio.to_thread(log.exchanges, wanted, ROWS_SHOWN)
+            self._loaded, selected = (wanted, newest), self.rows.selected
+            self.is_following |= is_new_question
+            is_overtaken = selected is not None and bool(items) and selected.number < items[0].number
+            if is_new_question or not (self.is_paused or (is_overtaken and not self.is_following)):
+                self._shown_through = newest
+                self._server_width = min(max((len(item.server) for item in items), default=0), 16)
+                self.rows.show(items, select=items[-1].number if items and self.is_following else None)
+                self.post_message(self.Updated())
+        self.describe()
+
+    def _subject(self, item: Exchange) -> Content:
+        if item.kind in _KINDS:
+            word, colour = _KINDS[item.kind]
+            return Content.assemble("  ", (word, colour), " ", self.line(item.start, "$text-muted"))
+        arrow = ("→ ", "$text-primary") if item.kind == "sent" else ("← ", "$text-success")
+        params = found[1] if (found := _PARAMS.search(item.start)) else ""
+        name = found[1] if (found := _CALL.match(params)) else ""
+        detail = _CALL.sub("", params) if item.start else "(not kept: a secret)"
+        return Content.assemble(
+            arrow,
+            self.line(item.method or "answer"),
+            " ",
+            self.line(name, "bold $syntax-function"),
+            " " if name else "",
+            self.line(detail, "$text-muted"),
+        )
