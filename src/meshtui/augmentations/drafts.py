@@ -26,6 +26,10 @@ What comes back: text or data, and its shape.
 
 - `name`: what it means, and when it is missing.
 
+## Example Questions
+
+- A question that this tool answers, in a user's words.
+
 ## Example Output
 
 ```

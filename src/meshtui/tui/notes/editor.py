@@ -130,7 +130,7 @@ class PreviewPane(Pane):
     def compose(self) -> ComposeResult:
         yield self.view
 
-    def show(self, target: Target | None, markdown: str, *, keep_place: bool) -> None:
+    def show(self, target: Target | None, markdown: str) -> None:
         mesh = self.mesh
         tool = target and next((tool for tool in mesh.tools.all(target.server) if covers(target, tool)), None)
         if target is None or tool is None:
@@ -138,7 +138,7 @@ class PreviewPane(Pane):
             return
         try:
             with mesh.notes.supposing(target, markdown):
-                self.view.show(mesh.tools.api([tool]), "python", keep_place=keep_place)
+                self.view.show(mesh.tools.api([tool]), "python", keep_place=True)
         except MeshError as error:
             self.view.show(str(error))
         self.set_title(self.TITLE, f"{len(self.view.text):,} characters")

@@ -20,6 +20,7 @@ from meshtui.tui.notes.history import History
 from meshtui.tui.requests import EditNote, OpenCode, TabRequest
 from meshtui.tui.tab import Tab
 from meshtui.tui.widgets.dialogs import Choose, Confirm, Prompt
+from meshtui.tui.widgets.text_editor import DRAFT_SECONDS
 
 PREVIEW_SECONDS = 0.15
 
@@ -176,5 +177,11 @@ class NotesTab(Tab):
         self._previewing = None
         target = self.note.target
         if target is None or target.server in self.mesh.servers:
-            self.preview.show(target, self.note.editor.text, keep_place=True)
+            self.preview.show(target, self.note.editor.text)
+        if (editor := self.note.editor).has_focus:
+            # The note ends the stub, so both are scrolled to about the same distance from their ends.
+            below, view = editor.document.line_count - 1 - editor.cursor_location[0], self.preview.view
+            spare = max(below - view.size.height // 2, 0)
+            self.call_after_refresh(lambda: view.scroll_to(y=view.max_scroll_y - spare, animate=False))
+        self.set_timer(DRAFT_SECONDS, self.coverage.rows.refresh)
         self.refresh_bindings()

@@ -54,6 +54,8 @@ def _unfolded(value: Json) -> Json:
 
 
 class FramePane(Pane):
+    is_unfolded = False
+
     def __init__(self) -> None:
         super().__init__()
         self.view = TextView()
@@ -62,10 +64,13 @@ class FramePane(Pane):
         yield self.view
 
     def _put(self, frame: StoredFrame, title: str | Content, after: str = "") -> None:
-        self.view.show(f"{readable(frame)}\n\n{after}".rstrip(), "json" if frame.text.startswith("{") else None)
+        self.view.show(
+            f"{comparable(frame) if self.is_unfolded else readable(frame)}\n\n{after}".rstrip(),
+            "json" if frame.text.startswith("{") else None,
+        )
         size = count(frame.size, "byte")
         cut = Content.styled(f"only the start of {size} was kept", "bold $text-warning")
-        self.set_title(title, cut if frame.kept == "start" else size)
+        self.set_title(title, cut if frame.kept == "start" else f"unfolded · {size}" if self.is_unfolded else size)
 
 
 class RequestPane(FramePane):

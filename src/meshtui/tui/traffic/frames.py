@@ -98,7 +98,7 @@ class Frames(ListPane[Exchange]):
         self.describe()
 
     async def keep_up(self) -> None:
-        """Runs while the tab is shown. Traffic has no event: other processes write it, and it must cost calls nothing."""
+        """Runs while the tab is shown. It polls, since other processes write traffic too."""
         while True:
             self._wake.clear()
             try:

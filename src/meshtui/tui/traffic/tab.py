@@ -28,6 +28,9 @@ class TrafficTab(Tab):
         Binding("x", "errors", "Errors", id="traffic.errors", tooltip="Show only errors, or everything"),
         Binding("s", "server", "Server", id="traffic.server", tooltip="Show only one server"),
         Binding("m", "method", "Method", id="traffic.method", tooltip="Show only this method, or all", show=False),
+        Binding(
+            "u", "unfold", "Unfold", id="traffic.unfold", tooltip="Lay out JSON and lines inside the answer's text"
+        ),
         Binding("E", "export", "Export", id="traffic.export", tooltip="Save what the filter matches as JSON Lines"),
         Binding("C", "clear", "Clear", id="traffic.clear", tooltip="Hide the frames so far, or show them again"),
     ]
@@ -78,6 +81,10 @@ class TrafficTab(Tab):
         else:
             self.frames.is_paused = True
         self.frames.describe()
+
+    def action_unfold(self) -> None:
+        self.answer.is_unfolded = not self.answer.is_unfolded
+        self.attempt(self._display, group="display")
 
     def action_errors(self) -> None:
         self._set("is", "" if self.frames.wanted.errors else "error")

@@ -2,7 +2,6 @@
 
 import itertools
 import re
-from os.path import commonprefix
 
 from textual.content import Content
 
@@ -60,13 +59,17 @@ def _unchanged(number: int) -> list[Line]:
     return [remark(f"  ⋯ {count(number, 'unchanged line')}")] if number > 0 else []
 
 
+def _common_start(first: str, second: str) -> int:
+    return sum(1 for _ in itertools.takewhile(bool, map(str.__eq__, first, second)))
+
+
 def _line(sign: str, text: str, partner: str | None) -> Line:
     if sign not in _COLOURS:
         return Line(Content("  "), marked(text, "$text-muted"))
     colour, body = _COLOURS[sign], marked(text)
     if partner is not None:
         own, other = body.plain, marked(partner).plain
-        start = len(commonprefix([own, other]))
-        end = len(own) - len(commonprefix([own[start:][::-1], other[start:][::-1]]))
+        start = _common_start(own, other)
+        end = len(own) - _common_start(own[start:][::-1], other[start:][::-1])
         body = body.stylize_before(f"bold on ${colour} 30%", start, end) if start < end else body
     return Line(Content.styled(f"{sign} ", f"bold $text-{colour}"), body, f"on ${colour} 12%")

@@ -1,0 +1,49 @@
+import json
+
+import pytest
+
+from tests.support import until
+from tests.tui.driving import open_app, see
+
+
+@pytest.mark.parametrize("size", [(120, 36), (80, 24)])
+async def test_a_run_appears_with_its_code_calls_and_error(project, size):
+    async with open_app(project.root, size=size) as pilot:
+        await pilot.app.show_tab("activity")
+        await see(pilot, "Nothing has run yet")
+        await pilot.app.mesh.run("await mock.echo(a=1)")
+        await see(pilot, "✓ completed")
+        await pilot.app.mesh.as_agent("robot").run('print("so [/far]")\nawait mock.fail(message="no")', reason="A try")
+        for text in ("robot: A try", "▶2", "1 call", "✗ failed", "ToolError", "so [/far]"):
+            await see(pilot, text)
+
+
+async def test_a_run_is_seen_while_it_goes_on_and_is_cancelled(project):
+    async with open_app(project.root) as pilot:
+        await pilot.app.show_tab("activity")
+        run = pilot.app.mesh.as_agent("robot").start_run("await mock.slow(seconds=200)", timeout=300)
+        await see(pilot, "◌ running")
+        await pilot.press("x")
+        await see(pilot, "Cancel the run?")
+        await pilot.press("y")
+        await see(pilot, "- cancelled")
+        assert run.record.status == "cancelled"
+
+
+async def test_the_audit_log_is_filtered_and_exported(project, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    async with open_app(project.root) as pilot:
+        mesh = pilot.app.mesh
+        await mesh.as_agent("robot").run("await mock.bump(n=41)")
+        await mesh.proposals.reject(mesh.proposals.pending_ids()[0], "too big")
+        tab = await pilot.app.show_tab("activity")
+        tab.audit.enter()
+        await pilot.press("slash", *"big", "enter")
+        await see(pilot, '"outcome": "too big"')
+        assert [entry.event for entry in tab.audit.rows.items] == ["rejected"]
+        await pilot.press("w")
+        await see(pilot, "Save as")
+        await pilot.press("enter")
+        await until((tmp_path / "audit.jsonl").exists)
+        events = [json.loads(line)["event"] for line in (tmp_path / "audit.jsonl").read_text().splitlines()]
+        assert events[-2:] == ["proposed", "rejected"]

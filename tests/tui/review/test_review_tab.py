@@ -1,0 +1,180 @@
+import asyncio
+
+import pytest
+
+from meshtui.tui.review import tab as review_tab
+from meshtui.tui.widgets.text_editor import TextEditor
+from tests.support import until
+from tests.tui.driving import open_app, screen_text, see
+
+SECRET = "sk-live-0123456789"
+
+
+@pytest.fixture(autouse=True)
+def short_waits(monkeypatch):
+    monkeypatch.setattr(review_tab, "ARRIVED_SECONDS", 0)
+    monkeypatch.setattr(review_tab, "CHOSEN_SECONDS", 0)
+
+
+async def ask(pilot, code, reason=""):
+    return await pilot.app.mesh.as_agent("robot").run(code, reason=reason)
+
+
+async def press_when_armed(pilot, key):
+    tab = pilot.app.query_one(review_tab.ReviewTab)
+    await until(lambda: tab.is_armed and tab.detail.proposal)
+    await pilot.press(key)
+
+
+@pytest.mark.parametrize("size", [(120, 36), (80, 24)])
+async def test_a_proposal_shows_who_why_and_what_and_is_approved(project, size):
+    async with open_app(project.root, size=size) as pilot:
+        await pilot.app.show_tab("review")
+        await ask(pilot, 'await mock.echo(a=1)\nawait mock.bump(n=3, tag="see [/x]\\n\\x1b[2Jtwo")', "It is [b due")
+        for text in (
+            "robot asks for mock.bump",
+            "It is [b due",
+            "│ see [/x]",
+            "│ \\x1b[2Jtwo",
+            "▶2",
+            "1 read, 0 writes",
+        ):
+            await see(pilot, text)
+        assert project.writes == []
+        await press_when_armed(pilot, "a")
+        await see(pilot, "✓ mock.bump")
+        assert project.writes == [{"n": 3, "tag": "see [/x]\n\x1b[2Jtwo"}]
+
+
+async def test_a_second_press_does_not_approve_the_proposal_that_moved_up(project, monkeypatch):
+    async with open_app(project.root) as pilot:
+        for number in (1, 2):
+            await ask(pilot, f"await mock.bump(n={number})")
+        tab = await pilot.app.show_tab("review")
+        await until(lambda: tab.is_armed)
+        monkeypatch.setattr(review_tab, "ARRIVED_SECONDS", 600)
+        await pilot.press("a")
+        await until(lambda: project.writes and tab.detail.proposal.arguments == {"n": 2})
+        await pilot.press("a", "a")
+        assert [item.arguments for item in pilot.app.mesh.proposals.pending()] == [{"n": 2}]
+
+
+async def test_the_selection_stays_while_others_come_and_go_and_when_it_is_decided_elsewhere(project):
+    async with open_app(project.root) as pilot:
+        review = pilot.app.mesh.proposals
+        for number in (1, 2, 3):
+            await ask(pilot, f"await mock.bump(n={number})")
+        first, second, third = review.pending_ids()
+        tab = await pilot.app.show_tab("review")
+        await pilot.press("down")
+        await review.reject(first)
+        await ask(pilot, "await mock.bump(n=4)")
+        await review.reject(second, "not today")
+        await see(pilot, "not today")
+        await press_when_armed(pilot, "a")
+        assert tab.detail.proposal.id == second
+        assert len(review.pending_ids()) == 2
+        await pilot.press("down")
+        await until(lambda: tab.detail.proposal.id == third and len(tab.waiting.rows.items) == 2)
+
+
+async def test_a_key_does_not_decide_a_proposal_that_a_maximised_pane_hides(project, monkeypatch):
+    async with open_app(project.root) as pilot:
+        await ask(pilot, "await mock.bump(n=1)")
+        tab = await pilot.app.show_tab("review")
+        await until(lambda: tab.is_armed)
+        await pilot.press("f2")
+        await until(lambda: "asks for mock.bump ─" not in screen_text(pilot.app))
+        await pilot.press("a")
+        await pilot.pause()
+        assert len(pilot.app.mesh.proposals.pending_ids()) == 1
+
+
+async def test_an_edit_is_checked_and_sends_the_secret_that_the_screen_masks(project):
+    async with open_app(project.root) as pilot:
+        pilot.app.mesh.mask.add([SECRET])
+        await ask(pilot, f'await mock.bump(n=900, tag="key {SECRET}\\nsecond line")')
+        await pilot.app.show_tab("review")
+        await see(pilot, "masks a secret")
+        assert SECRET not in screen_text(pilot.app)
+        await press_when_armed(pilot, "e")
+        await see(pilot, "Other arguments")
+        assert SECRET not in screen_text(pilot.app)
+        text, rest = pilot.app.screen.query(TextEditor)
+        whole = text.text
+        for rest.text, text.text, complaint in [
+            ('{"n": "wide"}', whole, "integer"),
+            ('{"n": 300}', whole.replace("•••", "•••x"), "was changed"),
+        ]:
+            await pilot.press("ctrl+r")
+            await see(pilot, complaint)
+        text.text = f"{whole}!"
+        await pilot.press("ctrl+r")
+        assert await until(lambda: project.writes) == [{"n": 300, "tag": f"key {SECRET}\nsecond line!"}]
+
+
+async def test_a_rejection_gives_the_agent_the_reason_and_the_history_can_be_filtered(project):
+    async with open_app(project.root) as pilot:
+        report = await ask(pilot, "await mock.bump(n=1)")
+        tab = await pilot.app.show_tab("review")
+        await press_when_armed(pilot, "r")
+        await see(pilot, "Reject mock.bump")
+        await pilot.press(*"nope", "enter")
+        assert "nope" in (await pilot.app.mesh.get_run(report.run_id, 60)).error.message
+        await see(pilot, "✗ mock.bump")
+        tab.decided.enter()
+        await pilot.press("slash", *"app")
+        await see(pilot, "Nothing matches")
+        assert project.writes == []
+
+
+async def test_always_allow_asks_and_then_stops_queueing_the_tool(project):
+    async with open_app(project.root) as pilot:
+        await ask(pilot, "await mock.bump(n=1)")
+        await pilot.app.show_tab("review")
+        await press_when_armed(pilot, "A")
+        await see(pilot, "Always allow this tool?")
+        await pilot.press("y")
+        await until(lambda: project.writes)
+        assert (await ask(pilot, "await mock.bump(n=2)")).status == "completed"
+
+
+async def test_a_runs_proposals_are_approved_together_only_once_all_were_on_screen(project):
+    async with open_app(project.root, size=(80, 24)) as pilot:
+        await ask(pilot, "import asyncio\nawait asyncio.gather(*[mock.bump(n=n) for n in range(12)])")
+        await pilot.app.show_tab("review")
+        await press_when_armed(pilot, "t")
+        await see(pilot, "not seen yet")
+        await pilot.press("a")
+        assert len(pilot.app.mesh.proposals.pending_ids()) == 12
+        async with asyncio.timeout(60):
+            while len(pilot.app.screen_stack) > 1:
+                await pilot.press("a")
+        await until(lambda: len(project.writes) == 12)
+        assert sorted(item["n"] for item in project.writes) == list(range(12))
+
+
+async def test_a_takeover_is_told_before_and_after(project):
+    async with open_app(project.root) as pilot:
+        await pilot.app.show_tab("review")
+        done = await asyncio.to_thread(project.cli, "run", "--as-agent", "robot", "-c", "await mock.bump(n=1)")
+        assert done.returncode == 3, done.stderr
+        await see(pilot, "The agent has left")
+        await press_when_armed(pilot, "a")
+        await see(pilot, "taken over")
+        assert project.writes == [{"n": 1}]
+
+
+async def test_a_note_is_shown_as_a_diff_and_a_long_argument_says_what_is_left_out(project):
+    async with open_app(project.root) as pilot:
+        mesh = pilot.app.mesh
+        await mesh.add_note("mock.echo", "Gives text.")
+        await mesh.as_agent("robot").add_note("mock.echo", "Gives JSON.")
+        await ask(pilot, 'await mock.bump(tag="x" * 300_000)')
+        tab = await pilot.app.show_tab("review")
+        await see(pilot, "- Gives text.")
+        await see(pilot, "+ Gives JSON.")
+        await pilot.press("down")
+        await see(pilot, "more lines")
+        tab.detail.sheet.scroll_end(animate=False)
+        await see(pilot, "200,002 more characters not shown")

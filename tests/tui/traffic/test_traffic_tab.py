@@ -1,0 +1,87 @@
+import asyncio
+import json
+
+import pytest
+
+from meshtui.errors import ToolError
+from meshtui.servers.traffic.log import TrafficFilter
+from meshtui.tui.requests import ShowTraffic
+from meshtui.tui.traffic.filtering import parse_filter, with_term
+from meshtui.tui.widgets.text_editor import TextEditor
+from tests.support import scripted, until
+from tests.tui.driving import open_app, screen_text, see
+
+
+def test_the_filter_reads_fields_and_leaves_other_text():
+    text = with_term("server:old timed out is:error", "server", "my shop")
+    assert parse_filter(text) == TrafficFilter(server="my shop", text="timed out", errors=True)
+    assert parse_filter("http://host method:call") == TrafficFilter(method="call", text="http://host")
+
+
+@pytest.mark.parametrize("size", [(120, 36), (80, 24)])
+async def test_frames_are_followed_filtered_and_exported(project, size, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    project.configure({"mock": scripted(banner=["warming [/up]"]), "other": scripted()})
+    async with open_app(project.root, size=size) as pilot:
+        await pilot.app.send(ShowTraffic("mock"))
+        tab = await pilot.app.show_tab("traffic")
+        await see(pilot, "not protocol warming [/up]")
+        with pytest.raises(ToolError):
+            await pilot.app.mesh.call("mock", "fail", {"message": "no luck"})
+        await until(lambda: "no luck" in tab.answer.view.text)
+        assert {row.server for row in tab.frames.rows.items} == {"mock"}
+        await pilot.press("x", "m")
+        await until(lambda: len(tab.frames.rows.items) == 1)
+        await pilot.press("E")
+        await see(pilot, "Save as")
+        await pilot.press("enter")
+        await until((tmp_path / "traffic.jsonl").exists)
+        lines = [json.loads(line) for line in (tmp_path / "traffic.jsonl").read_text().splitlines()]
+        assert [(line["kind"], line["method"]) for line in lines] == [
+            ("sent", "tools/call"),
+            ("received", "tools/call"),
+        ]
+
+
+async def test_a_paused_list_stands_still_and_then_shows_what_another_process_sent(project):
+    async with open_app(project.root) as pilot:
+        await pilot.app.show_tab("traffic")
+        await see(pilot, "tools/list")
+        await pilot.press("p")
+        assert (await asyncio.to_thread(project.cli, "call", "mock", "bump", "n=5")).returncode == 0
+        await see(pilot, "newer frames")
+        assert "tools/call" not in screen_text(pilot.app)
+        await pilot.press("p")
+        await see(pilot, 'cli     mock  → tools/call bump {"n":5}')
+
+
+async def test_a_request_is_edited_and_sent_again_but_never_with_a_mask(project):
+    async with open_app(project.root) as pilot:
+        pilot.app.mesh.mask.add(["sk-live-0123456789"])
+        await pilot.app.mesh.call("mock", "bump", {"n": 1, "tag": "sk-live-0123456789"})
+        await pilot.app.show_tab("traffic")
+        await see(pilot, "tools/call bump")
+        await pilot.press("e")
+        await see(pilot, "Nothing has been sent")
+        await pilot.press("ctrl+r")
+        await see(pilot, "stands for a secret")
+        editor = pilot.app.screen.query_one(TextEditor)
+        editor.text = editor.text.replace("•••", "plain").replace('"n": 1', '"n": "one"')
+        await pilot.press("ctrl+r")
+        await see(pilot, "✓ Answer")
+        assert (await until(lambda: project.writes[1:])) == [{"n": "one", "tag": "plain"}]
+
+
+async def test_two_answers_are_compared_field_by_field(project):
+    async with open_app(project.root) as pilot:
+        for colour in ("red", "blue"):
+            await pilot.app.mesh.call("mock", "echo", {"size": 1, "colour": colour})
+        tab = await pilot.app.show_tab("traffic")
+        await until(lambda: "blue" in tab.answer.view.text)
+        await pilot.press("c")
+        await see(pilot, "◆")
+        await pilot.press("up", "c")
+        await see(pilot, "Two answers")
+        lines = pilot.app.screen.query_one("Sheet").lines
+        changed = [line.margin.plain + line.body.plain.strip() for line in lines if line.margin.plain.strip()]
+        assert changed == ['- "colour": "blue"', '+ "colour": "red"']
