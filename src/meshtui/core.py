@@ -57,7 +57,7 @@ class Core:
         notes = Notes(workspace, catalog, store, events)
         audit = Audit(store, mask)
         gate = Gate(source, servers, catalog.changes, audit, store, events)
-        self.search = Search(catalog, source, events, self._note_text)
+        self.search = Search(catalog, source, events, self._note_text, mask)
         self.editor = ConfigEditor(source, events)
         self.services = Services(
             source=source,
