@@ -29,3 +29,15 @@ def test_the_command_prints_the_answer_and_exits_with_3_for_a_held_write(project
     done = project.cli("ask", "Bump it.")
     assert (done.returncode, done.stdout) == (3, "It \\x1b[2J waits.\n")
     assert all(part in done.stderr for part in ("Hm.", "await mock.bump(n=1)", "meshtui approve p_"))
+
+
+async def test_a_batch_feeds_the_decision_log(project, model, mesh):
+    questions = project.root / "questions.txt"
+    questions.write_text("Say it back.")
+    model.replies += [
+        Reply(calls=[("discover-tools", {"query": "echo it"})]),
+        running("await mock.echo()"),
+        Reply("Ok."),
+    ]
+    assert len([record async for record in Batch(mesh, resolve(mesh), questions).run()]) == 1
+    assert "echo it" in project.cli("search-report", "--json").stdout
