@@ -146,3 +146,15 @@ async def test_pasted_text_runs_as_clean_text_does(mesh, text):
 async def test_absurd_code_gets_an_answer(mesh, code):
     report = await mesh.run(code)
     assert report.result == 50_001 or report.error.type == "SyntaxError"
+
+
+def test_the_command_reports_errors_and_type_advice_and_calls_nothing(project):
+    code = "await mock.bump(n='one')\nawait mock.bump({'n': limit})\nreturn await mock.ecoh()\n"
+    done = project.cli("check", "-", "--json", "--input", "limit", input=code)
+    assert [(item["line"], item["kind"], item["severity"]) for item in json.loads(done.stdout)] == [
+        (1, "invalid-argument-type", "warning"),
+        (3, "AttributeError", "error"),
+    ]
+    assert (done.returncode, project.writes) == (1, [])
+    (project.root / "fine.py").write_text("await mock.bump(n='one')")
+    assert project.cli("check", str(project.root / "fine.py")).returncode == 0

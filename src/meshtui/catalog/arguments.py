@@ -87,16 +87,16 @@ def parse_text(schema: Schema, node: Json, text: str) -> Json:
     raise ArgumentError(f"{one_line(text, 60)!r} is not {one_line(' or '.join(expected), 300)}.")
 
 
+def finite_number(word: str) -> float:
+    if not math.isfinite(number := float(word)):
+        raise ValueError(f"{word} is not a finite number")
+    return number
+
+
 def parse_json(text: str) -> Json:
     """Strict JSON: no NaN, and no number too large to be finite."""
-
-    def finite(word: str) -> float:
-        if not math.isfinite(number := float(word)):
-            raise ValueError(f"{word} is not a finite number")
-        return number
-
     try:
-        return json.loads(text, parse_float=finite, parse_constant=finite)
+        return json.loads(text, parse_float=finite_number, parse_constant=finite_number)
     except RecursionError as error:
         raise ArgumentError("the JSON is nested too deeply.") from error
     except ValueError as error:
@@ -122,9 +122,9 @@ def _parse_number(word: str, *, whole: bool) -> int | float | None:
         return None
     if not exact.is_finite() or not math.isfinite(float(exact)):
         return None
-    if whole:
-        return int(exact) if exact == exact.to_integral_value() else None
-    return float(exact)
+    if exact != exact.to_integral_value():
+        return None if whole else float(exact)
+    return int(exact) if whole or Decimal(repr(float(exact))) != exact else float(exact)
 
 
 def _parse_untyped(text: str) -> Json:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from meshtui.catalog.changes import Changes
 from meshtui.catalog.names import NameTable, server_name, tool_name
+from meshtui.catalog.observed import Observed
 from meshtui.catalog.stubs import Remarks, write_stubs
 from meshtui.catalog.tool import Tool
 from meshtui.errors import UnknownNameError
@@ -36,6 +37,7 @@ class Catalog:
 
     def __init__(self, servers: Servers, store: Store, events: Events) -> None:
         self.changes = Changes(store)
+        self.observed = Observed(store, events)
         self._servers = servers
         self._events = events
         self._ids: tuple[str, ...] = ()
@@ -82,11 +84,13 @@ class Catalog:
         """
         for server, rest in self._splits(name):
             tools = self.server(server)
-            if server_id in (None, server) and rest in tools.names and keep(tool := tools.wire_first(rest)):
+            if server_id in (None, server) and rest in tools.names and keep(tool := tools.wire_first(rest, keep)):
                 return [tool]
         ids = self._servers.ids() if server_id is None else [server_id]
         found = [
-            tool for key in ids if name in self.server(key).names and keep(tool := self.server(key).wire_first(name))
+            tool
+            for key in ids
+            if name in self.server(key).names and keep(tool := self.server(key).wire_first(name, keep))
         ]
         if name in self.server_names and not (server_id and found):
             return list(filter(keep, self.tools(self.server_names.resolve_wire_first(name))))
@@ -100,7 +104,7 @@ class Catalog:
         return found
 
     def stubs(self, tools: Sequence[Tool], remarks: Remarks, *, preamble: str | None = None) -> str:
-        return write_stubs(tools, remarks, preamble=preamble)
+        return write_stubs(tools, remarks, preamble=preamble, observed=self.observed.shape)
 
     def accept_change(self, tool: Tool) -> None:
         self.changes.accept(tool)
@@ -108,6 +112,7 @@ class Catalog:
 
     def close(self) -> None:
         """Store whatever is still waiting to be stored."""
+        self.observed.flush()
 
     def _splits(self, name: str) -> list[tuple[str, str]]:
         # Both server ids and wire names may hold dots.

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 
+from meshtui.catalog.arguments import finite_number
 from meshtui.catalog.tool import Tool
 from meshtui.errors import ToolError
 from meshtui.events import Event
@@ -59,10 +60,6 @@ def _parse(text: str) -> Json:
     if text[:200].lstrip()[:1] not in ("{", "["):
         return text
     try:
-        return json.loads(text, parse_constant=_refuse)
+        return json.loads(text, parse_float=finite_number, parse_constant=finite_number)
     except (ValueError, RecursionError):
         return text
-
-
-def _refuse(word: str) -> None:
-    raise ValueError(word)

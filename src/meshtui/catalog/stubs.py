@@ -6,10 +6,11 @@ import textwrap
 from collections.abc import Callable, Sequence
 
 from meshtui.catalog.names import pascal_case
+from meshtui.catalog.observed import Shape
 from meshtui.catalog.schema import choices, kind_of
 from meshtui.catalog.tool import Tool
 from meshtui.catalog.typewriter import TYPING_NAMES, TypeWriter, describe, quote
-from meshtui.text import one_line, visible
+from meshtui.text import count, one_line, visible
 from meshtui.values import Json
 
 Remarks = Callable[[Tool], Sequence[str]]
@@ -25,15 +26,23 @@ _PLACEHOLDERS: dict[str | None, Json] = {
 }
 
 
-def write_stubs(tools: Sequence[Tool], remarks: Remarks = lambda tool: (), *, preamble: str | None = None) -> str:
+def write_stubs(
+    tools: Sequence[Tool],
+    remarks: Remarks = lambda tool: (),
+    *,
+    preamble: str | None = None,
+    observed: Callable[[Tool], Shape | None] = lambda tool: None,
+) -> str:
     """Stubs for some tools of one server. With a `preamble` for its docstring, the text is a whole `.pyi` file."""
     types = TypeWriter(shadowed={tool.function_name for tool in tools})
-    functions = [_function(tool, types, remarks(tool)) for tool in tools]
+    functions = [_function(tool, types, remarks(tool), observed(tool)) for tool in tools]
     body = "\n\n".join([*types.definitions.values(), *functions])
     if preamble is None:
         return body + "\n"
     used = [name for name in TYPING_NAMES if re.search(rf"\b{name}\b", body)]
-    imports = ["import builtins"] * ("builtins." in body) + [f"from typing import {', '.join(used)}"] * bool(used)
+    imports = ["import builtins as _builtins"] * ("_builtins." in body) + [
+        f"from typing import {', '.join(used)}"
+    ] * bool(used)
     return "\n\n".join(filter(None, [_docstring(preamble, ""), "\n".join(imports), body])) + "\n"
 
 
@@ -53,7 +62,7 @@ def _placeholder(tool: Tool, node: Json) -> Json:
     return None
 
 
-def _function(tool: Tool, types: TypeWriter, remarks: Sequence[str]) -> str:
+def _function(tool: Tool, types: TypeWriter, remarks: Sequence[str], shape: Shape | None) -> str:
     prefix = pascal_case(tool.function_name)
     parameters, documented = [], []
     for name, item in sorted(tool.parameters.items(), key=lambda pair: not pair[1].required):
@@ -69,7 +78,7 @@ def _function(tool: Tool, types: TypeWriter, remarks: Sequence[str]) -> str:
     if tool.takes_other_keys and ("additionalProperties" in flat or "patternProperties" in flat):
         other = next(name for name in (f"other{'_' * extra}" for extra in range(999)) if name not in tool.parameters)
         parameters.append(f"**{other}: Any")
-    returns, about_result = _returns(tool, types, prefix)
+    returns, about_result = _returns(tool, types, prefix, shape)
 
     signature = f"async def {tool.function_name}({', '.join(parameters)}) -> {returns}:"
     if len(signature) > 60 and parameters:
@@ -88,8 +97,11 @@ def _function(tool: Tool, types: TypeWriter, remarks: Sequence[str]) -> str:
     return f"{signature}\n{_docstring(text, '    ')}" if text else f"{signature} ..."
 
 
-def _returns(tool: Tool, types: TypeWriter, prefix: str) -> tuple[str, str]:
+def _returns(tool: Tool, types: TypeWriter, prefix: str, shape: Shape | None) -> tuple[str, str]:
     """The return annotation, and what the docstring must add to it."""
+    if shape:
+        annotation = types.annotate(shape.schema, shape.schema.root, f"{prefix}Result")
+        return annotation, f"Return type observed from {count(shape.samples, 'sample')}; other results may differ."
     if tool.output is None:
         return "Any", ""
     wrapped = tool.wrapped_result

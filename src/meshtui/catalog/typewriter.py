@@ -48,7 +48,7 @@ class TypeWriter:
         return " | ".join(self._members(node, name, 0))
 
     def builtin(self, name: str) -> str:
-        return f"builtins.{name}" if name in self._shadowed else name
+        return f"_builtins.{name}" if name in self._shadowed else name
 
     def _members(self, node: Json, name: str, depth: int) -> list[str]:
         reading = self._reading
@@ -80,14 +80,15 @@ class TypeWriter:
             reading.unfinished[key] = False
             flat = reading.schema.flatten(target)
             is_record = not split_union(flat) and kind_of(flat) == "object" and reading.schema.properties(flat)
-            body = self._record(flat, own, depth) if is_record else " | ".join(self._members(target, own, depth + 1))
+            members = [] if is_record else self._members(target, own, depth + 1)
+            # A union that names itself directly adds nothing to it, and no checker accepts one.
+            others = " | ".join(member for member in members if member != own) or "Any"
+            body = self._record(flat, own, depth) if is_record else others
             recursive = reading.unfinished.pop(key)
             del self.definitions[own]
             if is_record:
                 reading.named[key] = self._define(wanted, body, own if recursive else None)
             elif recursive or len(body) > 200:
-                # A union that names itself directly adds nothing to it, and no checker accepts one.
-                body = " | ".join(member for member in body.split(" | ") if member != own) or "Any"
                 self.definitions[own] = f"{own}: TypeAlias = {quote(body)}"
             else:
                 reading.named[key] = body
@@ -135,10 +136,7 @@ class TypeWriter:
                 (item.key, annotation if item.required else f"NotRequired[{annotation}]", remark and f"  # {remark}")
             )
         # In a class body, a field named like a type would hide that type from the fields beside it.
-        if all(
-            is_plain_identifier(key) and key[0].islower() and key not in _BUILTIN_TYPES and key != "builtins"
-            for key, _, _ in fields
-        ):
+        if all(is_plain_identifier(key) and key[0].islower() and key not in _BUILTIN_TYPES for key, _, _ in fields):
             return "class \0(TypedDict):\n" + "\n".join(f"    {key}: {type_}{remark}" for key, type_, remark in fields)
         lines = "".join(f"    {quote(key)}: {type_},{remark}\n" for key, type_, remark in fields)
         return f'\0 = TypedDict("\0", {{\n{lines}}})'

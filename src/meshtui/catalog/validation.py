@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import cache
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -11,7 +11,7 @@ from meshtui.catalog.schema import Schema
 from meshtui.catalog.tool import Tool
 from meshtui.errors import ArgumentError
 from meshtui.text import one_line
-from meshtui.values import Json, JsonObject, as_object, as_text
+from meshtui.values import Json, JsonObject, as_object, as_text, compact
 
 _MAX_FAULTS = 5
 _validators: WeakKeyDictionary[Schema, Any] = WeakKeyDictionary()
@@ -24,9 +24,26 @@ def check_arguments(tool: Tool, arguments: JsonObject) -> None:
 
 
 def find_faults(schema: Schema, value: Json) -> list[str]:
+    return [_describe(error) for error in islice(_errors(schema, value), _MAX_FAULTS)]
+
+
+def find_breach(schema: Schema, value: Json) -> str | None:
+    """The first fault, told only in the schema's own words: nothing of the value is in it, not even a key."""
+    error = next(_errors(schema, value), None)
+    if error is None:
+        return None
+    steps = list(error.absolute_schema_path)
+    declared = {key for keyword, key in pairwise(steps) if keyword == "properties"}
+    place = "".join("[]" if isinstance(key, int) else f".{key if key in declared else '*'}" for key in error.path)
+    rule = f"does not fit {error.validator} {one_line(compact(error.validator_value), 80)}"
+    return one_line(f"result{place}{f': {error.message}' if error.validator == 'required' else f' {rule}'}", 300)
+
+
+def _errors(schema: Schema, value: Json) -> Iterator[Any]:
     if schema not in _validators:
         _validators[schema] = _validator(schema.root)
-    return [_describe(error) for error in islice(_validators[schema].iter_errors(value), _MAX_FAULTS)]
+    errors: Iterator[Any] = _validators[schema].iter_errors(value)
+    return errors
 
 
 def _validator(root: Json) -> Any:
@@ -63,6 +80,8 @@ def _lenient(*, old: bool) -> Any:
                 keyword.startswith("exclusive") and isinstance(rule, bool)
             ):
                 return
+            if keyword == "properties" and isinstance(rule, dict):
+                rule = {key: part for key, part in rule.items() if isinstance(part, dict | bool)}
             try:
                 yield from check(validator, rule, instance, schema) or ()
             except flaws:

@@ -41,18 +41,22 @@ class Finding:
 def check(code: str, services: Services, identity: Identity, known_names: Collection[str] = ()) -> list[Finding]:
     """From the tool lists that are known now, live or cached. `known_names` are inputs and notebook variables."""
     checker = Checker(code, services, identity, known_names)
-    return sorted(
-        [*checker.check_language(), *checker.check_calls(checker.servers)], key=lambda item: (item.line, item.column)
-    )
+    return in_order([*checker.check_language(), *checker.check_calls(checker.servers)])
+
+
+def in_order(findings: list[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: (finding.line, finding.column))
 
 
 class Checker:
     """The check in two steps, so that a run can wait between them for the servers that the snippet names."""
 
     def __init__(self, code: str, services: Services, identity: Identity, known_names: Collection[str]) -> None:
-        self.code, self._indent = tidy(code)
+        self.code, self.indent = tidy(code)
         self.servers: dict[str, list[ast.Attribute]] = {}
         """The uses of each server, once `check_language` has run."""
+        self.never_awaited: set[tuple[int | None, str]] = set()
+        """The line and the name of each call that plainly lacks its await."""
         self.scopes: Scopes | None = None
         """None where the code could not be read."""
         self._services = services
@@ -71,7 +75,7 @@ class Checker:
         except SyntaxError as error:
             line = error.lineno or 1
             message = javascript.python_form(self.code) if javascript.is_javascript(self.code, line) else error.msg
-            return [Finding(line, max(1, error.offset or 1) + self._indent, "SyntaxError", message)]
+            return [Finding(line, max(1, error.offset or 1) + self.indent, "SyntaxError", message)]
         return _first(finding for node in self._tree.nodes for finding in self._check_node(node))
 
     def check_calls(self, server_ids: Collection[str]) -> list[Finding]:
@@ -90,7 +94,7 @@ class Checker:
         elif isinstance(node, ast.AsyncFunctionDef):
             yield from self._check_awaited_function(node)
         if reason := why_unsupported(node, self._tree):
-            yield self._finding(node, "NotImplementedError", reason)
+            yield self.finding(node, "NotImplementedError", reason)
 
     def _check_name(self, node: ast.Name) -> Iterator[Finding]:
         name, tree = node.id, self._tree
@@ -98,14 +102,16 @@ class Checker:
             return
         parent, servers = tree.parents[node], self._services.catalog.server_names
         if name == "mesh":
-            if isinstance(parent, ast.Attribute) and parent.attr not in FUNCTIONS:
+            if isinstance(parent, ast.Attribute) and parent.attr in FUNCTIONS:
+                yield from self._check_awaited(parent)
+            elif isinstance(parent, ast.Attribute):
                 hint = did_you_mean(parent.attr, FUNCTIONS) or f" It has: {', '.join(FUNCTIONS)}."
-                yield self._finding(parent, "AttributeError", f"mesh has no function {parent.attr}.{hint}")
+                yield self.finding(parent, "AttributeError", f"mesh has no function {parent.attr}.{hint}")
         elif name in servers:
             try:
                 server = servers.resolve(name)
             except UnknownNameError as error:
-                yield self._finding(node, "NameError", str(error))
+                yield self.finding(node, "NameError", str(error))
                 return
             if isinstance(parent, ast.Attribute):
                 self.servers.setdefault(server, []).append(parent)
@@ -116,7 +122,7 @@ class Checker:
     def _unknown_name(self, node: ast.Name) -> Finding:
         name, parent = node.id, self._tree.parents[node]
         if name in javascript.GLOBALS:
-            return self._finding(node, "NameError", javascript.python_form(self.code))
+            return self.finding(node, "NameError", javascript.python_form(self.code))
         servers = list(self._services.catalog.server_names.python.values())
         is_receiver = isinstance(parent, ast.Attribute) and isinstance(self._tree.parents[parent], ast.Call)
         if name in javascript.CONSTANTS:
@@ -128,7 +134,7 @@ class Checker:
             if is_receiver and not hint:
                 hint = f" The servers are: {', '.join(servers[:30])}." if servers else " No server is configured."
         may_not_run = not is_receiver and any(isinstance(item, _MAY_NOT_RUN) for item, _ in self._tree.ancestors(node))
-        return self._finding(node, "NameError", f"name '{name}' is not defined.{hint}", advice=may_not_run)
+        return self.finding(node, "NameError", f"name '{name}' is not defined.{hint}", advice=may_not_run)
 
     def _check_import(self, node: ast.alias) -> Iterator[Finding]:
         statement = self._tree.parents[node]
@@ -141,7 +147,7 @@ class Checker:
         hint = did_you_mean(module, known) or f" It has: {', '.join(known)}."
         if module in self._services.catalog.server_names:
             hint = f" A server needs no import: write await {module}.tool(...)."
-        yield self._finding(node, "ModuleNotFoundError", f"The sandbox has no module {module}.{hint}")
+        yield self.finding(node, "ModuleNotFoundError", f"The sandbox has no module {module}.{hint}")
 
     def _check_member(self, node: ast.AST, module: str, name: str, kind: str) -> Iterator[Finding]:
         names = modules.names_of(module) if module in modules.importable() else None
@@ -149,7 +155,7 @@ class Checker:
             hint = did_you_mean(name, names) or f" It has: {', '.join(sorted(names))}."
             if module in self._services.catalog.server_names:
                 hint = f" The server is named {module}_server."
-            yield self._finding(node, kind, f"The sandbox's {module} has no {name}.{hint}")
+            yield self.finding(node, kind, f"The sandbox's {module} has no {name}.{hint}")
 
     def _check_use(self, server: str, node: ast.Attribute) -> Iterator[Finding]:
         services = self._services
@@ -158,7 +164,7 @@ class Checker:
         try:
             tool = tools.named(node.attr, self._may_see)
         except UnknownNameError as error:
-            yield self._finding(node, "AttributeError", str(error))
+            yield self.finding(node, "AttributeError", str(error))
             return
         call = self._tree.parents[node]
         # A hidden tool is left to the gate, which refuses it, logs that, and tells nothing of its parameters.
@@ -172,14 +178,14 @@ class Checker:
                 given.add(keyword.arg and wire_key(tool, keyword.arg))
             except ArgumentError as error:
                 is_complete = False
-                yield self._finding(keyword, "TypeError", str(error))
+                yield self.finding(keyword, "TypeError", str(error))
         if any(isinstance(argument, ast.Constant | ast.JoinedStr | ast.List) for argument in call.args):
             example = ", ".join(f"{name}=..." for name in list(tool.parameters)[:3])
             message = f"{tool.name}() takes keyword arguments or one dict, as in {tool.name}({example})."
-            yield self._finding(call, "TypeError", message)
+            yield self.finding(call, "TypeError", message)
         missing = [name for name, item in tool.parameters.items() if item.required and item.key not in given]
         if missing and is_complete and None not in given:
-            yield self._finding(call, "TypeError", f"{tool.name}() lacks what is required: {', '.join(missing)}.")
+            yield self.finding(call, "TypeError", f"{tool.name}() lacks what is required: {', '.join(missing)}.")
 
     def _check_awaited(self, function: ast.Attribute) -> Iterator[Finding]:
         call = self._tree.parents[function]
@@ -188,12 +194,13 @@ class Checker:
         parent = self._tree.parents[call]
         if isinstance(parent, ast.Subscript | ast.Attribute):
             message = f"Put the call in brackets with its await: (await {ast.unparse(function)}(...))"
-            yield self._finding(call, "TypeError", f"{message}, and then take its parts.")
+            yield self.finding(call, "TypeError", f"{message}, and then take its parts.")
         elif self._is_used_as_value(call) or (
-            isinstance(parent, ast.Assign) and self._is_never_awaited(parent.targets[0])
+            isinstance(parent, ast.Assign) and all(map(self._is_never_awaited, parent.targets))
         ):
+            self.never_awaited.add((call.lineno, function.attr))
             message = f"{ast.unparse(function)}() is never awaited, so it is not sent. Put await before it."
-            yield self._finding(call, "MissingAwait", message, advice=True)
+            yield self.finding(call, "MissingAwait", message, advice=True)
 
     def _check_awaited_function(self, function: ast.AsyncFunctionDef) -> Iterator[Finding]:
         module = self._tree.module.node
@@ -202,7 +209,7 @@ class Checker:
                 match statement:
                     case ast.Expr(ast.Call(ast.Name(function.name))):
                         message = f"{function.name}() is never awaited, so it does not run. Put await before it."
-                        yield self._finding(statement, "RuntimeWarning", message, advice=True)
+                        yield self.finding(statement, "RuntimeWarning", message, advice=True)
 
     def _is_used_as_value(self, node: ast.AST) -> bool:
         parent = self._tree.parents[node]
@@ -220,11 +227,11 @@ class Checker:
     def _may_see(self, tool: Tool) -> bool:
         return not self._services.gate.hides(self._identity, tool)
 
-    def _finding(self, node: ast.AST, kind: str, message: str, *, advice: bool = False) -> Finding:
+    def finding(self, node: ast.AST, kind: str, message: str, *, advice: bool = False) -> Finding:
         line, offset = getattr(node, "lineno", 1), getattr(node, "col_offset", 0)
         column = len(self.code.split("\n", line)[line - 1].encode()[:offset].decode(errors="ignore"))
         severity: Literal["error", "warning"] = "warning" if advice or self._is_expected(node, kind) else "error"
-        return Finding(line, column + 1 + self._indent, kind, self._services.mask(message), severity)
+        return Finding(line, column + 1 + self.indent, kind, self._services.mask(message), severity)
 
     def _is_expected(self, node: ast.AST, kind: str) -> bool:
         """Whether the snippet is ready for this very failure, as with an optional import."""

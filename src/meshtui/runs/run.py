@@ -64,6 +64,8 @@ class Run:
         self._past = past
         self._code = past.code if past else record.request.code
         self._scopes: Scopes | None = None
+        self._never_awaited: set[tuple[int | None, str]] = set()
+        self._dropped: dict[int, Outcome] = {}
         self._notebook = notebook
         self._on_output = on_output
         self._stopped: tuple[Status, RunError | None] | None = None
@@ -90,7 +92,13 @@ class Run:
             raise SnippetError("NameError", str(error)) from error
 
     def called(self, call: HostCall | Sleep) -> None:
-        self.dispatcher.called(call)
+        if isinstance(call, HostCall) and not call.awaited and (call.line, call.function) in self._never_awaited:
+            # The sandbox would list it among the calls that it waits for, at the next await of anything.
+            text = f"{call.function}() was never awaited, so it was not sent. Put await before it."
+            self.dispatcher.warn(f"line {call.line}: {text}")
+            self._dropped[call.id] = Outcome(error=TypeError(text))
+        else:
+            self.dispatcher.called(call)
 
     def printed(self, text: str) -> None:
         room = MAX_OUTPUT_CHARACTERS - len(self.record.output)
@@ -178,6 +186,10 @@ class Run:
     async def _outcomes(self, step: Waiting) -> dict[int, Outcome] | None:
         """Empty when all that remains is held, and None when the step's deadline has come first."""
         dispatcher = self.dispatcher
+        if self._dropped and (
+            dropped := {key: self._dropped.pop(key) for key in step.call_ids if key in self._dropped}
+        ):
+            return dropped
         # A deadline does not pass while a write waits for a person, or it would be proposed for nobody.
         while step.deadline is not None and not (dispatcher.held or dispatcher.to_propose):
             seconds = step.deadline - self.clock.used
@@ -199,7 +211,7 @@ class Run:
         known = {*request.inputs, *(self._notebook.names if self._notebook else ())}
         checker = Checker(self._code, services, Identity(self.record.agent), known)
         self._refuse(checker.check_language())
-        self._code, self._scopes = checker.code, checker.scopes
+        self._code, self._scopes, self._never_awaited = checker.code, checker.scopes, checker.never_awaited
         allowed = None if request.only_tools is None else {server for server, _ in request.only_tools}
         named = [
             services.servers[server]
@@ -223,6 +235,9 @@ class Run:
 
     async def _prepare(self) -> None:
         """All that is slow comes before the claim, so that a kill at this point loses nothing."""
+        checker = Checker(self._code, self._services, Identity(self.record.agent), self.record.request.inputs)
+        checker.check_language()
+        self._never_awaited = checker.never_awaited
         for proposal in self._services.proposals.of_run(self.record.id):
             if proposal.state == "approved" and proposal.request.server in self._services.servers:
                 try:

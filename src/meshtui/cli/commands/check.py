@@ -1,0 +1,64 @@
+"""The commands that check a snippet without running it, and that forget learned result types."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from meshtui.cli.invocation import JsonFlag
+from meshtui.cli.output import FAILED, say, show, show_json
+from meshtui.text import count
+
+if TYPE_CHECKING:
+    from meshtui.mesh import Mesh
+    from meshtui.runs.check import Finding
+
+commands = typer.Typer()
+
+
+@commands.command()
+def check(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(help="A file, or - for stdin.")],
+    inputs: Annotated[
+        list[str] | None, typer.Option("--input", metavar="KEY", help="A variable that `run --input` will set.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Check a snippet without calling any tool. Type diagnostics are advice, and do not fail it."""
+    from meshtui.runs.check_types import check_fully
+    from meshtui.workspace.files import decode, read_text
+
+    code = decode(sys.stdin.buffer.read(), "stdin") if str(file) == "-" else read_text(context.obj.path(file))
+    known = {pair.partition("=")[0] for pair in inputs or ()}
+
+    async def work(mesh: "Mesh") -> "list[Finding]":
+        return await check_fully(code, mesh.core.services, mesh.identity, known, mesh.tools.stub_file)
+
+    findings = context.obj.run(work)
+    if as_json:
+        show_json([vars(finding) for finding in findings])
+    else:
+        for finding in findings:
+            show(f"{file}:{finding.line}:{finding.column}: {finding.severity}: {finding.kind}: {finding.message}")
+        if not findings:
+            say("No problems found.")
+    if any(finding.severity == "error" for finding in findings):
+        raise typer.Exit(FAILED)
+
+
+@commands.command()
+def forget(
+    context: typer.Context,
+    name: Annotated[str | None, typer.Argument(help="A server, or server.tool. With none, everything.")] = None,
+) -> None:
+    """Forget the result types that were learned from calls."""
+
+    async def work(mesh: "Mesh") -> int:
+        catalog = mesh.core.services.catalog
+        if name is None or name in catalog.server_names:
+            return catalog.observed.forget(name and mesh.tools.server_id(name))
+        return sum(catalog.observed.forget(tool.server, tool.wire_name) for tool in await mesh.tools.look_up(name))
+
+    say(f"Forgot {count(context.obj.run(work), 'learned result type')}.")
