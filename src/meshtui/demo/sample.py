@@ -11,23 +11,20 @@ from meshtui.workspace.paths import Workspace
 from meshtui.workspace.variables import literal
 
 SNIPPET = """\
-# Which open issues are in the services that fail most?  ctrl+r runs this.
-import asyncio
-import re
+# Which open issues are in failing services?  ctrl+r runs this.
+import asyncio, re
 
 issues, report = await asyncio.gather(
     tracker.list_issues(state="open"),  # typed records
     logs.error_summary(),  # plain text
 )
-errors = {name: int(n) for name, n in re.findall(r"(\\w+) \\.+ (\\d+)", report)}
-print(f"{len(issues)} open issues, {sum(errors.values())} errors today")
-
-rows = [
-    {"issue": i["number"], "title": i["title"], "service": i["service"],
-     "errors": errors.get(i["service"], 0)}
-    for i in issues
+errors = dict(re.findall(r"(\\w+) \\.+ (\\d+)", report))
+print(report)
+[
+    {"issue": i["number"], "title": i["title"],
+     "service": i["service"], "errors": int(errors[i["service"]])}
+    for i in issues if i["service"] in errors
 ]
-sorted(rows, key=lambda row: -row["errors"])
 """
 
 AGENT_NAME = "demo-agent"
@@ -36,11 +33,10 @@ AGENT_SNIPPET = """\
 issue = await tracker.get_issue(number=1)
 found = await logs.grep(text="gateway timed out")
 times = len(found.splitlines()) - 1
-await tracker.edit_issue(
-    number=issue["number"],
-    priority="high",
-    edits=[{"old_text": "Seen once so far.", "new_text": f"Seen {times} times today."}],
-)
+edit = {"old_text": "Seen once so far.",
+        "new_text": f"Seen {times} times today."}
+await tracker.edit_issue(number=issue["number"], priority="high",
+                         edits=[edit])
 """
 
 _NOTE = """\

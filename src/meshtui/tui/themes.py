@@ -80,8 +80,8 @@ def load_theme(path: Path) -> Theme:
         "block-cursor-blurred-background": f"{data['primary']} 12%",
         "block-cursor-foreground": text.hex6,
         "block-cursor-text-style": "bold",
-        "scrollbar": f"{data['primary']} 35%",
+        "scrollbar": f"{data['primary']} 25%",
         "scrollbar-background": "transparent",
-        "scrollbar-corner-color": "transparent",
+        "scrollbar-corner-color": ground.hex6,
     }
     return Theme(name=path.stem, dark=dark, variables=variables, **data)

@@ -4,6 +4,8 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import VerticalScroll
 from textual.content import Content
+from textual.geometry import Size
+from textual.widget import Widget
 from textual.widgets import Static
 
 from meshtui.text import count, visible
@@ -44,7 +46,8 @@ class TextView(Connected, VerticalScroll):
         self._language: str | None = None
         self._notice = Static(classes="notice")
         self._notice.display = False
-        self._body = Static(Content.styled(empty, "$text-muted"))
+        self._body = _Lines()
+        self._body.show(Content.styled(empty, "$text-muted"))
 
     def compose(self) -> ComposeResult:
         yield self._notice
@@ -63,13 +66,13 @@ class TextView(Connected, VerticalScroll):
         self.text, self._language = self.mesh.mask(text), language
         shown, notice = (self.text, "") if self._whole else excerpt(self.text)
         body = highlight(visible(shown).expandtabs(4), language) if text else Content.styled(self._empty, "$text-muted")
-        if text and (numbered or marked):
-            body = _numbered(body, marked)
         self._notice.display = bool(notice)
         self._notice.update(Content(f"{notice} Press w here to save all of it."))
-        self._body.update(body)
+        self._body.show(body, numbered=bool(text and (numbered or marked)), marked=marked)
         if marked:
-            self.call_after_refresh(lambda: self.scroll_to(y=max(marked - 1 - self.size.height // 2, 0), animate=False))
+            self.call_after_refresh(
+                lambda: self.scroll_to(y=max(self._body.marked_row - self.size.height // 2, 0), animate=False)
+            )
         elif not keep_place:
             self.scroll_home(animate=False)
 
@@ -77,7 +80,7 @@ class TextView(Connected, VerticalScroll):
         """For text that the caller has made safe and styled."""
         self.text, self._language = content.plain, None
         self._notice.display = False
-        self._body.update(content)
+        self._body.show(content)
 
     def action_copy(self) -> None:
         self.workbench.copy(self.text)
@@ -86,12 +89,45 @@ class TextView(Connected, VerticalScroll):
         self.workbench.save(self.text, f"text.{_SUFFIXES.get(self._language or '', 'txt')}")
 
 
-def _numbered(body: Content, marked: int | None) -> Content:
-    lines = body.split("\n")
-    width = len(str(len(lines)))
-    return Content("\n").join(
-        Content.assemble((f"▶{number:>{width}} ", "bold $text-warning"), line.stylize_before("on $warning 15%"))
-        if number == marked
-        else Content.assemble((f" {number:>{width}} ", "$text-disabled"), line)
-        for number, line in enumerate(lines, 1)
-    )
+class _Lines(Widget):
+    """Wraps each line under its own indentation, so that code keeps its shape in a narrow pane."""
+
+    DEFAULT_CSS = "_Lines { height: auto; }"
+
+    def show(self, body: Content, *, numbered: bool = False, marked: int | None = None) -> None:
+        self._lines = body.split("\n", allow_blank=True)
+        self._gutter = len(str(len(self._lines))) + 2 if numbered else 0
+        self._marked = marked
+        self._wrapped: tuple[int, list[Content]] = (-1, [])
+        self.marked_row = 0
+        self.refresh(layout=True)
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        return len(self._rows(width))
+
+    def render(self) -> Content:
+        return Content("\n").join(self._rows(self.size.width))
+
+    def _rows(self, width: int) -> list[Content]:
+        if self._wrapped[0] != width:
+            rows: list[Content] = []
+            for number, line in enumerate(self._lines, 1):
+                label = Content.styled(f"{number:>{self._gutter - 1}} " if self._gutter else "", "$text-disabled")
+                if number == self._marked:
+                    self.marked_row = len(rows)
+                    label = Content.styled(f"▶{label.plain[1:]}", "bold $text-warning")
+                    line = line.stylize_before("on $warning 15%")
+                first, *rest = _hang(line, max(width - self._gutter, 10))
+                rows += [label + first, *(part.pad_left(self._gutter) for part in rest)]
+            self._wrapped = (width, rows)
+        return self._wrapped[1]
+
+
+def _hang(line: Content, width: int) -> list[Content]:
+    if line.cell_length <= width:
+        return [line]
+    indent = len(line.plain) - len(line.plain.lstrip(" "))
+    if not 0 < indent < width // 2:
+        return line.wrap(width)
+    first, *rest = line[indent:].wrap(width - indent - 2)
+    return [first.pad_left(indent), *(part.pad_left(indent + 2) for part in rest)]
