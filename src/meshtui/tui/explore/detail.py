@@ -29,9 +29,9 @@ class DetailPane(Pane):
     HELP = """API is the typed function that a snippet calls, with its notes, exactly as an agent reads it. Schema is
     the definition that the server sent.
 
-    Try calls the tool. A field that you leave blank is not sent; ctrl+n makes it empty or null. * marks a required
-    field. Enter lists a field's choices, opens an object, or adds an item to a list. What you type is kept for
-    each tool."""
+    Try calls the tool. A field that you leave blank is not sent; ctrl+n makes it empty or null, and f3 gives it
+    several lines. * marks a required field. Enter lists a field's choices, opens an object, or adds an item to a
+    list. What you type is kept for each tool."""
     BINDINGS = [
         Binding("ctrl+g", "cancel", "Cancel", id="try.cancel", tooltip="Cancel the call"),
         Binding("ctrl+t", "toggle_json", "JSON", id="try.json", tooltip="Switch between the form and its JSON"),

@@ -30,6 +30,7 @@ _SEVERITIES = {
     "error": ("✗", "$text-error"),
 }
 MAX_DIAGNOSES = 300
+_GUTTER = 3
 _ADVICE = {
     "sign in": "l signs in.",
     "unaccepted": "Its launch settings are new. s shows them, and starts it.",
@@ -52,9 +53,18 @@ def state_word(connection: Connection) -> str:
 def overview(host: Connected) -> Content:
     parts = []
     for connection in host.mesh.servers:
-        lines = [_headline(host, connection), host.line(f"  {_source(host, connection)}", "$text-muted")]
+        lines = [
+            _headline(host, connection),
+            _hang(host, Content("  "), host.line(_source(host, connection), "$text-muted")),
+        ]
         if connection.error:
-            lines.append(host.literal(connection.error.replace(f"{connection.id}:", " ", 1), "$text-error"))
+            lines.append(
+                _hang(
+                    host,
+                    Content("  "),
+                    host.literal(connection.error.removeprefix(f"{connection.id}: "), "$text-error"),
+                )
+            )
         parts.append(Content("\n").join(lines))
     return Content("\n\n").join(parts) if parts else Content.styled(_NO_SERVERS, "$text-muted")
 
@@ -79,7 +89,7 @@ def details(host: Connected, connection: Connection) -> Content:
         host.literal(connection.error or "", "$text-error"),
         Content.styled(_ADVICE.get(state_word(connection), ""), "$text-muted"),
         Content("\n").join(
-            Content.assemble((f"{name:<13}", "$text-muted"), host.line(text, limit=2_000))
+            _hang(host, Content.styled(f"{name:<13}", "$text-muted"), host.line(text, limit=2_000))
             for name, text in facts.items()
             if text
         ),
@@ -102,10 +112,18 @@ def diagnoses(host: Connected, found: "list[Diagnosis]") -> Content:
             lines += [Content(""), host.line(server := item.server, "bold")]
         sign, style = _SEVERITIES[item.severity]
         text = host.literal(f"{item.tool}: {item.message}" if item.tool else item.message)
-        lines.append(Content.assemble((f"{sign} ", style), text.stylize(style) if item.severity == "error" else text))
+        lines.append(
+            _hang(host, Content.styled(f"{sign} ", style), text.stylize(style) if item.severity == "error" else text)
+        )
     if len(found) > MAX_DIAGNOSES:
         lines.append(Content(f"\n`meshtui doctor` lists all {len(found):,} findings."))
     return Content("\n").join(lines)
+
+
+def _hang(host: Connected, lead: Content, text: Content) -> Content:
+    """`text` after `lead`, wrapped so that it stays clear of it."""
+    width = max(host.size.width - _GUTTER - lead.cell_length, 10)
+    return lead + Content("\n" + " " * lead.cell_length).join(text.wrap(width))
 
 
 def _headline(host: Connected, connection: Connection) -> Content:

@@ -27,15 +27,16 @@ KINDS = {
 COMMON = ("id", "timeout", "protocol")
 _PAIRS = {"env": "=", "headers": ": "}
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_VAGUE_WORDS = ("mcp", "server", "index", "main", "build", "dist", "src")
 _REFERENCE = "Write a secret as ${NAME}, and set NAME in your environment."
 
 
 def _text(hint: str, description: str) -> JsonObject:
-    return {"type": "string", "x-hint": hint, "description": description}
+    return {"type": "string", "minLength": 1, "x-hint": hint, "description": description}
 
 
 def _texts(hint: str, description: str) -> JsonObject:
-    return {"type": "array", "items": {"type": "string", "x-hint": hint}, "description": description}
+    return {"type": "array", "minItems": 1, "items": _text(hint, ""), "description": description}
 
 
 SCHEMA = Schema(
@@ -147,9 +148,13 @@ def suggest_id(settings: JsonObject) -> str:
         labels = re.split(r"[/:?]", source.partition("//")[2].rpartition("@")[2])[0].split(".")
         source = "local" if labels[-1].isdigit() else labels[-2:][0]
     words = [word for word in as_list(settings.get("command")) if not word.startswith("-")]
-    source = source or next((word for word in words if "mcp" in word or "server" in word), "".join(words[:2][-1:]))
-    stem = re.sub(r"(?<=.)[@:=].*|\.(py|[cm]?js|ts|json|ya?ml)$", "", source.rstrip("/").rpartition("/")[2])
-    return "-".join(part for part in re.findall(r"[^\W_]+", stem) if part not in ("mcp", "server")) or "server"
+    telling = (word for word in words[1:] + words[:1] if re.search(r"(mcp|server)[^/]*$|^@", word))
+    source = source or next(telling, "".join(words[:2][-1:]))
+    for step in reversed(source.split("/")):
+        stem = re.sub(r"(?<=.)[@:=].*|\.(py|[cm]?js|ts|json|ya?ml)$", "", step)
+        if parts := [part for part in re.findall(r"[^\W_]+", stem) if part not in _VAGUE_WORDS]:
+            return "-".join(parts)
+    return "server"
 
 
 def _split(line: str, root: Path) -> tuple[dict[str, str], list[str]]:
@@ -168,6 +173,8 @@ def _pairs(key: str, items: Json) -> dict[str, str]:
         name, found, value = line.partition(_PAIRS[key].strip())
         if not found or not re.fullmatch(r"\S+", name.strip()):
             raise UsageError(f"{key}: write {one_line(line, 20)!r} as NAME{_PAIRS[key]}value.")
+        if re.match(r".*\n[\w-]+(=[^=\n]|: )", line):
+            raise UsageError(f"{key}: {name.strip()} is followed by another name. Write one to an item.")
         if name.strip() in pairs:
             raise UsageError(f"{key}: {name.strip()} is given twice.")
         pairs[name.strip()] = value.strip() if key == "headers" else value

@@ -1,12 +1,14 @@
 """Explore: servers, their tools, and the one under the cursor in detail."""
 
+import asyncio
+import importlib
+
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
 from textual.timer import Timer
 
 from meshtui.augmentations.notes import Target
-from meshtui.catalog.stubs import example_call
 from meshtui.catalog.tool import Tool
 from meshtui.tui.connected import stylesheet
 from meshtui.tui.explore.detail import DetailPane
@@ -18,6 +20,12 @@ from meshtui.tui.tab import Tab
 
 SETTLE_SECONDS = 0.06
 """The detail pane is drawn once the cursor has rested this long, so that it never slows typing or a held key."""
+PRELOAD_SECONDS = 1.5
+
+
+async def _preload() -> None:
+    """Keys typed while the Try view loads would reach the list instead of the form."""
+    await asyncio.to_thread(importlib.import_module, "meshtui.tui.explore.try_view")
 
 
 class ExploreTab(Tab):
@@ -45,6 +53,9 @@ class ExploreTab(Tab):
     def compose(self) -> ComposeResult:
         yield Container(self.servers, self.tools, id="lists")
         yield self.detail
+
+    def on_mount(self) -> None:
+        self.set_timer(PRELOAD_SECONDS, lambda: self.attempt(_preload))
 
     def enter(self) -> None:
         if self._last_focus:
@@ -88,7 +99,7 @@ class ExploreTab(Tab):
         return {
             "send": trying is not None and not trying.is_busy,
             "try": isinstance(subject, Tool | Offering) and not (trying and trying.has_focus_within),
-            "insert": is_tool,
+            "insert": isinstance(subject, Tool | Offering),
             "note": is_tool or (isinstance(subject, Server) and subject.id is not None),
             "accept_change": "Changed" in self.detail.views.names,
             "view": len(self.detail.views.names) > 1,
@@ -115,10 +126,12 @@ class ExploreTab(Tab):
             self.servers.select(None)
 
     def action_insert(self) -> None:
+        from meshtui.tui.explore.trials import call_for
+
         async def insert() -> None:
-            if isinstance(tool := self.detail.subject, Tool):
+            if isinstance(subject := self.detail.subject, Tool | Offering):
                 form = self.detail.trying.form if self.detail.trying else None
-                call = example_call(tool, (form.value() or None) if form else None)
+                call = call_for(subject, (form.value() or None) if form else None)
                 self.app.call_later(self.workbench.send, InsertCode(call))
 
         self.attempt(insert)

@@ -2,18 +2,22 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
-from textual.widgets import Input, OptionList, Static
+from textual.widgets import OptionList, Static
+from textual.worker import Worker, WorkerError
 
+from meshtui.catalog.search import IndexProgress
 from meshtui.catalog.tool import Tool
 from meshtui.errors import ServerError
 from meshtui.events import ConfigChanged, NotesChanged, ServerChanged, ToolsChanged
 from meshtui.servers.connection import Connection
 from meshtui.tui.explore.lists import Rows, Switch
 from meshtui.tui.explore.subjects import Moved, Offering, Opened, identify
+from meshtui.tui.forms.line import Line
 from meshtui.tui.tab import Pane
 
 KINDS = ("Tools", "Resources", "Prompts")
@@ -38,19 +42,21 @@ class ToolsPane(Pane):
     BINDINGS = [
         Binding("down", "step(1)", show=False),
         Binding("up", "step(-1)", show=False),
-        Binding("escape", "widen", "Clear the search, then show all servers", id="tools.clear", show=False),
+        Binding("escape", "widen", "Show all servers, then clear the search", id="tools.clear", show=False),
         Binding("o", "next_kind", "Resources/prompts", id="tools.kind", tooltip="List tools, resources or prompts"),
     ]
 
     def __init__(self) -> None:
         super().__init__()
         self.rows = Rows()
-        self.search = Input(placeholder="/ Search", compact=True)
+        self.search = Line(placeholder="/ Search", compact=True)
         self.scope: str | None = None
         self._kinds = Switch(self.show_kind, KINDS)
         self._hint = Static(classes="hint")
         self._items: Sequence[Tool | Offering] = ()
         self._limit = PAGE
+        self._listing: Worker[None] | None = None
+        self._confidence = self._indexing = ""
         self._tools: list[Tool] | None = None
         self._changed: dict[str, set[str]] = {}
         self._offerings: dict[str, list[Offering]] = {}
@@ -61,6 +67,7 @@ class ToolsPane(Pane):
 
     def on_mount(self) -> None:
         self.refresh_on(self._reload, ToolsChanged, ServerChanged, ConfigChanged, NotesChanged, every=0.1)
+        self.listen(IndexProgress, self._show_indexing)
         self._list(keep_cursor=False)
 
     @property
@@ -93,16 +100,21 @@ class ToolsPane(Pane):
     def on_option_list_option_highlighted(self) -> None:
         self.post_message(Moved())
 
-    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+    async def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         event.stop()
-        if event.option_index < len(self._items):
+        if self._listing and self._kinds.current == "Tools":
+            # Enter may come before the answer to the last letter.
+            with suppress(WorkerError):
+                await self._listing.wait()
+        if self.subject:
             self.post_message(Opened("Try"))
-        else:
+        elif self._items:
             self._limit *= 3
             self._list(keep_cursor=True)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return action != "widen" or self.search.has_focus or bool(self.search.value)
+        # The tab, which knows the Servers pane, takes the key while a server is chosen.
+        return action != "widen" or self.scope is None
 
     def action_step(self, step: int) -> None:
         self.rows.action_cursor_down() if step > 0 else self.rows.action_cursor_up()
@@ -114,6 +126,12 @@ class ToolsPane(Pane):
     def action_next_kind(self) -> None:
         self.show_kind(self._kinds.neighbour(1))
 
+    def _show_indexing(self, progress: IndexProgress) -> None:
+        self._indexing = f"indexing {progress.done:,} of {progress.total:,}" if progress.done < progress.total else ""
+        self.border_subtitle = self._indexing or self._confidence
+        if not self._indexing and self.search.value:
+            self._list(keep_cursor=True)
+
     def _reload(self) -> None:
         self._tools, self._changed, self._offerings, self._faults = None, {}, {}, {}
         self._list(keep_cursor=True)
@@ -124,7 +142,7 @@ class ToolsPane(Pane):
         if self.scope is not None and self.scope not in self.mesh.servers:
             self.scope = None
         find = self._list_tools if self._kinds.current == "Tools" else self._list_offerings
-        self.attempt(lambda: find(self.search.value.strip(), keep_cursor), group="list")
+        self._listing = self.attempt(lambda: find(self.search.value.strip(), keep_cursor), group="list")
 
     async def _list_tools(self, query: str, keep_cursor: bool) -> None:
         if self._tools is None:
@@ -136,7 +154,7 @@ class ToolsPane(Pane):
         found = await self.mesh.tools.search(query, server_id=self.scope, limit=self._limit + 1, typing=True)
         advice = found.advice or ("" if found.tools else "Nothing matches. Try other words.")
         if self.scope and not found.tools:
-            advice = f"Nothing in {self.scope} matches. esc, twice, shows all servers."
+            advice = f"Nothing in {self.scope} matches. esc widens the search."
         confidence = f"{found.confidence} confidence" if found.confidence and found.tools else ""
         self._show(found.tools, total, advice, keep_cursor, confidence)
 
@@ -178,7 +196,9 @@ class ToolsPane(Pane):
         cursor = next((place for place, item in enumerate(shown) if identify(item) == before), index)
         self.rows.fill(rows, cursor if keep_cursor else 0, keep_place=keep_cursor)
         number = f"{total:,}" if len(shown) == total else f"{len(shown):,} of {total:,}"
-        self.set_title(f"{self._kinds.current} {number}", confidence)
+        self.set_title(f"{self._kinds.current} {number}", self._indexing or confidence)
+        self._confidence = confidence
+        self.set_class(not rows, "-bare")
         self._hint.display = bool(hint)
         if hint:
             self._hint.update(self.literal(hint))

@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from uritemplate import URITemplate
 
 from meshtui.catalog.schema import Schema
+from meshtui.catalog.stubs import example_call
 from meshtui.catalog.tool import Tool
+from meshtui.catalog.typewriter import quote
 from meshtui.errors import ArgumentError, MeshError
 from meshtui.mesh import Mesh
 from meshtui.servers.connection import Connection
@@ -94,6 +96,17 @@ def schema_of(subject: Tool | Offering) -> Schema:
     }
     required = [as_text(item.get("name")) for item in declared if item.get("required")]
     return Schema({"type": "object", "properties": properties, "required": required})
+
+
+def call_for(subject: Tool | Offering, arguments: JsonObject | None) -> str:
+    """The same request as a snippet makes it, with placeholders where there are no arguments."""
+    if isinstance(subject, Tool):
+        return example_call(subject, arguments)
+    if subject.kind == "prompt":
+        arguments = arguments or dict.fromkeys(schema_of(subject).root["required"], "")
+        return f"await mesh.prompt({quote(subject.server)}, {quote(subject.address)}, {quote(arguments)})"
+    address = _address(subject, arguments) if arguments else subject.address
+    return f"await mesh.read_resource({quote(subject.server)}, {quote(address)})"
 
 
 def _address(offering: Offering, arguments: JsonObject) -> str:

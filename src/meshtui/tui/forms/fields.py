@@ -82,7 +82,7 @@ class Field:
         is_any = None in self.kinds
         allowed = {
             "typed": True,
-            "empty": is_any or any(kind_of(flat) in _EMPTY and not choices(flat) for flat in self._solid),
+            "empty": is_any or any(map(_may_be_empty, self._solid)),
             "null": is_any or "null" in self.kinds or any(None in choices(flat) for flat in self.alternatives),
             "json": is_any or ("string" in self.kinds and len(set(self.kinds) - {"null"}) > 1),
         }
@@ -198,6 +198,10 @@ class Field:
             is_tuple = "prefixItems" in self._solid[0] or isinstance(self._solid[0].get("items"), list)
             return "text" if is_tuple else "list"
         return "text"
+
+
+def _may_be_empty(flat: JsonObject) -> bool:
+    return kind_of(flat) in _EMPTY and not any((choices(flat), flat.get("minLength"), flat.get("minItems")))
 
 
 def _spell(value: Json) -> str:

@@ -38,7 +38,7 @@ class SchemaForm(Connected, Vertical):
         Binding("down", "move(1)", "Next field", show=False),
         Binding("ctrl+n", "cycle", "Empty/null", id="form.cycle", tooltip="Send the field as empty, or as null"),
         Binding("ctrl+l", "clear", "Clear", id="form.clear", tooltip="Unset the field, or remove the item"),
-        Binding("f3", "expand", "Lines", id="form.expand", tooltip="Edit the field as several lines"),
+        Binding("f3", "expand", "Lines", id="form.expand", tooltip="Edit the field as several lines", show=False),
     ]
 
     def __init__(
@@ -201,10 +201,8 @@ class SchemaForm(Connected, Vertical):
             await self.show_rows()
         elif row.is_locked:
             self.action_expand()
-        elif row.options and field.text not in row.options:
-            self._choose(row)
         elif row.options:
-            self._choose(row, row.options.index(field.text))
+            self._choose(row)
         else:
             self.action_move(1)
 
@@ -236,7 +234,7 @@ class SchemaForm(Connected, Vertical):
 
             self.app.push_screen(LongText(field.path, field.text, lambda text: self._set_text(field, text)), done)
 
-    def _choose(self, row: Row, highlighted: int = 0) -> None:
+    def _choose(self, row: Row) -> None:
         options = row.options
 
         async def chosen(index: int | None) -> None:
@@ -246,6 +244,7 @@ class SchemaForm(Connected, Vertical):
                 self._changed()
                 await self.show_rows()
 
+        highlighted = next((place for place, text in enumerate(options) if text.startswith(row.field.text)), 0)
         labels = [self.line(option) for option in options]
         self.app.push_screen(Choose(row.field.path, labels, highlighted=highlighted), chosen)
 
@@ -288,7 +287,7 @@ class SchemaForm(Connected, Vertical):
             for field, row in self._rows.items():
                 if field not in old:
                     place = {"after": previous} if previous else {"before": 0} if self._list.children else {}
-                    mounting.append(self._list.mount(row, **place))  # type: ignore[arg-type]
+                    mounting.append(self._list.mount(row, **place))
                 previous = row
             for mounted in mounting:
                 await mounted

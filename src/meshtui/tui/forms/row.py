@@ -13,6 +13,7 @@ from textual.widgets import Input, Static
 from meshtui.text import count, visible
 from meshtui.tui.connected import Connected
 from meshtui.tui.forms.fields import Field
+from meshtui.tui.forms.line import Line
 from meshtui.values import as_text, compact
 
 MAX_INLINE_CHARACTERS = 2_000
@@ -23,7 +24,7 @@ def fits_one_line(text: str) -> bool:
     return len(text) <= MAX_INLINE_CHARACTERS and visible(text) == text and not {"\n", "\t"} & set(text)
 
 
-class FieldInput(Input):
+class FieldInput(Line):
     @dataclass
     class Pasted(Message):
         """Input itself would keep only the first line."""

@@ -1,0 +1,79 @@
+import subprocess
+import sys
+
+from meshtui.augmentations.notes import Target
+from meshtui.catalog.search import IndexProgress
+from meshtui.tui.requests import EditNote, InsertCode, ShowTraffic
+from tests.support import scripted, until
+from tests.tui.driving import open_app, screen_text, see
+from tests.tui.explore.exploring import bump, explore, find, on_server, open_try, serve
+
+
+async def test_typing_narrows_the_tools_and_shows_the_api_with_its_note(project):
+    async with open_app(project.root, size=(80, 24)) as pilot:
+        await see(pilot, "R mock.echo")
+        await pilot.press("slash", *"bum")
+        await see(pilot, "async def bump(")
+        assert "W mock.bump" in screen_text(pilot.app)
+        assert "mock.echo" not in screen_text(pilot.app)
+        await pilot.app.mesh.add_note("mock.bump", "Counts upward.")
+        await see(pilot, "Counts upward.")
+        await pilot.press("enter", "]", "]")
+        await see(pilot, '"inputSchema"')
+        pilot.app.mesh.events.emit(IndexProgress(3, 7))
+        await see(pilot, "indexing 3 of 7")
+        await pilot.press("escape")
+        await see(pilot, "R mock.echo")
+
+
+async def test_a_long_list_is_capped_says_so_and_follows_the_chosen_server(project):
+    many = [{"name": f"t{number}", "inputSchema": {}} for number in range(250)]
+    project.configure({"many": scripted(tools=many), "mock": scripted()})
+    async with open_app(project.root) as pilot:
+        await see(pilot, "Tools 100 of 257")
+        await pilot.press("end", "enter")
+        await see(pilot, "Tools 257")
+        await pilot.click(explore(pilot).servers.rows, offset=(5, 2))
+        await see(pilot, "Tools 7")
+        await pilot.click(explore(pilot).tools.rows, offset=(5, 1))
+        await see(pilot, "async def reply(")
+
+
+async def test_keys_hand_the_tool_and_the_server_to_other_tabs(project):
+    serve(project, bump({"n": {"type": "integer"}}, required=["n"]))
+    async with open_app(project.root) as pilot:
+        pilot.app.send = (sent := []).append
+        await find(pilot, "bump")
+        await pilot.press("i", "n")
+        await open_try(pilot, "bump")
+        await pilot.press("7", "escape", "i")
+        await on_server(pilot, "mock")
+        await pilot.press("t")
+        await until(lambda: len(sent) == 4)
+    assert sent == [
+        InsertCode("await mock.bump(n=0)"),
+        EditNote(Target("mock", "bump")),
+        InsertCode("await mock.bump(n=7)"),
+        ShowTraffic("mock"),
+    ]
+
+
+async def test_a_changed_tool_is_marked_and_accepted_only_once_its_diff_is_shown(project):
+    serve(project, bump({}))
+    async with open_app(project.root) as pilot:
+        await see(pilot, "W mock.bump")
+    serve(project, bump({}) | {"annotations": {"readOnlyHint": True}})
+    async with open_app(project.root) as pilot:
+        await see(pilot, "ΔW mock.bump")
+        tool = (await find(pilot, "bump")).detail.subject
+        await pilot.press("c")
+        await see(pilot, '+    "readOnlyHint": true')
+        assert pilot.app.mesh.tools.kind(tool) == "write"
+        await pilot.press("c")
+        await see(pilot, " R mock.bump")
+
+
+def test_the_first_screen_loads_no_editor_form_or_sdk():
+    late = "{'mcp', 'pygments.lexers.python', 'textual.widgets._text_area', 'meshtui.tui.forms.form', 'PIL'}"
+    code = f"import sys, meshtui.tui.app, meshtui.tui.explore.tab; print(sorted({late} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
