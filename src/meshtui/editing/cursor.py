@@ -50,6 +50,8 @@ class Cursor:
     """What opened the string that the cursor is in."""
     previous: str = ""
     """The token before the word with its receiver or quote."""
+    statement: int = 0
+    """Where the last statement starts."""
     in_comment: bool = False
     in_template: bool = False
     """It is in the braces of an f-string."""
@@ -66,6 +68,8 @@ def locate(code: str, offset: int) -> Cursor:
         if token["comment"]:
             cursor.in_comment = at_cursor
             continue
+        if not cursor.brackets and "\n" in code[passed : token.start()]:
+            cursor.statement, cursor.previous = token.start(), ""
         if quote := token["long"] or token["short"]:
             string = token["long_body"] or token["short_body"] or ""
             if at_cursor and not (token["long_end"] or token["short_end"]):
@@ -77,8 +81,7 @@ def locate(code: str, offset: int) -> Cursor:
             cursor.receiver = "" if cursor.previous == "." else receiver if dot else None
             return cursor
         else:
-            is_new_statement = not cursor.brackets and "\n" in code[passed : token.start()]
-            _pass(cursor, text, "" if is_new_statement else cursor.previous, string)
+            _pass(cursor, text, cursor.previous, string)
             string = None
         cursor.previous, passed = text, token.end()
     if cursor.previous == "." and code[offset - 1] == ".":

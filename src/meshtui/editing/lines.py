@@ -7,7 +7,6 @@ from meshtui.editing.cursor import locate
 
 INDENT = "    "
 _LEAVES_BLOCK = re.compile(r"\s*(return|raise|break|continue|pass)\b")
-_OPENS_BLOCK = re.compile(r"[:(\[{]\s*(#[^\"']*)?$")
 
 
 def margin(line: str) -> str:
@@ -18,13 +17,14 @@ def next_margin(before: str) -> str:
     """The indentation for a new line, after the code `before` it."""
     line = before.rpartition("\n")[2]
     cursor = locate(before, len(before))
-    if cursor.quote or line.lstrip().startswith("#"):
+    if cursor.quote or line.lstrip()[:1] in ("", "#"):
         return margin(line)
-    if _OPENS_BLOCK.search(line[-200:]):
-        return margin(line) + INDENT
-    if _LEAVES_BLOCK.match(line) and not cursor.brackets:
-        return outdent([margin(line)])[0]
-    return margin(line)
+    if cursor.brackets:
+        return margin(line) + INDENT * (cursor.previous == cursor.brackets[-1].sign and not cursor.word)
+    first = before[before.rfind("\n", 0, cursor.statement) + 1 :]
+    if cursor.previous == ":" and not cursor.word:
+        return margin(first) + INDENT
+    return outdent([margin(first)])[0] if _LEAVES_BLOCK.match(first) else margin(first)
 
 
 def indent(lines: list[str]) -> list[str]:

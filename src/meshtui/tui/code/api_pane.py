@@ -1,12 +1,14 @@
 """The API of the call under the cursor."""
 
 from textual.app import ComposeResult
+from textual.content import Content
 
 from meshtui.catalog.tool import Tool
 from meshtui.events import NotesChanged, ServerChanged, ToolsChanged
-from meshtui.text import count
+from meshtui.text import count, visible
 from meshtui.tui.tab import Pane
-from meshtui.tui.widgets.text_view import TextView
+from meshtui.tui.widgets.highlighting import highlight
+from meshtui.tui.widgets.text_view import TextView, excerpt
 
 
 class ApiPane(Pane):
@@ -20,6 +22,7 @@ class ApiPane(Pane):
         super().__init__()
         self._tool: Tool | None = None
         self._view = TextView()
+        self._drawn = "", 0
 
     def compose(self) -> ComposeResult:
         yield self._view
@@ -29,17 +32,25 @@ class ApiPane(Pane):
         self._draw()
 
     def enter(self) -> None:
-        self.add_class("-unfolded")
+        self._unfold(True)
         self._view.focus()
 
     def on_descendant_blur(self) -> None:
         if self.screen.is_current and self.app.app_focus:
-            self.remove_class("-unfolded")
+            self._unfold(False)
+
+    def on_resize(self) -> None:
+        self._draw()
 
     def show(self, tool: Tool) -> None:
         if tool is not self._tool:
+            # Later, so that a held arrow key draws only the tool that it stops on.
             self._tool = tool
-            self._draw()
+            self.set_timer(0.03, lambda: self._draw() if self._tool is tool else None)
+
+    def _unfold(self, unfolded: bool) -> None:
+        if self.parent:
+            self.parent.set_class(unfolded, "-api")
 
     def _draw(self) -> None:
         mesh, tool = self.mesh, self._tool
@@ -47,9 +58,13 @@ class ApiPane(Pane):
             tool = mesh.core.services.catalog.server(tool.server).by_wire_name.get(tool.wire_name)
         else:
             tool = None
-        text = mesh.tools.api([tool]) if tool else self._overview()
-        if text != self._view.text:
-            self._view.show(text, "python")
+        text, width = _function_first(mesh.tools.api([tool])) if tool else self._overview(), self.size.width - 3
+        if (text, width) != self._drawn and width > 0:
+            self._drawn = text, width
+            shown, notice = excerpt(text)
+            self._view.show_content(_hanging(highlight(visible(f"{shown}\n{notice}"), "python"), width))
+            self._view.text = text
+            self._view.scroll_home(animate=False)
         self.set_title(tool.name if tool else self.TITLE, mesh.tools.kind(tool) if tool else "")
 
     def _overview(self) -> str:
@@ -62,4 +77,20 @@ class ApiPane(Pane):
         for key, name in names.items():
             state, tools = self.mesh.servers[key].state, catalog.tools(key)
             rows.append(f"{name:<{width}}  # {count(len(tools), 'tool') if state == 'ready' else state}")
-        return "# Put the cursor on a call for its API.\n# Type a server and a dot for its tools.\n\n" + "\n".join(rows)
+        return "# The cursor's call shows here.\n# A server's name and a dot\n# list its tools.\n\n" + "\n".join(rows)
+
+
+def _function_first(api: str) -> str:
+    """A stub defines its types first, and in a small pane they would hide the signature."""
+    types, start, function = api.partition("\nasync def ")
+    return f"{start}{function}\n{types.partition(chr(10))[2].strip()}".strip()
+
+
+def _hanging(text: Content, width: int) -> Content:
+    """Wrapped so that the rest of a line stays right of its start."""
+    rows = []
+    for line in text.expand_tabs(4).split("\n", allow_blank=True):
+        margin = min(len(line) - len(line.plain.lstrip()), width // 2)
+        first, *rest = line[margin:].wrap(max(width - margin - 2, 1)) if line.cell_length > width else [line[margin:]]
+        rows += [first.pad_left(margin), *(row.pad_left(margin + 2) for row in rest)]
+    return Content("\n").join(rows)

@@ -1,10 +1,13 @@
 """Completion, the signature and diagnostics for the editor that is showing."""
 
+from collections.abc import Callable
+
 from textual.content import Content
 from textual.geometry import Offset
-from textual.message import Message
 from textual.timer import Timer
+from textual.widget import Widget
 from textual.widgets import Static
+from textual.worker import Worker
 
 from meshtui.catalog.tool import Tool
 from meshtui.editing.candidates import type_of
@@ -14,6 +17,7 @@ from meshtui.editing.diagnostics import diagnose
 from meshtui.editing.language_server import LanguageServerError
 from meshtui.editing.variables import Variables
 from meshtui.events import ServerChanged, ToolsChanged
+from meshtui.text import count
 from meshtui.tui.code.editor import CodeEditor
 from meshtui.tui.code.menu import ROWS, Menu
 from meshtui.tui.connected import Connected
@@ -26,20 +30,18 @@ _STEPS = {"up": -1, "down": 1, "pageup": -ROWS, "pagedown": ROWS}
 class Assistance(Connected, Static):
     """Drawn as the line under the editor: the problem at the cursor, or else the signature of its call."""
 
-    class ToolInView(Message):
-        def __init__(self, tool: Tool) -> None:
-            super().__init__()
-            self.tool = tool
-
-    def __init__(self, variables: Variables, menu: Menu) -> None:
+    def __init__(self, variables: Variables, menu: Menu, show_api: Callable[[Tool], None]) -> None:
         super().__init__()
         self.editor: CodeEditor | None = None
         self._variables = variables
         self._menu = menu
+        self._show_api = show_api
+        self._completing: Worker[None] | None = None
         self._offered_at: tuple[str, int] | None = None
         self._check_timer: Timer | None = None
         self._is_editing = False
         self._has_warned = False
+        self._had_problems = False
 
     def on_mount(self) -> None:
         self._completer = Completer(self.mesh.core.services.catalog, self._variables)
@@ -56,7 +58,7 @@ class Assistance(Connected, Static):
     def text_changed(self) -> None:
         self._is_editing = True
         self.workers.cancel_group(self, "check")
-        if self.editor and self.editor.findings:
+        if self.editor and self.editor.problems:
             self.editor.mark([], None)
         if self._check_timer:
             self._check_timer.stop()
@@ -65,13 +67,25 @@ class Assistance(Connected, Static):
     def cursor_moved(self) -> None:
         if self._menu.display and not self._is_current():
             # Typing moves the cursor too, and then a new list is on its way.
-            self.set_timer(0.05, lambda: self._is_current() or self._menu.hide())
+            self.set_timer(0.05, lambda: None if self._is_current() else self._menu.hide())
         self.describe()
 
     def complete(self, *, asked: bool = False, only_if_open: bool = False) -> None:
         if self.editor and (self._menu.display or not only_if_open):
             editor = self.editor
-            self.attempt(lambda: self._complete(editor, asked), group="complete")
+            self._completing = self.attempt(lambda: self._complete(editor, asked), group="complete")
+
+    def complete_at_tab(self) -> None:
+        """A Tab that comes before the list that was on its way takes the list's first entry."""
+
+        async def take_first(editor: CodeEditor) -> None:
+            await self._complete(editor, asked=True)
+            self.accept()
+
+        if (editor := self.editor) and self._completing and not self._completing.is_finished:
+            self.attempt(lambda: take_first(editor), group="complete")
+        else:
+            self.complete(asked=True)
 
     def dismiss(self) -> None:
         self.workers.cancel_group(self, "complete")
@@ -104,7 +118,7 @@ class Assistance(Connected, Static):
 
     def preview(self) -> None:
         if (chosen := self._menu.chosen) and chosen.tool:
-            self.post_message(self.ToolInView(chosen.tool))
+            self._show_api(chosen.tool)
 
     def check(self) -> None:
         async def check(editor: CodeEditor) -> None:
@@ -114,7 +128,11 @@ class Assistance(Connected, Static):
                 editor.mark(findings, editor.failure)
                 self.describe()
 
-        if editor := self.editor:
+        if self._check_timer:
+            self._check_timer.stop()
+        if self._menu.display:
+            self._check_timer = self.set_timer(CHECK_SECONDS, self.check)
+        elif editor := self.editor:
             self.attempt(lambda: check(editor), group="check")
 
     def describe(self) -> None:
@@ -123,23 +141,24 @@ class Assistance(Connected, Static):
         code, (row, column) = editor.text, editor.cursor_location
         site = self._completer.call_at(code, editor.cursor_offset_in_text)
         if site and not (self._menu.chosen and self._menu.chosen.tool):
-            self.post_message(self.ToolInView(site.tool))
-        here = next((item for item in editor.problems if item.line == row + 1), None)
+            self._show_api(site.tool)
         # Code that is being typed is unfinished, and then the signature is the greater help.
-        if here and site and here is not editor.failure and (here.kind == "SyntaxError" or self._menu.display):
-            here = None
-        if problem := here or (None if site else next(iter(editor.problems), None)):
+        problems = [] if self._menu.display else editor.problems
+        here = next((item for item in problems if item.line == row + 1), None)
+        if problem := here or (None if site else next(iter(problems), None)):
             sign = "✗" if problem.severity == "error" else "!"
             text = self.line(f"{sign} line {problem.line}: {problem.message}", f"$text-{problem.severity}", 400)
         elif len(code) > MAX_ASSISTED_CHARACTERS:
-            text = self.line(f"{len(code):,} characters: too many for colours and completion.", "$text-muted")
+            text = self.line(f"{len(code):,} characters: too many for completion and checks.", "$text-muted")
         else:
             text = self._signature(site) if site else Content()
-        self.update(text)
-        self.refresh_bindings()
-        if self.parent:
-            problems = f"{len(editor.problems)} to mend · " if editor.problems else ""
-            self.parent.border_subtitle = f"{problems}{row + 1}:{column + 1}"  # type: ignore[attr-defined]
+        self.update(text, layout=False)
+        if self._had_problems != bool(editor.problems):
+            self._had_problems = bool(editor.problems)
+            self.refresh_bindings()
+        if isinstance(self.parent, Widget):
+            number = len({(item.line, item.severity) for item in editor.findings} or problems)
+            self.parent.border_subtitle = f"{count(number, 'problem')} · " * bool(number) + f"{row + 1}:{column + 1}"
 
     def _signature(self, site: CallSite) -> Content:
         tool, parts = site.tool, []

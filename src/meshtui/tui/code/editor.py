@@ -20,6 +20,7 @@ from meshtui.text import visible
 from meshtui.tui.widgets.text_editor import TextEditor
 
 MAX_DRAWN_COLUMNS = 2_000
+MAX_HIGHLIGHTED_CHARACTERS = 20_000
 _MARKED = re.compile(r"""[\w.]+|"[^"]*"|'[^']*'|.""")
 _OPENERS = {")": "(", "]": "[", "}": "{"}
 
@@ -41,8 +42,9 @@ class CodeEditor(TextEditor):
         """`take_key` is offered each key first, and says whether it has used it."""
         super().__init__(
             buffer.text,
-            language=_language(buffer.text),
-            soft_wrap=False,
+            language="python" if _is_light(buffer.text) else None,
+            soft_wrap=_is_light(buffer.text),
+            highlight_cursor_line=False,
             show_line_numbers=True,
             tab_behavior="indent",
             placeholder="Write Python that calls your servers. ctrl+space lists them, and ctrl+r runs it.",
@@ -120,23 +122,21 @@ class CodeEditor(TextEditor):
             except UsageError as error:
                 self.app.notify(f"Nothing was put in. {error}", severity="error")
                 return EditResult(self.cursor_location, "")
-            if size > MAX_ASSISTED_CHARACTERS and self.language:
-                self._set_language(None)
+            if size > MAX_HIGHLIGHTED_CHARACTERS or not _is_light(edit.text):
+                self._set_light(False)
         return super().edit(edit)
 
     def on_text_area_changed(self) -> None:
-        self.failure = None
-        if self.language != (language := _language(self.text)):
-            self._set_language(language)
+        self._set_light(_is_light(self.text))
 
     def get_line(self, line_index: int) -> Text:
         whole = self.document.get_line(line_index)
-        line = whole[:MAX_DRAWN_COLUMNS]
+        line = whole if self.soft_wrap else whole[:MAX_DRAWN_COLUMNS]
         if visible(line) != line:
             # One sign for one character, so that the cursor's column stays true.
             line = "".join(sign if visible(sign) == sign else _picture(sign) for sign in line)
         text = Text(line, end="", no_wrap=True)
-        if len(whole) > MAX_DRAWN_COLUMNS:
+        if len(whole) > MAX_DRAWN_COLUMNS and not self.soft_wrap:
             text.append(f"… {len(whole):,} characters in this line; f4 opens all of it", "reverse")
         for finding in self.problems:
             if finding.line == line_index + 1 and line:
@@ -201,15 +201,16 @@ class CodeEditor(TextEditor):
         self.replace(f"\n{margin}" + f"\n{lines.margin(line)}" * is_between, start, end)
         self.move_cursor((start[0] + 1, len(margin)))
 
-    def _set_language(self, language: str | None) -> None:
-        selection = self.selection
-        self.language = language
-        self.selection = selection
+    def _set_light(self, is_light: bool) -> None:
+        if is_light != self.soft_wrap:
+            selection = self.selection
+            self.soft_wrap, self.language = is_light, "python" if is_light else None
+            self.selection = selection
 
 
-def _language(text: str) -> str | None:
-    """Highlighting reads the whole text again at each key."""
-    return "python" if len(text) <= MAX_ASSISTED_CHARACTERS else None
+def _is_light(text: str) -> bool:
+    """Whether it can be highlighted and wrapped again at each key."""
+    return len(text) <= MAX_HIGHLIGHTED_CHARACTERS and max(map(len, text.split("\n"))) <= MAX_DRAWN_COLUMNS
 
 
 def _picture(sign: str) -> str:

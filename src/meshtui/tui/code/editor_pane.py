@@ -1,6 +1,7 @@
 """The pane with the buffers: one editor for each, so that each keeps its own undo."""
 
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from textual.containers import Container
 from textual.timer import Timer
 from textual.widgets import TextArea
 
+from meshtui.catalog.tool import Tool
 from meshtui.editing import lines
 from meshtui.editing.buffers import Buffer, Buffers
 from meshtui.editing.variables import Variables
@@ -50,11 +52,11 @@ class EditorPane(Pane):
 
     editor: CodeEditor
 
-    def __init__(self, buffers: Buffers, variables: Variables) -> None:
+    def __init__(self, buffers: Buffers, variables: Variables, show_api: Callable[[Tool], None]) -> None:
         super().__init__()
         self.buffers = buffers
         self._menu = Menu()
-        self.assistance = Assistance(variables, self._menu)
+        self.assistance = Assistance(variables, self._menu, show_api)
         self.editor = CodeEditor(buffers.last_used, self.assistance.take_key)
         self._editors = {self.editor.buffer: self.editor}
         self._strip = Strip()
@@ -136,7 +138,7 @@ class EditorPane(Pane):
             for item in self.buffers.all
         ]
         self._strip.show(
-            labels, [Label("+", self.new_buffer), Label("×", partial(self.run_action, "close_buffer", self.parent))]
+            labels, [Label("+", self.new_buffer), Label("×", partial(self.app.run_action, "close_buffer", self.parent))]
         )
 
     async def new_buffer(self) -> None:
@@ -156,7 +158,7 @@ class EditorPane(Pane):
         self.assistance.complete(only_if_open=event.erased)
 
     def on_code_editor_completing(self) -> None:
-        self.action_complete()
+        self.assistance.complete_at_tab()
 
     def on_descendant_blur(self) -> None:
         self.assistance.dismiss()

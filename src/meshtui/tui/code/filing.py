@@ -2,8 +2,10 @@
 
 import time
 from pathlib import Path
+from typing import Any
 
 from textual.content import Content
+from textual.screen import Screen
 
 from meshtui.catalog.names import camel_case, snake_case
 from meshtui.editing.snippets import saved_snippets, snippet_path
@@ -54,7 +56,9 @@ async def _settle(pane: EditorPane, path: Path) -> bool:
 
 async def close(pane: EditorPane) -> None:
     buffer = pane.buffer
-    question = Confirm(f"Close {buffer.name}?", "It has text that is not saved, which would be gone.", "Discard")
+    question: Screen[Any] = Confirm(
+        f"Close {buffer.name}?", "It has text that is not saved, which would be gone.", "Discard"
+    )
     if not (buffer.is_changed and buffer.text.strip()) or await pane.app.push_screen_wait(question):
         pane.buffers.close(buffer)
         await pane.show(pane.buffers.last_used)

@@ -11,7 +11,7 @@ ROWS = 8
 _WIDEST = 64
 
 
-class Menu(Connected, OptionList, can_focus=False):  # type: ignore[misc]
+class Menu(Connected, OptionList, can_focus=False):
     def __init__(self) -> None:
         super().__init__()
         self.items: list[Completion] = []

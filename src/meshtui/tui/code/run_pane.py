@@ -74,6 +74,8 @@ class RunPane(Pane):
         self._show("result")
 
     def enter(self) -> None:
+        if self.parent:
+            self.parent.remove_class("-api")
         self._widget(self.section).focus()
 
     def begin(self, record: RunRecord) -> None:

@@ -14,7 +14,6 @@ from meshtui.runs.run import Run
 from meshtui.text import count
 from meshtui.tui.code import filing
 from meshtui.tui.code.api_pane import ApiPane
-from meshtui.tui.code.assistance import Assistance
 from meshtui.tui.code.editor import CodeEditor
 from meshtui.tui.code.editor_pane import EditorPane
 from meshtui.tui.code.run_pane import RunPane
@@ -35,7 +34,7 @@ class CodeTab(Tab):
         ),
         Binding("ctrl+s", "save", "Save", id="code.save", tooltip="Save the snippet"),
         Binding("ctrl+l", "open", "Open", id="code.open", tooltip="Open a buffer, a saved snippet or a file"),
-        Binding("ctrl+n", "new_buffer", "New", id="code.new", tooltip="Start a new buffer"),
+        Binding("ctrl+n", "new_buffer", "New", id="code.new", tooltip="Start a new buffer", show=False),
         Binding("f3", "history", "History", id="code.history", tooltip="Open the code of a past run"),
         Binding("ctrl+t,ctrl+pagedown", "step_buffer(1)", "Next buffer", id="code.next", show=False),
         Binding("alt+t,ctrl+pageup", "step_buffer(-1)", "Previous buffer", id="code.previous", show=False),
@@ -48,8 +47,9 @@ class CodeTab(Tab):
     def __init__(self) -> None:
         super().__init__()
         self.variables = Variables()
-        self.editing = EditorPane(Buffers(self.mesh.workspace, self.mesh.core.services.owners), self.variables)
         self.api = ApiPane()
+        buffers = Buffers(self.mesh.workspace, self.mesh.core.services.owners)
+        self.editing = EditorPane(buffers, self.variables, self.api.show)
         self.outcome = RunPane()
         self._run: Run | None = None
         self._ran_in: CodeEditor | None = None
@@ -80,9 +80,6 @@ class CodeTab(Tab):
         if action == "go_to_problem":
             return bool(self.editing.editor.problems or (self._ran_in and self._ran_in.failure))
         return {"cancel": self._run is not None, "cross": self._run is None}.get(action, True)
-
-    def on_assistance_tool_in_view(self, event: Assistance.ToolInView) -> None:
-        self.api.show(event.tool)
 
     async def on_timeline_chosen(self, event: Timeline.Chosen) -> None:
         if event.call.line and (editor := await self._return_to_run()):

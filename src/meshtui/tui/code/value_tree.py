@@ -30,7 +30,7 @@ class ValueTree(Tree[Branch]):
         self.guide_depth = 2
 
     def on_mount(self) -> None:
-        self.app.theme_changed_signal.subscribe(self, lambda theme: self.root.data and self.show(self.root.data.value))
+        self.app.theme_changed_signal.subscribe(self, lambda theme: self._recolour())
 
     def show(self, value: Json) -> None:
         self.reset("", Branch(value))
@@ -51,6 +51,10 @@ class ValueTree(Tree[Branch]):
             self._add_page(parent, node.data.value, node.data.start)
         else:
             self._fill(node)
+
+    def _recolour(self) -> None:
+        if self.root.data:
+            self.show(self.root.data.value)
 
     def _fill(self, node: TreeNode[Branch]) -> None:
         if node.data and not node.children and isinstance(node.data.value, dict | list):

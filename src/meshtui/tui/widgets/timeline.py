@@ -155,9 +155,9 @@ def _figure(call: CallRecord, end: float) -> str:
 
 
 def _laid_out(text: str) -> str:
-    """Only the start of a long value is kept, and that is no longer JSON."""
+    """Only the start of a long value is kept, and that is no longer JSON. Some tools send a record on each line."""
     try:
         value = json.loads(text)
     except (ValueError, RecursionError):
-        return text
+        return "\n".join(map(_laid_out, text.split("\n"))) if text.startswith("{") and "}\n{" in text else text
     return value if isinstance(value, str) else text if len(text) < 40 else pretty(value)
