@@ -42,7 +42,7 @@ async def test_output_streams_and_escape_cancels(project):
 
 
 async def test_the_timeline_shows_which_calls_overlapped(project):
-    code = "import asyncio\nawait asyncio.gather(mock.slow(seconds=0.5), mock.slow(seconds=0.5))\nawait mock.bump(seconds=0.5)"
+    code = "import asyncio\nawait asyncio.gather(*(mock.slow(seconds=0.5) for _ in 'ab'))\nawait mock.bump(seconds=0.5)"
     async with open_code(project, code) as (pilot, tab):
         await run(pilot, tab)
         await pilot.press("escape", "c")
