@@ -122,7 +122,8 @@ def calls():
     yield mock.echo(n=3)
 first, second = (mock.echo(n=n) for n in [1]), (fetch(n) for n in [2])
 results = await asyncio.gather(*first, *second, *calls(), mock.fail(), return_exceptions=True)
-results[:3], any(isinstance(r, ToolError) for r in results), await mock.echo(id=uuid.UUID("0" * 32), v=(n for n in [1]))"""
+failed = any(isinstance(r, ToolError) for r in results)
+results[:3], failed, await mock.echo(id=uuid.UUID("0" * 32), v=(n for n in [1]))"""
     report = await mesh.run(code)
     sent = {"id": "00000000-0000-0000-0000-000000000000", "v": [1]}
     assert (report.error, report.result) == (None, [[{"n": 1}, {"n": 2}, {"n": 3}], True, sent])

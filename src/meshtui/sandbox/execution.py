@@ -61,7 +61,9 @@ class Execution:
             self._state = replace(copy.deepcopy(variables), waiters={}, woken=[], marks=[])
         state = self._state
         state.variables |= dict.fromkeys(inputs)
-        state.rewritten = scopes and rewrite(scopes, state, lambda name: self._host.namespace(name) is not None)
+        state.rewritten = (
+            rewrite(scopes, state, lambda name: self._host.namespace(name) is not None) if scopes else None
+        )
         if state.rewritten and (setup := setup_for(state.rewritten, state.modules)):
             state.feeds += 1
             try:

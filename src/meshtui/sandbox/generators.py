@@ -5,6 +5,7 @@ left by. While that is set, every statement is skipped that does not lead there.
 """
 
 import ast
+from typing import Any
 
 from meshtui.sandbox.scopes import Scopes
 from meshtui.sandbox.templates import expression, statements
@@ -59,14 +60,14 @@ def lower_generator(function: Function) -> ast.FunctionDef:
         OUTER=[(ast.Global if is_global else ast.Nonlocal)([name]) for name, is_global in scope.outer.items()],
         BODY=_Rewinder().block([_Unreturner().visit(statement) for statement in function.body]),
     )
-    lowered = ast.FunctionDef(**vars(function) | {"body": body})
-    return lowered
+    fields: dict[str, Any] = {**vars(function), "body": body}
+    return ast.FunctionDef(**fields)
 
 
 class _Unreturner(ast.NodeTransformer):
     """Takes out what an inner function over shared variables may not hold, or would read as a yield."""
 
-    def visit(self, node: ast.AST) -> ast.AST:
+    def visit(self, node: ast.AST) -> Any:
         if isinstance(node, ast.Global | ast.Nonlocal):
             return ast.Pass()
         if isinstance(node, ast.AnnAssign):

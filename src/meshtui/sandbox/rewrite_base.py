@@ -14,6 +14,7 @@ DESCRIPTORS = ("property", "staticmethod", "classmethod")
 
 _FACTS_OF_IMPORTS = {
     "asyncio.wait_for": "cancels",
+    "asyncio.TaskGroup": "cancels",
     "asyncio.timeout": "cancels",
     "functools.cmp_to_key": "orders",
     "itertools.count": "lazy",
@@ -47,7 +48,7 @@ class Rewrites:
         if result is not node:
             self.has_changed = True
             for item in result if isinstance(result, list) else [result]:
-                vars(item).setdefault("lineno", getattr(node, "lineno", 0))
+                item.lineno = getattr(item, "lineno", 0) or getattr(node, "lineno", 0)
         return result
 
     def descend(self, node: Any) -> Any:

@@ -16,14 +16,25 @@ _REPLACED_WHERE = {
 """For each fact, the builtins that the library then stands in for."""
 _ADDED_METHODS = {
     **{name: f"_methods.{name}" for name in ("isocalendar", "translate", "difference_update", "intersection_update")},
+    "move_to_end": "_methods.move_to_end",
     "sub": "re._sub",
     "subn": "re._subn",
     "cancel": "asyncio._cancel",
     "cancelled": "asyncio._cancelled",
 }
 _ADDED_CLASS_METHODS = frozenset(
-    ("str.maketrans", *(f"datetime.datetime.{name}" for name in ("utcnow", "utcfromtimestamp", "today")))
+    (
+        "str.maketrans",
+        "set.union",
+        "set.intersection",
+        "set.difference",
+        *(f"datetime.datetime.{name}" for name in ("utcnow", "utcfromtimestamp", "today")),
+    )
 )
+_SPECIAL_ATTRIBUTES = {"__class__": "class_of", "__getitem__": "item_getter"}
+_USUAL_ARGUMENTS = {"union": 1, "intersection": 1, "difference": 1, "popitem": 0}
+"""Methods that the sandbox has, but only with this many arguments."""
+_MAKE_LISTS = ("zip", "enumerate", "reversed")
 _METHOD_NAMES = frozenset(name for names in modules.BUILTIN_METHODS.values() for name in names if name[0] != "_")
 _CONSUMERS = frozenset("list tuple set frozenset dict sum sorted min max join extend update Counter mean".split())  # noqa: SIM905
 """Each reads a generator to its end, so a list does as well, and costs less."""
@@ -70,6 +81,8 @@ class ExpressionRewrites(Rewrites):
         is_unbound = node.attr in modules.BUILTIN_METHODS.get(self.outside_name(node.value) or "", ())
         is_called = is_called and not (is_unbound and not node.attr.startswith("from"))
         owner, name = self.descend(node).value, ast.Constant(node.attr)
+        if node.attr in _SPECIAL_ATTRIBUTES and isinstance(node.ctx, ast.Load):
+            return self.call(f"_methods.{_SPECIAL_ATTRIBUTES[node.attr]}", owner)
         if not isinstance(node.ctx, ast.Load):
             return ast.Subscript(self.call("_syntax.Attributes", owner), name, node.ctx) if is_described else node
         if is_described or (node.attr in _METHOD_NAMES and not is_called):
@@ -85,7 +98,7 @@ class ExpressionRewrites(Rewrites):
         is_unusual, first = self.has_unusual_arguments(node), next(iter(node.args), None)
         is_lazy = isinstance(first, ast.GeneratorExp) and self._may_be_lazy(first)
         is_listed = isinstance(first, ast.GeneratorExp) or (
-            isinstance(first, ast.Call) and self.outside_name(first.func) in ("zip", "enumerate", "reversed")
+            isinstance(first, ast.Call) and self.outside_name(first.func) in _MAKE_LISTS
         )
         self.descend(node)
         args, keywords = node.args, node.keywords
@@ -93,12 +106,18 @@ class ExpressionRewrites(Rewrites):
             return self.call("_errors.make", node.func, *args)
         if is_method and isinstance(node.func, ast.Attribute) and node.func.attr in _ADDED_METHODS:
             return self.call(_ADDED_METHODS[node.func.attr], node.func.value, *args, keywords=keywords)
+        if is_method and isinstance(node.func, ast.Attribute) and node.func.attr in _USUAL_ARGUMENTS:
+            is_usual = len(args) == _USUAL_ARGUMENTS[node.func.attr] and not isinstance(first, ast.Starred)
+            if keywords or not is_usual:
+                return self.call(f"_methods.{node.func.attr}", node.func.value, *args, keywords=keywords)
         if name in ("any", "all", "next") and is_lazy:
             return self.call(f"_syntax.lazy_{name}", *args)
         if name == "next" and is_listed:
             return ast.Call(node.func, [expression("iter(ITEMS)", ITEMS=args[0]), *args[1:]], keywords)
         if "lazy" in self.facts and (name == "enumerate" or (name == "zip" and not keywords)):
             return self.call(f"_syntax.lazy_{name}", *args, keywords=keywords)
+        if name in _MAKE_LISTS and isinstance(self.scopes.parents.get(node), ast.Assign):
+            return expression("iter(ITEMS)", ITEMS=node)
         if name in ("hasattr", "getattr"):
             return self.call(f"_syntax.{name[:3]}_attribute", *args)
         if name == "print" and "buffers" in self.facts and any(keyword.arg == "file" for keyword in keywords):

@@ -93,7 +93,7 @@ class Scopes:
     def _bind(self, node: ast.AST, scope: Scope) -> None:
         name, meaning = None, None
         if isinstance(node, ast.Name):
-            if not isinstance(node.ctx, ast.Load):
+            if isinstance(getattr(node, "ctx", None), ast.Store | ast.Del):
                 name = node.id
                 while isinstance(self.parents[node], ast.NamedExpr) and isinstance(scope.node, _COMPREHENSIONS):
                     scope = scope.parent or self.module

@@ -46,7 +46,8 @@ def _parse_newer(code: str) -> ast.Module:
     """The sandbox takes Python 3.12's f-strings, which may hold any expression. 3.11 can parse those only apart."""
     spans: list[tuple[int, int]] = []
     _skip_code(code, 0, spans, in_field=False)
-    pieces, fields, position, line = [], [], 0, 0
+    fields: list[tuple[str, int]] = []
+    pieces, position, line = [], 0, 0
     for start, end in spans:
         text = code[start:end]
         if any(sign in text for sign in "\"'\\") and "\n" not in text and not text.rstrip().endswith("="):

@@ -5,7 +5,8 @@ import ast
 from meshtui.sandbox.scopes import Scopes
 
 _IGNORED_METHODS = frozenset(
-    ("__setattr__", "__getattribute__", "__delattr__", "__format__", "__get__", "__set__", "__init_subclass__")
+    f"__{name}__"
+    for name in "setattr getattr getattribute delattr format get set init_subclass iadd isub imul ior iand".split()  # noqa: SIM905
 )
 _BUILTIN_BASES = frozenset(("dict", "list", "set", "tuple", "str", "int", "float"))
 _MAY_HOLD_YIELD = (ast.For, ast.AsyncFor, ast.While, ast.Try, ast.With, ast.AsyncWith)

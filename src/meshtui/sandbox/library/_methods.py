@@ -3,6 +3,7 @@
 
 import collections
 import datetime
+import functools
 
 
 def isocalendar(day, /, *given, **named):
@@ -31,6 +32,46 @@ def intersection_update(owner, /, *others):
     if not isinstance(owner, set):
         return owner.intersection_update(*others)
     return difference_update(owner, *[owner - set(other) for other in others])
+
+
+def _of_sets(name, combine):
+    def method(owner, /, *others, **named):
+        if not isinstance(owner, (set, frozenset)):
+            return getattr(owner, name)(*others, **named)
+        return functools.reduce(combine, map(set, others), owner.copy())
+
+    return method
+
+
+union = _of_sets("union", lambda left, right: left | right)
+intersection = _of_sets("intersection", lambda left, right: left & right)
+difference = _of_sets("difference", lambda left, right: left - right)
+
+
+def move_to_end(owner, /, key, last=True):
+    if not isinstance(owner, dict):
+        return owner.move_to_end(key, last)
+    owner[key] = owner.pop(key)
+    for other in [] if last else list(owner)[:-1]:
+        owner[other] = owner.pop(other)
+    return None
+
+
+def popitem(owner, /, last=True):
+    if not isinstance(owner, dict):
+        return owner.popitem(last)
+    if last or not owner:
+        return owner.popitem()
+    key = next(iter(owner))
+    return key, owner.pop(key)
+
+
+def class_of(value):
+    return type(value)
+
+
+def item_getter(owner):
+    return lambda key: owner[key]
 
 
 def maketrans(old, new=None, dropped=""):

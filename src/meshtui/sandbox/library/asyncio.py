@@ -197,6 +197,29 @@ class timeout:
                 raise TimeoutError
 
 
+class TaskGroup:
+    """With no exception groups here, the first failure is raised as it is."""
+
+    async def __aenter__(self):
+        self._tasks = []
+        return self
+
+    def create_task(self, awaitable, name=None):
+        self._tasks.append(create_task(awaitable))
+        return self._tasks[-1]
+
+    async def __aexit__(self, kind, error, traceback):
+        try:
+            while kind is None and self._tasks:
+                done, _ = await wait(self._tasks, return_when="FIRST_EXCEPTION")
+                self._tasks = [task for task in self._tasks if task not in done]
+                for task in done:
+                    if not _cancelled(task):
+                        task.result()
+        finally:
+            await _cancel_all(self._tasks)
+
+
 class _Waiters:
     def __init__(self):
         self._signals = []
