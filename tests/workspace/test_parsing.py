@@ -20,6 +20,8 @@ from meshtui.workspace.source import ConfigSource
         ('[servers.a]\ncommand = "x"\n[servers.a]', "line 3", "appears twice"),
         ('{"mcpServers": {}}', "line 1", "meshtui import"),
         ('[policy]\nmode = "qeue"', "policy.mode", "Did you mean queue?"),
+        ('[policy]\nmode = "AUDIT"', "policy.mode", "Did you mean audit?"),
+        ("```toml\n[policy]\n```", "line 1", "Remove the ```"),
         ('[servers.a]\ncomand = "x"', "servers.a.comand", "Did you mean command?"),
         ('[mcpServers.a]\ncommand = "x"', "mcpServers", "Did you mean servers?"),
         ('[servers.a]\ncommand = "x"\ndisabled = true', "servers.a.disabled", "Did you mean enabled?"),
@@ -98,3 +100,9 @@ def test_the_nearest_workspace_is_found_from_below(tmp_path):
     for folder in (".meshtui", "inner/.codemesh", "inner/src"):
         (tmp_path / folder).mkdir(parents=True)
     assert Workspace.require(tmp_path / "inner/src").root == tmp_path / "inner"
+
+
+@pytest.mark.parametrize("timeout", ["30000", '"30000"'])
+def test_codemeshs_timeout_is_in_milliseconds_even_in_quotes(timeout):
+    text = f'{{"servers": [{{"id": "a", "command": ["x"], "timeout": {timeout}}}]}}'
+    assert parse_codemesh(text, "config.json").servers["a"].timeout == 30

@@ -1,5 +1,6 @@
 """CodeMesh's `config.json`, read in place."""
 
+import contextlib
 from pathlib import Path
 
 from meshtui.errors import ConfigError
@@ -33,6 +34,9 @@ def translate_entry(entry: JsonObject) -> JsonObject:
     if entry.get("type") not in (None, "stdio", "http"):
         settings["type"] = entry["type"]
     milliseconds: Json = entry.get("timeout")
+    if isinstance(milliseconds, str):
+        with contextlib.suppress(ValueError):
+            milliseconds = float(milliseconds)
     if milliseconds:
         settings["timeout"] = milliseconds / 1000 if isinstance(milliseconds, int | float) else milliseconds
     return settings

@@ -193,9 +193,8 @@ def _update(table: Table, data: JsonObject, path: tuple[str, ...], all_inline: b
     for key, value in data.items():
         if isinstance(value, dict) and isinstance(table.get(key), MutableMapping):
             _update(table[key], value, (*path, key), all_inline)
-        elif key not in table or not _is_same(table[key], value):
-            if value != {} or path:
-                table[key] = _item(value, (*path, key), all_inline or isinstance(table, InlineTable))
+        elif (path or value) and not (key in table and _is_same(table[key], value)):
+            table[key] = _item(value, (*path, key), all_inline or isinstance(table, InlineTable))
 
 
 def _is_same(written: Json, value: Json) -> bool:

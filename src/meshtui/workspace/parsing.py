@@ -3,6 +3,7 @@
 import json
 import re
 import tomllib
+import unicodedata
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -16,6 +17,7 @@ from meshtui.workspace.config import Config, OAuthConfig, ServerConfig
 MAX_COMMENTED_JSON = 256 * 1024
 """Characters. Longer JSON must be strict."""
 
+_FENCE_HINT = "Remove the ``` lines that were copied with it."
 _TOML_HINTS = {
     "Invalid value": 'Put text in quotes, as in mode = "queue". true and false are lower case.',
     "Unescaped": "Write a Windows path in single quotes, or double each backslash.",
@@ -68,11 +70,7 @@ def parse_json(text: str, source: Path | str) -> Json:
         raise ConfigError(f"{source}: nested too deeply to read.") from error
     except ValueError as error:
         reason = re.sub(r"^<string>:(\d+) ", r"line \1: ", str(error))
-        is_curly = re.search(r"[{\[:,]\s*[“‘]", text)
-        hint = (
-            "Replace the curly quotes with plain ones." if is_curly else "Look for a missing comma, quote or bracket."
-        )
-        raise ConfigError(f"{source}: not valid JSON: {reason}. {hint}") from error
+        raise ConfigError(f"{source}: not valid JSON: {reason}. {_json_hint(text)}") from error
 
 
 def parse_yaml(text: str, source: Path | str) -> Json:
@@ -93,7 +91,8 @@ def parse_yaml(text: str, source: Path | str) -> Json:
         mark = getattr(error, "problem_mark", None)
         place = f"{source}, line {mark.line + 1}" if mark else source
         reason = getattr(error, "problem", None) or "it holds a control character"
-        raise ConfigError(f"{place}: not valid YAML: {reason}. Indent with spaces, and close any quotes.") from error
+        hint = "Replace the no-break spaces with plain ones" if "\u00a0" in text else "Indent with spaces; close quotes"
+        raise ConfigError(f"{place}: not valid YAML: {reason}. {hint}.") from error
 
 
 def validate_config(data: Json, source: Path | str) -> Config:
@@ -106,12 +105,24 @@ def validate_config(data: Json, source: Path | str) -> Config:
         raise ConfigError("\n".join(lines[:10])) from error
 
 
+def _json_hint(text: str) -> str:
+    if not text.strip():
+        return "The file is empty."
+    if text.lstrip().startswith("```"):
+        return _FENCE_HINT
+    if re.search(r"[{\[:,]\s*[“‘]", text):
+        return "Replace the curly quotes with plain ones."
+    return "Look for a missing comma, quote or bracket."
+
+
 def _explain_toml(message: str, text: str, source: Path | str) -> str:
     reason, _, place = message.partition(" (at ")
     lines = text.rstrip("\n").split("\n")
     number = min(int(found[1]), len(lines)) if (found := re.match(r"line (\d+)", place)) else len(lines)
     if re.search("[“”‘’\u00a0]", lines[number - 1]):
         hint = "Replace the curly quotes or no-break spaces with plain ones."
+    elif lines[number - 1].lstrip().startswith("```"):
+        hint = _FENCE_HINT
     elif text.lstrip().startswith("{"):
         hint = "This looks like JSON. Move it to another file, and read that with `meshtui import FILE`."
     else:
@@ -130,8 +141,9 @@ def _explain_setting(details: ErrorDetails) -> tuple[str, str]:
         hint = did_you_mean(_OTHER_CLIENTS_KEYS.get(path[-1], path[-1]), known)
         reason = f"unknown key.{hint or ' Known keys: ' + ', '.join(known) + '.'}"
     elif details["type"] == "literal_error":
+        typed = unicodedata.normalize("NFKC", str(details["input"])).lower()
         choices = re.findall(r"'([^']+)'", reason)
-        reason = f"{reason}, not {one_line(repr(details['input']), 40)}.{did_you_mean(str(details['input']), choices)}"
+        reason = f"{reason}, not {one_line(repr(details['input']), 40)}.{did_you_mean(typed, choices)}"
     elif details["type"] in ("model_type", "dict_type"):
         reason = f"should be a table, such as [{'.'.join(path)}{'.NAME' if path == ['servers'] else ''}]."
     elif path[2:3] == ["command"] and details["type"] != "value_error":

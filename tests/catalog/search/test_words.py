@@ -14,6 +14,7 @@ async def test_a_tool_is_found_however_its_words_are_written(names):
     for query, first in {
         "what are the warnings?": "get_alerts",
         "closing issues": "close_issue",
+        "add an issue": "create_issue",
         "pull request": "mergePullRequest",
         "github": "mergePullRequest",
         "event grid": "eventgrid_topics",

@@ -46,7 +46,7 @@ class Model:
             ) from error
 
     def embed(self, text: str) -> Vector:
-        """Of length one. Texts go singly: padding wastes more than a batch saves, and would change a quantised result."""
+        """Of length one. Texts go singly, as the others in a batch would change a quantised model's result."""
         ids = np.array([self._tokenizer.encode(text.encode(errors="replace").decode()).ids or [0]], dtype=np.int64)
         given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         output = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]

@@ -64,7 +64,7 @@ class Search:
             events.subscribe(kind, self._changed)
 
     def start(self) -> None:
-        """Index in the background from now on, and answer by words while the model is not ready. For hosts that last."""
+        """For hosts that last: index in the background from now on, and use words until the model is ready."""
         self._background = self._background or asyncio.create_task(self._keep_up())
 
     async def close(self) -> None:

@@ -44,7 +44,7 @@ def build_vectors(
     passages = [passage for document in documents.values() for passage in document.passages]
     keys = [digest([model.identity, passage]) for passage in passages]
     with contextlib.closing(open_database(database)) as store:
-        cached = {key: vector for key, vector in store.rows("SELECT key, vector FROM vectors")}
+        cached = {row["key"]: row["vector"] for row in store.rows("SELECT * FROM vectors")}
         missing = list({key: passage for key, passage in zip(keys, passages, strict=True) if key not in cached}.items())
         for start in range(0, len(missing), _BATCH):
             report(start, len(missing))

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from meshtui.catalog.search.documents import Document
-from meshtui.catalog.search.words import Query
+from meshtui.catalog.search.words import Query, other_verbs
 
 # Two tables, because BM25 marks a whole row down for its length, and a long description must not bury a good name.
 # A third without stemming, because the start of a word is often not the start of its stem.
@@ -28,6 +28,7 @@ _SPELLING = "SELECT rowid, -1.8 * bm25(spelling, 4, 2, 1) FROM spelling(?)"
 
 _RELATIVE = 0.4
 """What a word is worth that only starts like the one asked for, or is one slip of the fingers from it."""
+_OTHER_VERB = 0.35
 _FADING = 0.05
 """A request names its task first and its details last, so each word counts a little less than the one before."""
 _SHORT_PREFIX = 2
@@ -105,6 +106,8 @@ class WordIndex:
 
     def _score_term(self, term: str) -> dict[int, float]:
         scores = dict(self._exact(term))
+        if verbs := other_verbs(term):
+            self._raise_to_spelling(scores, f"name: ({_any_of(verbs)})", _OTHER_VERB)
         if len(term) >= _SHORTEST_ROOT:
             # The stemmer does not relate `config` to `configuration`, or `repo` to `repository`.
             self._raise_to_spelling(scores, f'"{term[: max(_SHORTEST_ROOT, len(term) - 3)]}"*', _RELATIVE)

@@ -21,6 +21,20 @@ some somebody someone something such t than that the their them then there these
 us very want was we were what when where which while who whom whose why will with within without would you your
 """
 _STOP_WORDS = frozenset(_GRAMMAR.split())
+_VERBS = (
+    ("get", "show", "read", "fetch", "retrieve", "view", "display", "describe"),
+    ("list", "show", "enumerate"),
+    ("create", "add", "make", "new", "insert"),
+    ("update", "edit", "modify", "change", "set"),
+    ("delete", "remove", "drop", "erase"),
+    ("search", "find", "query", "lookup"),
+    ("run", "execute"),
+)
+"""The usual spellings of the basic operations in an API's names. No word of any subject belongs here."""
+
+
+def other_verbs(word: str) -> list[str]:
+    return [other for group in _VERBS if word in group for other in group if other != word]
 
 
 def spaced(name: str) -> str:

@@ -52,7 +52,7 @@ class Translation:
         kind = self._take("type", "transport")
         transport = _TRANSPORTS.get(re.sub("[-_]", "", str(kind).lower()))
         if kind and transport is None:
-            raise ConfigError(f"its type, {kind}, works only inside its own client.")
+            raise ConfigError(f"its type, {kind}, is not stdio, http, sse or websocket. Only its client can run it.")
         has_url = any(self._rest.get(key) for key in ("httpUrl", "serverUrl", "url", "uri"))
         has_command = any(self._rest.get(key) for key in ("command", "cmd"))
         if has_url and not (has_command and transport in (None, "stdio")):
@@ -70,7 +70,7 @@ class Translation:
         arguments = self._take("args")
         if isinstance(command, str):
             is_program = arguments or re.match(r"[A-Za-z]:[\\/]", command) or (self._root / command).is_file()
-            command = [command] if is_program else _split(command)
+            command = [command.strip()] if is_program else _split(command)
         if not isinstance(command, list):
             raise ConfigError("its command should be text or a list.")
         words = [*command, *(_split(arguments) if isinstance(arguments, str) else _listed(arguments))]
