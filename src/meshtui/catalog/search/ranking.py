@@ -19,6 +19,7 @@ _UNRELATED = 0.2
 """The similarity below which a tool that shares no word with the query is left out."""
 _SERVER_WEIGHT = 0.3
 _CONTENDERS = 200
+_ENOUGH_FOR_A_LIST = 20
 _PUNCTUATION = re.compile(r"[\W_]+")
 
 
@@ -52,14 +53,13 @@ def rank(
 ) -> Ranking:
     contenders = sorted(words, key=words.__getitem__, reverse=True)[:_CONTENDERS]
     similarities = None
-    if vectors is None:
+    # A few words typed into a list are a filter, and half a word means little to a model.
+    is_filter = query.prefix is not None and len(query.terms) <= 2
+    if vectors is None or (is_filter and len(words) >= _ENOUGH_FOR_A_LIST):
         scores = _favour_servers(words, contenders, documents)
     else:
         similarities = vectors.similarities(query.text, _UNRELATED, contenders)
-        # A few words typed into a list are a filter, and half a word means little to a model.
-        is_filter = query.prefix is not None and len(query.terms) <= 2
-        counted = words if is_filter else {row: words[row] for row in contenders}
-        scores = _fuse(counted, similarities, len(documents), is_filter)
+        scores = _fuse({row: words[row] for row in contenders}, similarities, len(documents), is_filter)
     letters = _letters(query.text)
     named = frozenset(row for row in contenders if _is_named(documents[row].tool, letters))
     best = max(scores.values(), default=0)
