@@ -44,6 +44,8 @@ class Search:
         notes: Callable[[Tool], str],
         mask: Callable[[str], str] = str,
     ) -> None:
+        self.always_log = False
+        """Keeps the decision log whatever the config says."""
         self._catalog = catalog
         self._source = source
         self._events = events
@@ -126,7 +128,7 @@ class Search:
     @property
     def _is_logging(self) -> bool:
         settings = self._source.current.search
-        return settings.log or settings.collect
+        return self.always_log or settings.log or settings.collect
 
     def _changed(self, event: Event) -> None:
         if isinstance(event, NotesChanged):
