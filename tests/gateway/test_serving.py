@@ -26,7 +26,9 @@ async def test_the_official_client_works_through_a_reviewed_write(project, mesh,
 
         failed = await client.call_tool("execute-code", {"code": "1 / 0"})
         assert (failed.is_error, failed.structured_content, len(failed.content)) == (True, None, 1)
-        pictured = await client.call_tool("execute-code", {"code": f"await mock.reply(result={{'content': [{PIXEL}]}})"})
+        pictured = await client.call_tool(
+            "execute-code", {"code": f"await mock.reply(result={{'content': [{PIXEL}]}})"}
+        )
         assert (pictured.content[1].type, pictured.content[1].data) == ("image", PIXEL["data"])
 
         held = await report(client, "execute-code", code="await mock.bump(n=1)", reason="to count")

@@ -107,7 +107,7 @@ class AskTab(Tab):
         try:
             config = self.mesh.config.current.assistant
             is_ready = bool(config.provider and config.model) or not settings.is_installed()
-            if is_ready or await self.app.push_screen_wait(ModelSetup()):
+            if is_ready or (await self.app.push_screen_wait(ModelSetup())) is True:
                 await self._take_turn(self._question.editor.text.strip())
         finally:
             self._set_asking(False)
