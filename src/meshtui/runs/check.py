@@ -11,10 +11,10 @@ from meshtui.errors import ArgumentError, UnknownNameError
 from meshtui.runs import check_javascript as javascript
 from meshtui.runs.builtins import FUNCTIONS
 from meshtui.runs.services import Services
-from meshtui.sandbox import modules
+from meshtui.sandbox.compat import modules
+from meshtui.sandbox.compat.unsupported import why_unsupported
 from meshtui.sandbox.scopes import ANY_NAME, Scopes
 from meshtui.sandbox.source import parse, tidy
-from meshtui.sandbox.unsupported import why_unsupported
 from meshtui.text import did_you_mean
 from meshtui.trust.identity import Identity
 

@@ -23,10 +23,10 @@ from pydantic_monty import (
 )
 
 from meshtui.errors import ArgumentError
-from meshtui.sandbox.loading import SIGNAL, setup_for
-from meshtui.sandbox.rewriting import rewrite
+from meshtui.sandbox.compat.loading import SIGNAL, setup_for
+from meshtui.sandbox.compat.rewriting import rewrite
+from meshtui.sandbox.compat.signals import Signals
 from meshtui.sandbox.scopes import Scopes
-from meshtui.sandbox.signals import Signals
 from meshtui.sandbox.steps import Finished, Host, HostCall, Outcome, SavedState, Sleep, SnippetError, Step, Waiting
 from meshtui.sandbox.values import to_result
 from meshtui.values import JsonObject

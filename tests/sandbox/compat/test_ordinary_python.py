@@ -9,8 +9,8 @@ from benchmarks.snippets import in_cpython
 from meshtui import Mesh
 from meshtui.catalog.names import RESERVED_SERVER_NAMES
 from meshtui.runs.run import Notebook
-from meshtui.sandbox import modules
-from meshtui.sandbox.rewriting import rewrite
+from meshtui.sandbox.compat import modules
+from meshtui.sandbox.compat.rewriting import rewrite
 from meshtui.sandbox.scopes import Scopes
 from meshtui.sandbox.source import parse
 from meshtui.sandbox.steps import SavedState

@@ -4,9 +4,9 @@ import ast
 from functools import cached_property
 from typing import Any
 
-from meshtui.sandbox import modules
-from meshtui.sandbox.rewrite_base import DESCRIPTORS, Rewrites
-from meshtui.sandbox.templates import expression
+from meshtui.sandbox.compat import modules
+from meshtui.sandbox.compat.rewrites.base import DESCRIPTORS, Rewrites
+from meshtui.sandbox.compat.rewrites.templates import expression
 
 _REPLACED_WHERE = {
     "errors": {"isinstance": "_errors.is_instance", "issubclass": "_errors.is_subclass"},

@@ -5,10 +5,10 @@ import builtins
 from collections.abc import Callable
 from typing import Any
 
-from meshtui.sandbox import modules
+from meshtui.sandbox.compat import modules
+from meshtui.sandbox.compat.rewrites.templates import expression
 from meshtui.sandbox.scopes import Scopes
 from meshtui.sandbox.steps import SavedState
-from meshtui.sandbox.templates import expression
 
 DESCRIPTORS = ("property", "staticmethod", "classmethod")
 

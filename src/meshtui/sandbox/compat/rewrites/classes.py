@@ -3,8 +3,8 @@
 import ast
 from typing import Any
 
-from meshtui.sandbox.rewrite_base import DESCRIPTORS, Rewrites
-from meshtui.sandbox.templates import expression, statements
+from meshtui.sandbox.compat.rewrites.base import DESCRIPTORS, Rewrites
+from meshtui.sandbox.compat.rewrites.templates import expression, statements
 
 
 class ClassRewrites(Rewrites):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from meshtui.sandbox import modules
+from meshtui.sandbox.compat import modules
 from meshtui.values import Json, JsonObject
 
 SIGNAL = "_mesh_signal"

@@ -4,12 +4,12 @@ import ast
 from collections.abc import Callable
 from typing import Any
 
-from meshtui.sandbox.rewrite_classes import ClassRewrites
-from meshtui.sandbox.rewrite_expressions import ExpressionRewrites
-from meshtui.sandbox.rewrite_statements import StatementRewrites
+from meshtui.sandbox.compat.rewrites.classes import ClassRewrites
+from meshtui.sandbox.compat.rewrites.expressions import ExpressionRewrites
+from meshtui.sandbox.compat.rewrites.statements import StatementRewrites
+from meshtui.sandbox.compat.rewrites.templates import expression, unparse
 from meshtui.sandbox.scopes import Scopes
 from meshtui.sandbox.steps import SavedState
-from meshtui.sandbox.templates import expression, unparse
 
 
 def rewrite(scopes: Scopes, state: SavedState, is_server: Callable[[str], bool]) -> str | None:

@@ -3,10 +3,10 @@
 import ast
 from typing import Any
 
-from meshtui.sandbox import modules
-from meshtui.sandbox.generators import Function, has_yield, lower_generator
-from meshtui.sandbox.rewrite_base import Rewrites
-from meshtui.sandbox.templates import expression, statements
+from meshtui.sandbox.compat import modules
+from meshtui.sandbox.compat.rewrites.base import Rewrites
+from meshtui.sandbox.compat.rewrites.generators import Function, has_yield, lower_generator
+from meshtui.sandbox.compat.rewrites.templates import expression, statements
 
 _WITH = """
 MANAGER = CONTEXT

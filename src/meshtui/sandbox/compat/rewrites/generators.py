@@ -7,8 +7,8 @@ left by. While that is set, every statement is skipped that does not lead there.
 import ast
 from typing import Any
 
+from meshtui.sandbox.compat.rewrites.templates import expression, statements
 from meshtui.sandbox.scopes import Scopes
-from meshtui.sandbox.templates import expression, statements
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 

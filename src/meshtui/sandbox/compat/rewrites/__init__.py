@@ -1,0 +1,1 @@
+"""The rewrites, by the kind of syntax that they change."""
