@@ -76,6 +76,7 @@ class Mesh:
 
     async def __aexit__(self, *exception: object) -> None:
         await self._stack.aclose()
+        self._core = None
 
     def as_agent(self, name: str) -> "Mesh":
         """A view over the same connections whose every call passes the gate under this name."""

@@ -2,16 +2,26 @@
 
 import hashlib
 import json
+import re
 from typing import Any, TypeAlias
 
 Json: TypeAlias = Any
 JsonObject: TypeAlias = dict[str, Any]
+
+_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 
 compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def pretty(value: Json) -> str:
     return json.dumps(value, ensure_ascii=False, indent=2)
+
+
+def without_surrogates(value: Json, source: str) -> Json:
+    """Half a surrogate pair, as JavaScript's `slice` leaves, can be neither stored nor shown. `source` is the JSON."""
+    if not _SURROGATE_ESCAPE.search(source):
+        return value
+    return json.loads(compact(value).encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
 
 
 def digest(value: Json) -> str:

@@ -76,3 +76,10 @@ async def test_a_server_restarts_when_a_watched_file_changes(project):
         await until(lambda: source.write_text("changed") and sessions[0].peer.ended.is_set())
         assert await mesh.call("mock", "echo", {"a": 1}) == {"a": 1}
         assert await mesh.servers["other"].ready() is sessions[1]
+
+
+async def test_a_rule_written_with_the_python_name_is_pointed_out(project):
+    tools = [{"name": "cart.add", "description": "x", "inputSchema": OBJECT}]
+    rules = {"cart_add": "deny", "cart.*": "write"}
+    (warning,) = await findings(project, scripted(tools=tools) | {"tools": rules}, "warning")
+    assert warning.message.endswith("for cart_add matches no tool. Rules match wire names. Did you mean cart.add?")

@@ -10,7 +10,7 @@ from meshtui.catalog.schema import Schema, choices, kind_of
 from meshtui.catalog.tool import Tool
 from meshtui.errors import ArgumentError
 from meshtui.text import did_you_mean, one_line
-from meshtui.values import Json, JsonObject, as_object, compact
+from meshtui.values import Json, JsonObject, as_object, compact, without_surrogates
 
 _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
 
@@ -96,7 +96,7 @@ def finite_number(word: str) -> float:
 def parse_json(text: str) -> Json:
     """Strict JSON: no NaN, and no number too large to be finite."""
     try:
-        return json.loads(text, parse_float=finite_number, parse_constant=finite_number)
+        return without_surrogates(json.loads(text, parse_float=finite_number, parse_constant=finite_number), text)
     except RecursionError as error:
         raise ArgumentError("the JSON is nested too deeply.") from error
     except ValueError as error:

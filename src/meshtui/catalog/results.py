@@ -8,7 +8,7 @@ from meshtui.catalog.tool import Tool
 from meshtui.errors import ToolError
 from meshtui.events import Event
 from meshtui.text import clip
-from meshtui.values import Json, JsonObject, as_list, as_object, as_text, compact
+from meshtui.values import Json, JsonObject, as_list, as_object, as_text, compact, without_surrogates
 
 MAX_ERROR_CHARACTERS = 8_000
 
@@ -60,6 +60,6 @@ def _parse(text: str) -> Json:
     if text[:200].lstrip()[:1] not in ("{", "["):
         return text
     try:
-        return json.loads(text, parse_float=finite_number, parse_constant=finite_number)
+        return without_surrogates(json.loads(text, parse_float=finite_number, parse_constant=finite_number), text)
     except (ValueError, RecursionError):
         return text

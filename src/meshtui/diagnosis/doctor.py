@@ -26,7 +26,7 @@ async def diagnose(services: Services, server_id: str) -> list[Diagnosis]:
         steps += _oddities(connection)
     found = [Diagnosis(server_id, None, severity, message) for severity, message in steps]
     if connection.state == "ready":
-        found += lint_tools(services.catalog, server_id)
+        found += lint_tools(services.catalog, server_id, connection.config.tools)
     return [replace(item, message=services.mask(item.message)) for item in found]
 
 

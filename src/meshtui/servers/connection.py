@@ -59,6 +59,7 @@ class Connection:
         self._stop = asyncio.Event()
         self._settled = asyncio.Event()
         self._tools_current = asyncio.Event()
+        self._tool_list: ToolList | None = None
         self._failures = 0
         self._retry_at = 0.0
         self._last_end: str | None = None
@@ -194,6 +195,11 @@ class Connection:
         """Every page of a list."""
         return await self._use(lambda session: session.list_all(method))
 
+    def doubt_tools(self) -> None:
+        """Make the next `ready` wait for a new list. Not every server reports that its tools have changed."""
+        if self._session and self._tool_list:
+            self._tool_list.doubt()
+
     async def _use(self, work: Callable[[Session], Awaitable[T]]) -> T:
         session = await self.ready()
         try:
@@ -276,6 +282,7 @@ class Connection:
         session.peer.on_closed = report_end
         session.config = self.config
         self._session, self.info, self._tools_current = session, session.info, tools.current
+        self._tool_list = tools
         if self._last_end:
             self._remarks.tell(f"{self._last_end} and was restarted, so its state was lost.")
             self._last_end = None

@@ -46,12 +46,16 @@ class ToolList:
             for task in tasks:
                 task.cancel()
 
+    def doubt(self) -> None:
+        """List again, as if the server had reported a change."""
+        self.current.clear()
+        self._changed.set()
+
     def _notified(self, method: str, params: JsonObject) -> None:
         # An acknowledgement counts as a change, because one may have been missed before it.
         if method in ("notifications/tools/list_changed", "notifications/subscriptions/acknowledged"):
             self._subscribed.set()
-            self.current.clear()
-            self._changed.set()
+            self.doubt()
 
     async def _list(self) -> None:
         self._changed.clear()

@@ -1,7 +1,6 @@
 """What every transport shares: its interface, and the reading of one frame."""
 
 import json
-import re
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager, suppress
 from typing import Protocol
@@ -9,7 +8,7 @@ from typing import Protocol
 from meshtui.errors import OutcomeUnknownError, ServerError
 from meshtui.servers.limits import cut_deep_nesting
 from meshtui.servers.tap import Tap
-from meshtui.values import Json, JsonObject, as_object
+from meshtui.values import Json, JsonObject, as_object, without_surrogates
 
 Send = Callable[[JsonObject, bytes, Mapping[str, str]], None]
 """Queues one message, given parsed and encoded, with the headers that it needs on HTTP."""
@@ -30,7 +29,6 @@ class Receiver(Protocol):
 
 OpenTransport = Callable[[Receiver], AbstractAsyncContextManager[Send]]
 
-_SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]")
 _GLUED_ATTEMPTS = 20
 
 
@@ -38,10 +36,7 @@ def deliver(data: bytes, receiver: Receiver) -> None:
     """Hand on the messages in one line or frame, and tap anything else as junk."""
     text = data.decode(errors="replace").removeprefix("\ufeff")
     try:
-        message = json.loads(text)
-        if _SURROGATE_ESCAPE.search(data):
-            # Half a surrogate pair, as JavaScript's `slice` leaves, can be neither stored nor shown.
-            message = json.loads(json.dumps(message, ensure_ascii=False).encode(errors="replace"))
+        message = without_surrogates(json.loads(text), text)
     except RecursionError:
         _deliver_deep(data, receiver)
         return

@@ -1,5 +1,6 @@
 """The commands that call a tool or run a snippet."""
 
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -76,12 +77,18 @@ def run(
     """Run a Python snippet in the sandbox."""
     if (file is None) == (code is None):
         raise UsageError("Give one snippet: a FILE, a saved snippet's name, - for stdin, or -c CODE.")
+    if agent is not None and context.obj.is_one_off:
+        raise UsageError("An agent's writes wait for review in a workspace. Add the server with `meshtui add` first.")
     variables = _variables(inputs or [])
     # An agent's output is masked as a whole, so it cannot be streamed.
     streams = not as_json and agent is None
 
     def stream(text: str) -> None:
-        print(visible(text), end="", flush=True)
+        try:
+            print(visible(text), end="", flush=True)
+        except BrokenPipeError:
+            # The reader has had enough, as `head` does. The run may be between two writes, so it goes on.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
     async def work(mesh: "Mesh") -> "RunReport":
         text = _read(context.obj, _find_snippet(context.obj, mesh, file)) if file else code or ""
