@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+from textual import events
+
 from meshtui.augmentations.notes import Target
 from meshtui.catalog.search import IndexProgress
 from meshtui.tui.requests import EditNote, InsertCode, ShowTraffic
@@ -30,8 +32,8 @@ async def test_a_long_list_is_capped_says_so_and_follows_the_chosen_server(proje
     many = [{"name": f"t{number}", "inputSchema": {}} for number in range(250)]
     project.configure({"many": scripted(tools=many), "mock": scripted()})
     async with open_app(project.root) as pilot:
-        await see(pilot, "Tools 100 of 257")
-        await pilot.press("end", "enter")
+        await see(pilot, "Tools 60 of 257")
+        await pilot.press("end", "enter", "end", "enter")
         await see(pilot, "Tools 257")
         await pilot.click(explore(pilot).servers.rows, offset=(5, 2))
         await see(pilot, "Tools 7")
@@ -71,6 +73,30 @@ async def test_a_changed_tool_is_marked_and_accepted_only_once_its_diff_is_shown
         assert pilot.app.mesh.tools.kind(tool) == "write"
         await pilot.press("c")
         await see(pilot, " R mock.bump")
+
+
+async def test_a_learned_type_appears_in_the_api_and_can_be_forgotten(project):
+    async with open_app(project.root) as pilot:
+        await find(pilot, "echo")
+        await see(pilot, "async def echo(")
+        await pilot.app.mesh.call("mock", "echo", {"flavour": 1})
+        await see(pilot, "flavour: ")
+        await pilot.press("F")
+        await until(lambda: "flavour" not in screen_text(pilot.app))
+
+
+async def test_keys_that_arrive_in_one_burst_go_where_they_were_meant_to(project):
+    async with open_app(project.root) as pilot:
+        await see(pilot, "R mock.echo")
+        await on_server(pilot, "mock")
+        for key in ("slash", *"bump", "space", "enter", "enter", "4", "2"):
+            pilot.app.post_message(events.Key(key, {"slash": "/", "space": " ", "enter": "\r"}.get(key, key)))
+        view = await until(lambda: explore(pilot).detail.trying)
+        await until(lambda: view.form and view.form.value() == {"n": 42})
+        await pilot.press("down", "slash", "ctrl+t")
+        await see(pilot, '"tag": "/"')
+        await pilot.press("slash")
+        assert pilot.app.focused.text.startswith("/{")
 
 
 def test_the_first_screen_loads_no_editor_form_or_sdk():

@@ -47,6 +47,18 @@ async def test_keys_meant_for_something_else_do_not_answer_and_a_withdrawn_quest
         await until(lambda: "asks for input" not in screen_text(pilot.app))
 
 
+async def test_a_servers_default_cannot_steer_the_terminal_and_goes_back_unchanged(project):
+    schema = {"properties": {"text": {"type": "string", "default": "a\x1b[2J\nb"}}}
+    async with open_app(project.root) as pilot:
+        asked = asyncio.create_task(ScreenPerson(pilot.app).elicit("shop", {"requestedSchema": schema}))
+        await armed(pilot)
+        await pilot.press("enter")
+        await see(pilot, "Done")
+        assert "a\\x1b[2J" in screen_text(pilot.app)
+        await pilot.press("escape", "ctrl+s")
+        assert (await asked)["content"] == {"text": "a\x1b[2J\nb"}
+
+
 async def test_a_link_is_shown_with_its_true_host_and_only_a_web_link_opens(project, monkeypatch):
     monkeypatch.setattr(asking, "QUIET_SECONDS", 0)
     monkeypatch.setattr(asking, "open_link", (opened := []).append)

@@ -108,6 +108,7 @@ async def test_a_huge_answer_is_shown_in_part_with_its_size(project):
         await see(pilot, "3,000,000 characters")
 
 
+@pytest.mark.filterwarnings("ignore:Image.Image.getdata is deprecated")
 async def test_an_image_is_drawn_and_saved(project):
     pytest.importorskip("textual_image")
     from PIL import Image

@@ -7,6 +7,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
 
+from meshtui.catalog.observed import ShapesChanged
 from meshtui.catalog.tool import Tool
 from meshtui.events import NotesChanged, ToolsChanged
 from meshtui.tui.explore import reports
@@ -35,7 +36,7 @@ class DetailPane(Pane):
     BINDINGS = [
         Binding("ctrl+g", "cancel", "Cancel", id="try.cancel", tooltip="Cancel the call"),
         Binding("ctrl+t", "toggle_json", "JSON", id="try.json", tooltip="Switch between the form and its JSON"),
-        Binding("ctrl+s", "save_media", "Save", id="try.save", tooltip="Save the answer's images, audio and blobs"),
+        Binding("ctrl+s", "save_media", "Save media", id="try.save", tooltip="Save the answer's images, audio and blobs"),
     ]
 
     def __init__(self) -> None:
@@ -52,7 +53,7 @@ class DetailPane(Pane):
         yield self.text
 
     def on_mount(self) -> None:
-        self.refresh_on(self.draw, NotesChanged, ToolsChanged, every=0.2)
+        self.refresh_on(self.draw, NotesChanged, ShapesChanged, ToolsChanged, every=0.2)
         self.set_interval(1, self._follow_stderr)
 
     @property

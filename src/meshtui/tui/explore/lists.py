@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import cast
 
 from textual import events
 from textual.binding import Binding
@@ -24,12 +25,16 @@ class Rows(OptionList):
 
     def fill(self, rows: Sequence[Content], cursor: int, *, keep_place: bool = False) -> None:
         place = self.scroll_y
+        shown = [option.prompt for option in self.options]
+        # Content compares only its text.
+        is_same = len(rows) == len(shown) and all(map(Content.is_same, rows, cast("list[Content]", shown)))
         with self.prevent(OptionList.OptionHighlighted):
-            self.set_options(rows)
+            if not is_same:
+                self.set_options(rows)
+                self.refresh()
             if keep_place:
                 self.scroll_y = place
             self.highlighted = cursor if rows else None
-        self.refresh()
 
 
 class Switch(Bar):
@@ -40,8 +45,9 @@ class Switch(Bar):
         self._choose = choose
 
     def show(self, names: Sequence[str], current: str) -> None:
-        self.names, self.current = names, current
-        self.refresh()
+        if (names, current) != (self.names, self.current):
+            self.names, self.current = names, current
+            self.refresh()
 
     def neighbour(self, step: int) -> str:
         return self.names[(self.names.index(self.current) + step) % len(self.names)]

@@ -63,11 +63,17 @@ class ServerForm(Dialog[str]):
         yield Buttons(
             Button("Save", "primary", id="save", compact=True),
             Button("Test connection", id="test", compact=True),
-            Button("Cancel", id="cancel", compact=True),
+            Button("Discard", id="discard", compact=True),
         )
 
     async def on_mount(self) -> None:
         await self._show_kind(self.form.value(strict=False).get("kind", "Command"))
+        if self.form.has_restored:
+            self._say("This is what you typed earlier and did not save. Discard drops it.", "$text-warning")
+
+    def action_discard(self) -> None:
+        self.form.drop_draft()
+        self.close()
 
     async def action_next_kind(self) -> None:
         await self._show_kind(self._kinds.neighbour(1))

@@ -43,9 +43,8 @@ class ServersPane(Pane):
     def __init__(self) -> None:
         super().__init__()
         self.rows = Rows()
-        self._hint = Static(classes="hint")
+        self._hint = Static(Content("No servers yet.\na adds one; m imports."), classes="hint")
         self._ids: list[str | None] = []
-        self._shown: list[Content] = []
 
     def compose(self) -> ComposeResult:
         yield self.rows
@@ -81,11 +80,9 @@ class ServersPane(Pane):
         rows = [self._row(Content(" "), "All servers", Content.styled(f"{total:,}", "$text-muted"))] if servers else []
         rows += map(self._server_row, servers)
         ids: list[str | None] = [None, *(item.id for item in servers)]
-        if rows != self._shown or ids != self._ids:
-            self._ids, self._shown = ids, rows
-            self.rows.fill(rows, ids.index(chosen), keep_place=True)
+        self._ids = ids
+        self.rows.fill(rows, ids.index(chosen), keep_place=True)
         self._hint.display = not servers
-        self._hint.update(Content("No servers yet.\na adds one; m imports."))
         self.refresh_bindings()
         self.post_message(Moved())
 

@@ -15,6 +15,7 @@ from meshtui.tui.explore.detail import DetailPane
 from meshtui.tui.explore.servers import ServersPane
 from meshtui.tui.explore.subjects import Offering, Opened, Server
 from meshtui.tui.explore.tools import ToolsPane
+from meshtui.tui.forms.line import Line
 from meshtui.tui.requests import AddServer, EditNote, ImportServers, InsertCode, TabRequest
 from meshtui.tui.tab import Tab
 
@@ -31,12 +32,14 @@ async def _preload() -> None:
 class ExploreTab(Tab):
     DEFAULT_CSS = stylesheet(__file__)
     BINDINGS = [
-        Binding("slash", "search", "Search", id="explore.search", tooltip="Search the tools"),
+        # With priority, the letters that follow it cannot reach a list, where they would be commands.
+        Binding("slash", "search", "Search", id="explore.search", tooltip="Search the tools", priority=True),
         Binding("ctrl+r,f5,ctrl+j,ctrl+enter", "send", "Call", id="try.send", tooltip="Send what the form holds"),
         Binding("t", "try", "Try", id="explore.try", tooltip="Try it in a form (also enter)"),
         Binding("i", "insert", "Insert", id="explore.insert", tooltip="Put a ready call in the editor"),
         Binding("n", "note", "Note", id="explore.note", tooltip="Write a note on it"),
         Binding("c", "accept_change", "Accept change", id="explore.change", tooltip="Review and accept a changed tool"),
+        Binding("F", "forget_type", "Forget the result type learned from calls", id="explore.forget", show=False),
         Binding("right_square_bracket", "view(1)", "View", id="explore.next_view", tooltip="Show the next view"),
         Binding("left_square_bracket", "view(-1)", "Show the previous view", id="explore.previous_view", show=False),
         Binding("escape", "back", "Go back to the list", id="explore.back", show=False),
@@ -45,7 +48,7 @@ class ExploreTab(Tab):
     def __init__(self) -> None:
         super().__init__()
         self.servers = ServersPane()
-        self.tools = ToolsPane()
+        self.tools = ToolsPane(self._open_tool)
         self.detail = DetailPane()
         self._leader: ServersPane | ToolsPane = self.tools
         self._settling: Timer | None = None
@@ -97,17 +100,19 @@ class ExploreTab(Tab):
         subject, trying = self.detail.subject, self.detail.trying
         is_tool = isinstance(subject, Tool)
         return {
+            "search": not self._is_in_editor(),
             "send": trying is not None and not trying.is_busy,
             "try": isinstance(subject, Tool | Offering) and not (trying and trying.has_focus_within),
             "insert": isinstance(subject, Tool | Offering),
             "note": is_tool or (isinstance(subject, Server) and subject.id is not None),
             "accept_change": "Changed" in self.detail.views.names,
+            "forget_type": is_tool,
             "view": len(self.detail.views.names) > 1,
         }.get(action, True)
 
     def action_search(self) -> None:
         self.screen.minimize()
-        self.tools.search.focus()
+        self.screen.set_focus(self.tools.search)
 
     def action_send(self) -> None:
         if self.detail.trying:
@@ -150,9 +155,25 @@ class ExploreTab(Tab):
             self.mesh.core.services.catalog.accept_change(tool)
             self.app.notify(f"Accepted the new definition of {tool.name}.")
 
+    def action_forget_type(self) -> None:
+        if isinstance(tool := self.detail.subject, Tool):
+            known = self.mesh.core.services.catalog.observed.forget(tool.server, tool.wire_name)
+            self.app.notify(f"{'Forgot the' if known else 'There is no'} learned result type of {tool.name}.")
+
+    async def _open_tool(self, view: str) -> None:
+        self._leader = self.tools
+        await self.on_opened(Opened(view))
+
+    def _is_in_editor(self) -> bool:
+        """Unlike a Line, an editor does not tell Textual that it takes the slash."""
+        focused = self.screen.focused
+        return focused is not None and not isinstance(focused, Line) and focused.check_consume_key("slash", "/")
+
     def _follow(self) -> None:
         subject = self._leader.subject
         if subject is None and not self.tools.search.value:
             subject = self.servers.subject
+        before = (type(self.detail.subject), self.detail.views.names, self.detail.views.current)
         self.detail.choose(subject)
-        self.refresh_bindings()
+        if before != (type(subject), self.detail.views.names, self.detail.views.current):
+            self.refresh_bindings()

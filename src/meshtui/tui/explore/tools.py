@@ -1,8 +1,7 @@
 """The Tools pane: every server's tools, resources and prompts, searched as you type."""
 
 import asyncio
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Sequence
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -16,12 +15,13 @@ from meshtui.errors import ServerError
 from meshtui.events import ConfigChanged, NotesChanged, ServerChanged, ToolsChanged
 from meshtui.servers.connection import Connection
 from meshtui.tui.explore.lists import Rows, Switch
-from meshtui.tui.explore.subjects import Moved, Offering, Opened, identify
+from meshtui.tui.explore.subjects import Moved, Offering, identify
 from meshtui.tui.forms.line import Line
 from meshtui.tui.tab import Pane
 
 KINDS = ("Tools", "Resources", "Prompts")
-PAGE = 100
+PATIENCE_SECONDS = 2
+PAGE = 60
 """Rows at a time. Each one costs time on every keystroke."""
 _MARKS = {
     "read": ("R", "$text-success"),
@@ -40,23 +40,27 @@ class ToolsPane(Pane):
     R is a read and W a write, which needs your approval when an agent calls it. S returns a secret, and D is denied
     to agents. Δ marks a tool whose definition has changed since you last accepted it. Your own calls are never held."""
     BINDINGS = [
+        # With priority, it is done before the next key is routed, so text that is typed ahead reaches the form.
+        Binding("enter", "open", show=False, priority=True),
         Binding("down", "step(1)", show=False),
         Binding("up", "step(-1)", show=False),
         Binding("escape", "widen", "Show all servers, then clear the search", id="tools.clear", show=False),
         Binding("o", "next_kind", "Resources/prompts", id="tools.kind", tooltip="List tools, resources or prompts"),
     ]
 
-    def __init__(self) -> None:
+    def __init__(self, open_view: Callable[[str], Awaitable[None]]) -> None:
         super().__init__()
+        self._open = open_view
         self.rows = Rows()
         self.search = Line(placeholder="/ Search", compact=True)
         self.scope: str | None = None
         self._kinds = Switch(self.show_kind, KINDS)
         self._hint = Static(classes="hint")
+        self._hint_text: str | None = None
         self._items: Sequence[Tool | Offering] = ()
         self._limit = PAGE
         self._listing: Worker[None] | None = None
-        self._confidence = self._indexing = ""
+        self._query = self._title = self._confidence = self._indexing = ""
         self._tools: list[Tool] | None = None
         self._changed: dict[str, set[str]] = {}
         self._offerings: dict[str, list[Offering]] = {}
@@ -76,7 +80,7 @@ class ToolsPane(Pane):
         return self._items[index] if index is not None and index < len(self._items) else None
 
     def enter(self) -> None:
-        self.rows.focus()
+        self.screen.set_focus(self.rows)
 
     def narrow_to(self, server_id: str | None) -> None:
         if server_id != self.scope:
@@ -88,26 +92,37 @@ class ToolsPane(Pane):
         self._kinds.show(KINDS, kind)
         self._offerings.clear()
         self._faults.clear()
-        self.rows.focus()
+        self.screen.set_focus(self.rows)
         self._list(keep_cursor=False)
 
     def on_input_changed(self) -> None:
-        self._list(keep_cursor=False)
-
-    def on_input_submitted(self) -> None:
-        self.rows.focus()
+        if self.search.value != self._query:
+            self._list(keep_cursor=False)
 
     def on_option_list_option_highlighted(self) -> None:
         self.post_message(Moved())
 
     async def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         event.stop()
+        await self.action_open()
+
+    async def action_open(self) -> None:
+        if self.screen.focused is self.search:
+            # Letters that were typed ahead are still in its queue.
+            typed = asyncio.Event()
+            self.search.call_later(typed.set)
+            await typed.wait()
+            self.on_input_changed()
+            self.enter()
+            return
         if self._listing and self._kinds.current == "Tools":
             # Enter may come before the answer to the last letter.
-            with suppress(WorkerError):
-                await self._listing.wait()
+            try:
+                await asyncio.wait_for(asyncio.shield(self._listing.wait()), PATIENCE_SECONDS)
+            except (WorkerError, TimeoutError):
+                return
         if self.subject:
-            self.post_message(Opened("Try"))
+            await self._open("Try")
         elif self._items:
             self._limit *= 3
             self._list(keep_cursor=True)
@@ -121,7 +136,7 @@ class ToolsPane(Pane):
 
     def action_widen(self) -> None:
         self.search.value = ""
-        self.rows.focus()
+        self.screen.set_focus(self.rows)
 
     def action_next_kind(self) -> None:
         self.show_kind(self._kinds.neighbour(1))
@@ -142,7 +157,8 @@ class ToolsPane(Pane):
         if self.scope is not None and self.scope not in self.mesh.servers:
             self.scope = None
         find = self._list_tools if self._kinds.current == "Tools" else self._list_offerings
-        self._listing = self.attempt(lambda: find(self.search.value.strip(), keep_cursor), group="list")
+        self._query = self.search.value
+        self._listing = self.attempt(lambda: find(self._query.strip(), keep_cursor), group="list")
 
     async def _list_tools(self, query: str, keep_cursor: bool) -> None:
         if self._tools is None:
@@ -196,11 +212,12 @@ class ToolsPane(Pane):
         cursor = next((place for place, item in enumerate(shown) if identify(item) == before), index)
         self.rows.fill(rows, cursor if keep_cursor else 0, keep_place=keep_cursor)
         number = f"{total:,}" if len(shown) == total else f"{len(shown):,} of {total:,}"
-        self.set_title(f"{self._kinds.current} {number}", self._indexing or confidence)
-        self._confidence = confidence
+        if (title := f"{self._kinds.current} {number}") != self._title or confidence != self._confidence:
+            self._title, self._confidence = title, confidence
+            self.set_title(title, self._indexing or confidence)
         self.set_class(not rows, "-bare")
-        self._hint.display = bool(hint)
-        if hint:
+        if hint != self._hint_text:
+            self._hint_text, self._hint.display = hint, bool(hint)
             self._hint.update(self.literal(hint))
         self.post_message(Moved())
 

@@ -41,6 +41,8 @@ class Trial:
             self.outcome = "done"
         except MeshError as error:
             self.outcome, self.text = "refused" if isinstance(error, ArgumentError) else "failed", str(error)
+        except RecursionError:
+            self.outcome, self.text = "done", "The answer is nested too deeply to show. Traffic has its frame."
         except asyncio.CancelledError:
             self.outcome, self.text = "cancelled", "The server may have acted before it was told to stop."
             raise
@@ -88,7 +90,7 @@ def schema_of(subject: Tool | Offering) -> Schema:
     if subject.kind == "template":
         declared = [
             {"name": name, "required": variable.original[:1] not in "?&#"}
-            for variable in URITemplate(subject.address).variables
+            for variable in _template(subject).variables
             for name in variable.variable_names
         ]
     properties = {
@@ -109,8 +111,16 @@ def call_for(subject: Tool | Offering, arguments: JsonObject | None) -> str:
     return f"await mesh.read_resource({quote(subject.server)}, {quote(address)})"
 
 
+def _template(offering: Offering) -> URITemplate:
+    try:
+        return URITemplate(offering.address)
+    except (ValueError, IndexError):
+        # A malformed template has no variables to fill, so it is asked for as it stands.
+        return URITemplate(offering.address.replace("{", "%7B"))
+
+
 def _address(offering: Offering, arguments: JsonObject) -> str:
-    return URITemplate(offering.address).expand(arguments) if offering.kind == "template" else offering.address
+    return _template(offering).expand(arguments) if offering.kind == "template" else offering.address
 
 
 def _content(block: JsonObject) -> str:

@@ -17,6 +17,7 @@ from meshtui.catalog.arguments import parse_object
 from meshtui.catalog.schema import Schema
 from meshtui.catalog.typewriter import describe
 from meshtui.errors import MeshError
+from meshtui.text import visible
 from meshtui.tui.connected import Connected, stylesheet
 from meshtui.tui.forms.fields import UNSET, Field, FieldError
 from meshtui.tui.forms.long_text import MAX_EDITED_LINE, LongText
@@ -57,6 +58,7 @@ class SchemaForm(Connected, Vertical):
         """The keys that are shown, if not all."""
         if initial:
             self.root.load(initial)
+        self.has_restored = False
         self._draft_key = draft_key
         self._draft_timer: Timer | None = None
         self._complete = complete
@@ -75,7 +77,8 @@ class SchemaForm(Connected, Vertical):
         if self._draft_key:
             with suppress(ValueError):
                 draft = as_object(json.loads(Drafts(self.mesh.workspace).get(self._draft_key) or "{}"))
-        if draft.get("fields"):
+        if draft.get("fields") and draft["fields"] != self.root.dump():
+            self.has_restored = True
             self.root.restore(draft["fields"])
         await self.show_rows()
         if "json" in draft:
@@ -90,6 +93,8 @@ class SchemaForm(Connected, Vertical):
 
     def value(self, *, strict: bool = True) -> JsonObject:
         """Raises ArgumentError, and then the focus is on the field at fault."""
+        for row in self._rows.values():
+            row.take_text()
         try:
             return parse_object(self._editor.text) if self._editor else as_object(self.root.value(strict=strict))
         except FieldError as error:
@@ -101,7 +106,7 @@ class SchemaForm(Connected, Vertical):
         """Take the focus, if there is anything to fill."""
         first: Widget | None = self._editor or next((row.input for row in self._rows.values()), None)
         if first:
-            first.focus()
+            self.screen.set_focus(first)
         return first is not None
 
     async def load(self, value: JsonObject) -> None:
@@ -126,7 +131,8 @@ class SchemaForm(Connected, Vertical):
             self.enter()
             await editor.remove()
         else:
-            await self._show_json(pretty(value))
+            text = pretty(value)
+            await self._show_json(text if visible(text) == text else json.dumps(value, indent=2))
             self.enter()
         self._changed()
 
@@ -144,9 +150,8 @@ class SchemaForm(Connected, Vertical):
     def on_input_changed(self, event: Input.Changed) -> None:
         event.stop()
         row = event.input.parent
-        if isinstance(row, Row) and not row.is_locked and (event.value or row.field.mode in ("typed", "json")):
-            row.field.text = event.value
-            row.field.mode = "json" if row.field.mode == "json" else "typed"
+        if isinstance(row, Row):
+            row.take_text()
             row.show_state()
             self._changed()
             self._suggest(row)
@@ -228,11 +233,11 @@ class SchemaForm(Connected, Vertical):
             field = row.field
 
             async def done(text: str | None) -> None:
-                if text and text != field.text:
+                if text and text != visible(field.text):
                     self._set_text(field, text)
                 await self.show_rows()
 
-            self.app.push_screen(LongText(field.path, field.text, lambda text: self._set_text(field, text)), done)
+            self.app.push_screen(LongText(field.path, visible(field.text), lambda text: self._set_text(field, text)), done)
 
     def _choose(self, row: Row) -> None:
         options = row.options

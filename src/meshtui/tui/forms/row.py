@@ -59,6 +59,7 @@ class Row(Connected, HorizontalGroup):
         super().__init__()
         self.field = field
         self.options = field.options
+        self._shown = ""
         self.label = Sign(classes="name")
         self.input = FieldInput(compact=True, select_on_focus=False)
         self.sign = Sign(classes="sign")
@@ -75,6 +76,12 @@ class Row(Connected, HorizontalGroup):
         self.options = options
         self.input.suggester = SuggestFromList(filter(fits_one_line, options)) if options else None
 
+    def take_text(self) -> None:
+        """Give the field what has been typed since it was last shown."""
+        if self.input.value != self._shown:
+            self.field.text = self._shown = self.input.value
+            self.field.mode = "json" if self.field.mode == "json" else "typed"
+
     def show(self, width: int) -> None:
         field = self.field
         name = self.line(field.path).plain
@@ -83,7 +90,8 @@ class Row(Connected, HorizontalGroup):
         self.label.styles.width = width
         self.label.action = "activate" if field.is_group else ""
         text = field.text if field.mode in ("typed", "json") and not self.is_locked else ""
-        if text != self.input.value:
+        if text != self._shown:
+            self._shown = text
             with self.input.prevent(Input.Changed):
                 self.input.value = text
             self.input.cursor_position = len(text)
