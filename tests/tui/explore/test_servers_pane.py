@@ -62,7 +62,7 @@ async def test_a_pasted_command_line_is_tested_and_added(project):
     command = scripted()["command"]
     async with open_app(project.root, first=AddServer(), size=(80, 24)) as pilot:
         await paste(pilot, "command", "LEVEL='a b' \\\n  " + shlex.join(command) + "\n")
-        await see(pilot, "scripted.py '{}'")
+        await see(pilot, "command   LEVEL='a b'")
         await paste(pilot, "id", "mine")
         await pilot.press("ctrl+r")
         await see(pilot, "7 tools")

@@ -36,7 +36,9 @@ class DetailPane(Pane):
     BINDINGS = [
         Binding("ctrl+g", "cancel", "Cancel", id="try.cancel", tooltip="Cancel the call"),
         Binding("ctrl+t", "toggle_json", "JSON", id="try.json", tooltip="Switch between the form and its JSON"),
-        Binding("ctrl+s", "save_media", "Save media", id="try.save", tooltip="Save the answer's images, audio and blobs"),
+        Binding(
+            "ctrl+s", "save_media", "Save media", id="try.save", tooltip="Save the answer's images, audio and blobs"
+        ),
     ]
 
     def __init__(self) -> None:

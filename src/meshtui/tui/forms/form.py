@@ -237,7 +237,9 @@ class SchemaForm(Connected, Vertical):
                     self._set_text(field, text)
                 await self.show_rows()
 
-            self.app.push_screen(LongText(field.path, visible(field.text), lambda text: self._set_text(field, text)), done)
+            self.app.push_screen(
+                LongText(field.path, visible(field.text), lambda text: self._set_text(field, text)), done
+            )
 
     def _choose(self, row: Row) -> None:
         options = row.options
