@@ -11,7 +11,6 @@ import json
 import statistics
 import sys
 import tempfile
-import time
 import tomllib
 from contextlib import closing
 from dataclasses import dataclass
@@ -27,12 +26,10 @@ from meshtui.workspace.paths import Workspace
 from meshtui.workspace.store import Store
 
 THRESHOLDS = {
-    "words": {"short": 0.73, "azure": 0.95, "model-labelled": 0.42, "own": 0.55},
+    "words": {"short": 0.74, "azure": 0.95, "model-labelled": 0.45, "own": 0.55},
     "semantic": {"short": 0.84, "azure": 0.97, "model-labelled": 0.72, "own": 0.90},
 }
 """Of hit@5, over all of a group's queries."""
-UNMET_AIMS = {("words", "short"): 0.74, ("words", "model-labelled"): 0.45}
-"""Printed, not enforced. Once one is reached, it should become the threshold."""
 GROUPS = {"azure-e2e": "azure", "model-labelled": "model-labelled", "own": "own"}
 NEVER_STARTED = {"command": ["never-started"]}
 
@@ -106,8 +103,6 @@ def report(mode, outcomes):
         for part in ("tuning", "held out"):
             print_row(f"{group}, {part}", [item for item in own if item.part == part])
         print_row(f"{group}, all", own)
-        if own and hit(own, 5) < (aim := UNMET_AIMS.get((mode, group), 0)):
-            print(f"    short of the aim of {aim}; the threshold is {least}")
         if own and hit(own, 5) < least:
             missed.append(f"{mode}, {group}: hit@5 is {hit(own, 5):.3f}, below {least}")
     held_out = [item for item in outcomes if item.part == "held out"]
@@ -116,36 +111,16 @@ def report(mode, outcomes):
     return missed
 
 
-async def time_keystrokes(root, queries):
-    async with Mesh.open(root) as mesh:
-        started = time.perf_counter()
-        await mesh.tools.search("first")
-        print(f"  {len(mesh.tools.all()):,} tools; first search after {time.perf_counter() - started:.1f} s")
-        times = {"elapsed": [], "processor": []}
-        for query in queries[:: max(1, len(queries) // 25)]:
-            for end in range(1, min(len(query["query"]), 30) + 1):
-                started, used = time.perf_counter(), time.process_time()
-                await mesh.tools.search(query["query"][:end], limit=200, typing=True)
-                times["elapsed"].append((time.perf_counter() - started) * 1000)
-                times["processor"].append((time.process_time() - used) * 1000)
-        for clock, taken in times.items():
-            median, slow = statistics.median(taken), statistics.quantiles(taken, n=20)[-1]
-            print(f"  {len(taken):,} keystrokes, {clock} time: median {median:.1f} ms, 95th percentile {slow:.1f} ms")
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", nargs="?", type=Path)
     parser.add_argument("--mode", choices=THRESHOLDS, help="only this one")
     parser.add_argument("--tuning", action="store_true", help="leave the held-out queries unseen")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the workspace, and so its vectors, here")
-    parser.add_argument("--speed", type=int, metavar="COPIES", help="time keystrokes over this many copies instead")
     options = parser.parse_args()
     catalogs, queries = read_corpus(options.corpus) if options.corpus else read_own_set()
     if options.tuning:
         queries = [query for query in queries if part_of(query) == "tuning"]
-    if options.speed:
-        catalogs = {f"{name}{'-' * copy}": tools for copy in range(options.speed) for name, tools in catalogs.items()}
     if not has_libraries():
         print("The semantic extra is not installed.")
     missed = []
@@ -153,11 +128,7 @@ def main():
         root = options.keep or Path(scratch)
         for mode in [options.mode] if options.mode else THRESHOLDS if has_libraries() else ["words"]:
             prepare(root, catalogs, mode)
-            if options.speed:
-                print(mode)
-                asyncio.run(time_keystrokes(root, queries))
-            else:
-                missed += report(mode, asyncio.run(evaluate(root, queries)))
+            missed += report(mode, asyncio.run(evaluate(root, queries)))
     sys.exit("\n".join(missed) if missed and not options.tuning else 0)
 
 

@@ -4,6 +4,7 @@ import os
 import shlex
 from functools import cached_property
 from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, field_validator, model_validator
 
@@ -123,6 +124,11 @@ class ServerConfig(LaunchConfig):
             raise ValueError(f'type = "{self.type}" does not go with {sources[0]}; remove the type')
         if self.url is not None and not self.url.lower().startswith((*URL_SCHEMES, "${")):
             raise ValueError("url must start with http://, https://, ws:// or wss://")
+        if self.url is not None and "${" not in self.url:
+            try:
+                _ = urlsplit(self.url).port
+            except ValueError as error:
+                raise ValueError("url is malformed; check its host and its port") from error
         return self
 
     @property

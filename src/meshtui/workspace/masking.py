@@ -1,10 +1,11 @@
 """Keeps credentials out of screens, logs, exports and errors."""
 
+import base64
 import json
 import re
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from urllib.parse import quote
+from urllib.parse import quote, unquote_to_bytes
 
 from meshtui.values import Json
 from meshtui.workspace.config import ServerConfig
@@ -19,6 +20,8 @@ _CREDENTIAL_NAME = re.compile(
     r"authorization|cookie|token|secret|passw|credential|api[-_]?key|(^|[-_])(key|auth|pat)$", re.IGNORECASE
 )
 _URL_CREDENTIALS = re.compile(r"://(?:[^/@:]*:)?([^/@]*)@")
+_USER_AND_PASSWORD = re.compile(r"://([^/@:]*):?([^/@]*)@")
+_KEPT_IN_URLS = "!$%&'()*+,/:;=?@[\\]^`{|}"
 _ASSIGNMENT = re.compile(r"(?:^|[?&])([\w-]+)=([^&#\s]+)")
 _NAMED = re.compile(r"\$\{(?:env:)?(?P<name>\w+)")
 _PLACES = {"HOME", "PATH", "PWD", "TMPDIR", "USER", "USERPROFILE", WORKSPACE_VARIABLE}
@@ -43,11 +46,13 @@ class Masker:
 
     def add(self, secrets: Iterable[str]) -> None:
         spellings = set(self._spellings)
-        for secret in secrets:
+        # A header is sent without the newline that a pasted token often ends with.
+        for secret in (form for given in secrets for form in (given, given.strip())):
             if len(secret) >= MIN_SECRET_LENGTH:
                 in_json = _in_json([secret])
+                in_url = (quote(secret, safe=safe, errors="replace") for safe in ("", _KEPT_IN_URLS))
                 # Twice, for JSON that a text block holds inside a frame.
-                spellings.update((secret, quote(secret, safe="", errors="replace"), *in_json, *_in_json(in_json)))
+                spellings.update((secret, *in_url, *in_json, *_in_json(in_json)))
         # Longest first, so that a secret which holds another is masked whole.
         self._spellings = tuple(sorted(spellings, key=len, reverse=True))
 
@@ -88,6 +93,8 @@ def _secrets_of(config: ServerConfig, launch: Launch) -> Iterator[str]:
     for name, value in (*settings.headers.items(), *settings.env.items()):
         if is_credential(name):
             yield re.sub(r"^\w+ +", "", value) if name in settings.headers else value
+    for user, password in _USER_AND_PASSWORD.findall(settings.url or settings.base_url or ""):
+        yield base64.b64encode(unquote_to_bytes(f"{user}:{password}")).decode()
     words = launch.command
     for text in (settings.url or settings.base_url or "", *words, *settings.env.values()):
         yield from _URL_CREDENTIALS.findall(text)

@@ -140,6 +140,8 @@ def _explain_setting(details: ErrorDetails) -> tuple[str, str]:
         known = _keys_beside(path)
         hint = did_you_mean(_OTHER_CLIENTS_KEYS.get(path[-1], path[-1]), known)
         reason = f"unknown key.{hint or ' Known keys: ' + ', '.join(known) + '.'}"
+    elif path[2:3] == ["tools"] and len(path) == 4 and isinstance(details["input"], dict):
+        reason = 'put a name that has a dot in quotes, as in "cart.add" = "deny".'
     elif details["type"] == "literal_error":
         typed = unicodedata.normalize("NFKC", str(details["input"])).lower()
         choices = re.findall(r"'([^']+)'", reason)

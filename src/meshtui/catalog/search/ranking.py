@@ -2,13 +2,14 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from meshtui.catalog.search.documents import Document
 from meshtui.catalog.search.found import Confidence
-from meshtui.catalog.search.words import Query
+from meshtui.catalog.search.words import Query, other_verbs, spaced
 from meshtui.catalog.tool import Tool
 
 if TYPE_CHECKING:
@@ -18,6 +19,9 @@ _WORDS_BESIDE_MEANING = 0.2
 _UNRELATED = 0.2
 """The similarity below which a tool that shares no word with the query is left out."""
 _SERVER_WEIGHT = 0.3
+_NAME_WEIGHT = 0.4
+_SMALL_SERVER_POWER = 0.07
+_ROOT = 4
 _CONTENDERS = 200
 _ENOUGH_FOR_A_LIST = 20
 _PUNCTUATION = re.compile(r"[\W_]+")
@@ -56,7 +60,7 @@ def rank(
     # A few words typed into a list are a filter, and half a word means little to a model.
     is_filter = query.prefix is not None and len(query.terms) <= 2
     if vectors is None or (is_filter and len(words) >= _ENOUGH_FOR_A_LIST):
-        scores = _favour_servers(words, contenders, documents)
+        scores = _favour_servers(_weigh_tools(query, words, contenders, documents), contenders, documents)
     else:
         similarities = vectors.similarities(query.text, _UNRELATED, contenders)
         scores = _fuse({row: words[row] for row in contenders}, similarities, len(documents), is_filter)
@@ -83,6 +87,22 @@ def confidence(hits: Sequence[Hit], coverage: float) -> Confidence:
     return "high" if lead >= 0.08 and (first.similarity >= 0.5 or coverage == 1) else "medium"
 
 
+def _weigh_tools(
+    query: Query, words: dict[int, float], best: list[int], documents: Mapping[int, Document]
+) -> dict[int, float]:
+    """Favours a name that says nothing but what was asked, and a small server: a large one matches more by chance."""
+    sizes = Counter(document.tool.server for document in documents.values())
+    largest = max(sizes.values(), default=1)
+    asked = {word[:_ROOT] for term in query.terms for word in (term, *other_verbs(term))}
+    scores = dict(words)
+    for row in best:
+        tool = documents[row].tool
+        name = spaced(tool.wire_name).split()
+        share = sum(word[:_ROOT] in asked for word in name) / max(len(name), 1)
+        scores[row] *= (1 + _NAME_WEIGHT * share) * (largest / sizes[tool.server]) ** _SMALL_SERVER_POWER
+    return scores
+
+
 def _favour_servers(words: dict[int, float], best: list[int], documents: Mapping[int, Document]) -> dict[int, float]:
     """A server with several good matches is probably the one that is meant."""
     by_server: dict[str, list[int]] = {}
@@ -90,7 +110,7 @@ def _favour_servers(words: dict[int, float], best: list[int], documents: Mapping
         by_server.setdefault(documents[row].tool.server, []).append(row)
     scores = dict(words)
     for rows in by_server.values():
-        support = sum(words[row] for row in rows[:3]) / 3
+        support = sum(words[row] for row in sorted(rows, key=words.__getitem__)[-3:]) / 3
         for row in rows:
             scores[row] += _SERVER_WEIGHT * support
     return scores
