@@ -100,10 +100,19 @@ async def test_result_keys_follow_the_value(completer):
     assert await labels(completer, FOUND + '[issue["t|') == ["title"]
 
 
-async def test_variables_of_earlier_runs_are_completed(completer, variables):
+async def test_variables_of_earlier_runs_are_completed(mesh, completer, variables):
+    await mesh.core.runner.outcome(mesh.start_run(FOUND, notebook=variables.notebook))
     variables.note(FOUND)
     assert await labels(completer, "fou|") == ["found"]
     assert await labels(completer, 'found["|') == ["issues"]
+
+
+async def test_learned_result_keys_are_completed(mesh, completer):
+    marked = 'x = await mock.echo()\nx["|'
+    assert await labels(completer, marked) == []
+    await mesh.call("mock", "echo", {"colour": "red"})
+    await until(lambda: "colour" in mesh.tools.stub_file("mock"))
+    assert await labels(completer, marked) == ["colour"]
 
 
 async def test_the_type_checker_is_started_again_after_it_dies(completer):

@@ -98,7 +98,11 @@ class Candidates:
         code, cursor = self._code, self._cursor
         written = _NAME.findall(f"{code[: cursor.start]} {code[self._end :]}")
         taken = {*self._catalog.server_names.python.values(), "mesh", "", *_PYTHON_WORDS}
-        yield from (self.word(name, "") for name in dict.fromkeys([*written, *variables]) if name not in taken)
+        yield from (
+            self.word(name, "")
+            for name in dict.fromkeys([*written, *variables])
+            if name.isidentifier() and name not in taken
+        )
         yield self.word("mesh", "any tool, resource or prompt", suffix=".")
         if cursor.word:
             yield from (self.word(name, "Python") for name in _PYTHON_WORDS)

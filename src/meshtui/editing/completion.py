@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 
 from meshtui.catalog.catalog import Catalog
 from meshtui.catalog.tool import Tool
@@ -54,7 +55,7 @@ class Completer:
         if cursor.quote or not (cursor.word or asked or cursor.previous == "await"):
             return []
         names = _narrowed([*candidates.servers(), *candidates.names(self._variables.names)], cursor.word)
-        found = [*arguments, *names, *candidates.tools()]
+        found = [*arguments, *names, *islice(candidates.tools(), MAX_COMPLETIONS)]
         return sorted(found, key=lambda item: item.text != cursor.word)[:MAX_COMPLETIONS]
 
     def call_at(self, code: str, offset: int) -> CallSite | None:

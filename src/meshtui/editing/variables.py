@@ -16,7 +16,7 @@ class Variables:
 
     @property
     def names(self) -> list[str]:
-        return list(self._sources)
+        return self.notebook.names
 
     def note(self, code: str) -> None:
         """This code has run, and its variables were kept."""

@@ -58,6 +58,14 @@ async def test_typing_indents_comments_and_finds(project):
         assert editor.text.endswith("ab=1\n# ab\n")
 
 
+async def test_a_burst_of_keys_from_a_terminal_keeps_its_order(project):
+    async with open_code(project, "12") as (pilot, tab):
+        for key, character in (("end", None), ("3", "3"), ("backspace", None), ("4", "4"), ("alt+w", "w")):
+            pilot.app.post_message(events.Key(key, character))
+        await see(pilot, "not saved")
+        assert tab.editing.editor.text == "124"
+
+
 async def test_a_huge_line_stays_whole_and_one_past_the_limit_is_refused(project):
     async with open_code(project, "# first\n") as (pilot, tab):
         editor = tab.editing.editor

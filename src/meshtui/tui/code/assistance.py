@@ -9,6 +9,7 @@ from textual.widget import Widget
 from textual.widgets import Static
 from textual.worker import Worker
 
+from meshtui.catalog.observed import ShapesChanged
 from meshtui.catalog.tool import Tool
 from meshtui.editing.candidates import type_of
 from meshtui.editing.completion import MAX_ASSISTED_CHARACTERS, CallSite, Completer
@@ -45,7 +46,7 @@ class Assistance(Connected, Static):
 
     def on_mount(self) -> None:
         self._completer = Completer(self.mesh.core.services.catalog, self._variables)
-        self.refresh_on(self.check, ToolsChanged, ServerChanged, every=0.2)
+        self.refresh_on(self.check, ToolsChanged, ServerChanged, ShapesChanged, every=0.2)
 
     async def on_unmount(self) -> None:  # type: ignore[override]
         await self._completer.inference.close()
@@ -138,7 +139,7 @@ class Assistance(Connected, Static):
     def describe(self) -> None:
         if (editor := self.editor) is None:
             return
-        code, (row, column) = editor.text, editor.cursor_location
+        code, row = editor.text, editor.cursor_location[0]
         site = self._completer.call_at(code, editor.cursor_offset_in_text)
         if site and not (self._menu.chosen and self._menu.chosen.tool):
             self._show_api(site.tool)
@@ -158,7 +159,9 @@ class Assistance(Connected, Static):
             self.refresh_bindings()
         if isinstance(self.parent, Widget):
             number = len({(item.line, item.severity) for item in editor.findings} or problems)
-            self.parent.border_subtitle = f"{count(number, 'problem')} · " * bool(number) + f"{row + 1}:{column + 1}"
+            # Setting it draws the whole pane again.
+            if (subtitle := count(number, "problem") if number else "") != (self.parent.border_subtitle or ""):
+                self.parent.border_subtitle = subtitle
 
     def _signature(self, site: CallSite) -> Content:
         tool, parts = site.tool, []

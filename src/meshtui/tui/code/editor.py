@@ -6,8 +6,10 @@ from collections.abc import Callable
 from rich.style import Style
 from rich.text import Text
 from textual import events
+from textual.cache import LRUCache
 from textual.color import Color
 from textual.message import Message
+from textual.strip import Strip
 from textual.widgets.text_area import Edit, EditResult, Location, Selection
 
 from meshtui.editing import lines
@@ -40,6 +42,7 @@ class CodeEditor(TextEditor):
 
     def __init__(self, buffer: Buffer, take_key: Callable[[str], bool]) -> None:
         """`take_key` is offered each key first, and says whether it has used it."""
+        self._rows: LRUCache[object, Strip] = LRUCache(256)
         super().__init__(
             buffer.text,
             language="python" if _is_light(buffer.text) else None,
@@ -147,17 +150,48 @@ class CodeEditor(TextEditor):
                 text.stylize(Style(underline=finding is not self.failure, bgcolor=colour), start, end)
         return text
 
+    def _render_line(self, y: int) -> Strip:
+        """TextArea draws every row again after each key. Rows away from the cursor seldom differ."""
+        rows = self.wrapped_document._offset_to_line_info
+        if self.problems or not self.selection.is_empty or y + self.scroll_offset.y >= len(rows):
+            return super()._render_line(y)
+        row, section = rows[y + self.scroll_offset.y]
+        if row in (self.cursor_location[0], (self.matching_bracket_location or (-1,))[0]):
+            return super()._render_line(y)
+        layout = (self.size, self.virtual_size.width, self.wrap_width, self.gutter_width, self.scroll_offset.x)
+        key = (row, section, self.document[row], tuple(self._highlights.get(row, ())), layout, self.theme)
+        if key not in self._rows:
+            self._rows[key] = super()._render_line(y)
+        return self._rows[key]
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._rows.clear()
+
     async def _on_key(self, event: events.Key) -> None:
         if event.key == "escape":
             # TextArea would move the focus; the tab has better uses for the key.
             event.prevent_default()
-        if self._take_key(event.key) or self._edit_with(event):
+        if event.key.startswith("alt+") and event.is_printable:
+            event.prevent_default()
+        elif self._take_key(event.key) or self._edit_with(event) or await self._act_at_once(event.key):
             event.stop()
             event.prevent_default()
         elif event.is_printable:
             event.prevent_default()
             await super()._on_key(event)
             self.post_message(self.Typed(erased=False))
+
+    def check_consume_key(self, key: str, character: str | None = None) -> bool:
+        """A terminal sends alt+w with the character w, which TextArea would take for typing."""
+        return not key.startswith("alt+") and super().check_consume_key(key, character)
+
+    async def _act_at_once(self, key: str) -> bool:
+        """A binding runs once its key has bubbled up to the app, by when later keys of a burst have been typed."""
+        for binding in self._bindings.key_to_bindings.get(key, ()):
+            if binding.id is None and await self.run_action(binding.action):
+                return True
+        return False
 
     def action_delete_left(self) -> None:
         row, column = self.cursor_location

@@ -1,5 +1,8 @@
 """The list of completions that floats under the cursor."""
 
+from collections.abc import Iterator
+from itertools import islice
+
 from textual.content import Content
 from textual.geometry import Offset
 from textual.widgets import OptionList
@@ -15,6 +18,7 @@ class Menu(Connected, OptionList, can_focus=False):
     def __init__(self) -> None:
         super().__init__()
         self.items: list[Completion] = []
+        self._rest: Iterator[Content] = iter(())
         self.takes_enter = False
         """False while Enter is more likely to mean a new line."""
         self.display = False
@@ -28,10 +32,14 @@ class Menu(Connected, OptionList, can_focus=False):
         labels = [self.line(item.label, limit=48) for item in items]
         details = [self.line(item.detail, "dim", _WIDEST) for item in items]
         column = max(label.cell_length for label in labels)
-        self.set_options(
+        rows = (
             Content.assemble(" ", label.truncate(column, pad=True), "  ", detail)
             for label, detail in zip(labels, details, strict=True)
         )
+        # Each row is measured as it is added, and the next key will most likely replace them all.
+        self.set_options(islice(rows, ROWS + 1))
+        self._rest = rows
+        self.set_timer(0.3, lambda: self._add_rest() if self._rest is rows else None)
         self.highlighted = 0
         screen, height = self.screen.size, min(len(items), ROWS)
         width = min(column + max(detail.cell_length for detail in details) + 5, _WIDEST, screen.width)
@@ -42,9 +50,14 @@ class Menu(Connected, OptionList, can_focus=False):
         self.refresh(layout=True)
 
     def hide(self) -> None:
-        self.items, self.display = [], False
+        self.items, self._rest, self.display = [], iter(()), False
+
+    def _add_rest(self) -> None:
+        if rows := list(self._rest):
+            self.add_options(rows)
 
     def step(self, rows: int) -> None:
+        self._add_rest()
         self.takes_enter = True
         target = (self.highlighted or 0) + rows
         self.highlighted = target % len(self.items) if abs(rows) == 1 else max(min(target, len(self.items) - 1), 0)
