@@ -189,7 +189,7 @@ class CodeEditor(TextEditor):
     async def _act_at_once(self, key: str) -> bool:
         """A binding runs once its key has bubbled up to the app, by when later keys of a burst have been typed."""
         for binding in self._bindings.key_to_bindings.get(key, ()):
-            if binding.id is None and await self.run_action(binding.action):
+            if binding.id is None and await self.app.run_action(binding.action, self):
                 return True
         return False
 
