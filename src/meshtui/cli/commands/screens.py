@@ -1,6 +1,9 @@
 """The commands that open the TUI."""
 
+import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -11,14 +14,16 @@ from meshtui.errors import UsageError
 
 commands = typer.Typer()
 
+HUNG_UP = 129
+
 
 @commands.command()
 def demo() -> None:
     """Open the TUI on a scratch workspace with two sample servers."""
-    _require_terminal()
-    from meshtui.tui.launch import open_demo
+    with _terminal():
+        from meshtui.tui.launch import open_demo
 
-    raise typer.Exit(open_demo())
+        raise typer.Exit(open_demo())
 
 
 @commands.command("open")
@@ -35,7 +40,11 @@ def open_file(
 
 
 def open_tui(invocation: Invocation, file: Path | None = None) -> None:
-    _require_terminal()
+    with _terminal():
+        _open(invocation, file)
+
+
+def _open(invocation: Invocation, file: Path | None) -> None:
     from meshtui.tui.launch import open_demo, open_workbench
     from meshtui.tui.requests import AddServer, ImportServers, OpenFile, TabRequest
     from meshtui.workspace.paths import Workspace
@@ -56,6 +65,13 @@ def open_tui(invocation: Invocation, file: Path | None = None) -> None:
         raise typer.Exit(open_workbench(workspace, first))
 
 
-def _require_terminal() -> None:
+@contextmanager
+def _terminal() -> Iterator[None]:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UsageError("The TUI needs a terminal. `meshtui --help` lists the commands that do not.")
+    try:
+        yield
+    finally:
+        if not sys.stdin.isatty():
+            # The terminal has hung up, and all is closed. Textual's input thread would spin on it and block the exit.
+            os._exit(HUNG_UP)
