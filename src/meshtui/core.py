@@ -5,7 +5,6 @@ import itertools
 import logging
 import sqlite3
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 from meshtui.augmentations.notes import Notes
@@ -80,9 +79,12 @@ class Core:
         self._stop = asyncio.Event()
         self._sweep()
         self.traffic = TrafficLog.of(workspace)
-        tell = partial(asyncio.get_running_loop().call_soon_threadsafe, events.emit)
+        soon = asyncio.get_running_loop().call_soon_threadsafe
         self.recorder = Recorder(
-            self.traffic.path, mask, "tui" if interactive else "cli", lambda text: tell(Notice(text, "warning"))
+            self.traffic.path,
+            mask,
+            "tui" if interactive else "cli",
+            lambda text: soon(events.emit, Notice(text, "warning")),
         )
         servers.tap_listeners.append(self.recorder.record)
         self._polling = asyncio.create_task(self._poll())

@@ -1,6 +1,7 @@
 import asyncio
 
 import pytest
+from textual import events
 
 from meshtui.tui.review import tab as review_tab
 from meshtui.tui.widgets.text_editor import TextEditor
@@ -178,3 +179,28 @@ async def test_a_note_is_shown_as_a_diff_and_a_long_argument_says_what_is_left_o
         await see(pilot, "more lines")
         tab.detail.sheet.scroll_end(animate=False)
         await see(pilot, "200,002 more characters not shown")
+
+
+async def test_tab_leads_from_the_queue_through_the_same_proposal(project):
+    async with open_app(project.root, size=(80, 24)) as pilot:
+        for number in (1, 2):
+            await ask(pilot, f"await mock.echo(seen='earlier')\nawait mock.bump(n={number})")
+        await pilot.app.mesh.proposals.reject(pilot.app.mesh.proposals.pending_ids()[0])
+        tab = await pilot.app.show_tab("review")
+        await see(pilot, "Done so far")
+        await pilot.press("tab", "tab", "tab")
+        await see(pilot, "R mock.echo")
+        assert tab.detail.proposal.arguments == {"n": 2}
+
+
+@pytest.mark.parametrize(("first", "then"), [("r", "Reject mock.bump"), ("slash", "a/a")])
+async def test_letters_typed_ahead_of_a_dialog_or_the_filter_approve_nothing(project, first, then):
+    async with open_app(project.root) as pilot:
+        await ask(pilot, "await mock.bump(n=1)")
+        tab = await pilot.app.show_tab("review")
+        await until(lambda: tab.is_armed and pilot.app.focused)
+        for key in (first, "a", "slash", "a"):
+            pilot.app.post_message(events.Key(key, "/" if key == "slash" else key))
+        await see(pilot, then)
+        await pilot.pause()
+        assert len(pilot.app.mesh.proposals.pending_ids()) == 1

@@ -12,7 +12,7 @@ _HARMLESS_START = 3
 def safe_length(text: str, mask: Masker) -> int:
     """How much of `text` can be masked by itself, whatever comes after it."""
     cut = len(text)
-    for secret in mask._spellings:
+    for secret in mask.spellings:
         start = text.find(secret[0], max(len(text) - len(secret) + 1, 0))
         while start >= 0 and not secret.startswith(text[start:]):
             start = text.find(secret[0], start + 1)
@@ -23,7 +23,7 @@ def safe_length(text: str, mask: Masker) -> int:
 def _before_secrets(text: str, cut: int, mask: Masker) -> int:
     """`cut`, moved back until no secret lies across it."""
     while True:
-        starts = (text.find(item, max(cut - len(item) + 1, 0), cut + len(item) - 1) for item in mask._spellings)
+        starts = (text.find(item, max(cut - len(item) + 1, 0), cut + len(item) - 1) for item in mask.spellings)
         earliest = min((start for start in starts if start >= 0), default=cut)
         if earliest == cut:
             return cut

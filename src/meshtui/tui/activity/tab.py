@@ -31,11 +31,11 @@ class ActivityTab(Tab):
         self.code, self.calls, self.result = RunCode(), RunCalls(), RunResult()
         self.record: RunRecord | None = None
         self._is_auditing = False
-        self._follows_newest = True
 
     def compose(self) -> ComposeResult:
-        yield Vertical(self.runs, self.audit, id="activity-lists")
+        yield self.runs
         yield Vertical(self.code, self.calls, self.result, id="activity-details")
+        yield self.audit
 
     def on_mount(self) -> None:
         self.refresh_on(self._follow, RunChanged, StoreChanged, ProposalsChanged, ConfigChanged, every=0.2)
@@ -47,7 +47,6 @@ class ActivityTab(Tab):
 
     def on_rows_moved(self, event: Rows.Moved) -> None:
         self._is_auditing = event.rows is self.audit.rows
-        self._follows_newest = self.runs.rows.index == 0
         self._display()
 
     def on_input_changed(self) -> None:
@@ -80,10 +79,11 @@ class ActivityTab(Tab):
     def _follow(self) -> None:
         if not self.display:
             return
+        was_on_newest = self.runs.rows.index == 0
         self.runs.reload()
         self.audit.reload()
         is_reading = self.query_one("#activity-details").has_focus_within
-        if self._follows_newest and self.runs.rows.index and not is_reading:
+        if was_on_newest and self.runs.rows.index and not is_reading:
             self.runs.rows.show(self.runs.rows.items, select=self.runs.rows.items[0].id)
         self._display()
 

@@ -132,7 +132,8 @@ class PreviewPane(Pane):
 
     def show(self, target: Target | None, markdown: str) -> None:
         mesh = self.mesh
-        tool = target and next((tool for tool in mesh.tools.all(target.server) if covers(target, tool)), None)
+        covered = (tool for tool in mesh.tools.all(target.server) if covers(target, tool)) if target else iter(())
+        tool = next(covered, None)
         if target is None or tool is None:
             self.view.show("")
             return

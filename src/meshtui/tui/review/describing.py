@@ -81,7 +81,9 @@ def describe(proposal: Proposal, mask: Masker, *, agent_has_left: bool = False, 
         for side, text in (("old", diff.before), ("new", diff.after))
     }
     leaves = [] if proposal.is_note else list(_leaves(arguments, ""))
-    values = [(label, in_full.get(value, value) if _is_text(value) else value) for label, value in leaves[:MAX_VALUES]]
+    values: list[tuple[str, Json]] = [
+        (label, in_full.get(value, value) if _is_text(value) else value) for label, value in leaves[:MAX_VALUES]
+    ]
     short = [(label, value) for label, value in values if not _is_text(value)]
     lines += _table(short) if leaves or proposal.is_note else [remark("No arguments.")]
     for diff, shown in diffs:

@@ -54,12 +54,15 @@ class ReviewTab(Tab):
         self._source: ProposalList = self.waiting
         self._shown: object = ()
         self._record: RunRecord | None = None
+        self._is_asking = False
         self._patience = ARRIVED_SECONDS
         self._armed_at: float | None = None
 
     def compose(self) -> ComposeResult:
-        yield Vertical(self.waiting, self.decided, id="proposal-lists")
+        # In this order, Tab leads from the queue to its proposal without passing through the history.
+        yield self.waiting
         yield Vertical(self.detail, self.snippet, self.done, id="proposal-details")
+        yield self.decided
 
     def on_mount(self) -> None:
         self.refresh_on(self._follow_queue, ProposalsChanged, StoreChanged, every=0.01)
@@ -83,7 +86,7 @@ class ReviewTab(Tab):
         return self._armed_at is not None and time.monotonic() >= self._armed_at and bool(self.detail.region.area)
 
     def on_rows_moved(self, event: Rows.Moved) -> None:
-        self._source = self.waiting if event.rows is self.waiting.rows else self.decided
+        self._source = self.decided if event.rows is self.decided.rows and event.rows.items else self.waiting
         if any(item.state != "pending" for item in self.waiting.rows.items):
             self.waiting.reload()
         self._display(CHOSEN_SECONDS)
@@ -171,6 +174,9 @@ class ReviewTab(Tab):
 
     def _seen(self) -> Proposal | None:
         """The proposal that a key may decide. A key that comes too early starts the wait again."""
+        if self._is_asking:
+            # A letter of a reason, typed before its dialog has opened.
+            return None
         self._display()
         if not self.detail.region.area:
             self.screen.minimize()
@@ -184,8 +190,15 @@ class ReviewTab(Tab):
         return None
 
     def _ask(self, work: Callable[[Proposal], Awaitable[None]]) -> None:
+        async def ask(proposal: Proposal) -> None:
+            try:
+                await work(proposal)
+            finally:
+                self._is_asking = False
+
         if proposal := self._seen():
-            self.attempt(lambda: work(proposal))
+            self._is_asking = True
+            self.attempt(lambda: ask(proposal))
 
     def _decide(self, proposals: list[Proposal], decide: Callable[[], Awaitable[list[Decision]]]) -> None:
         async def carry_out() -> None:

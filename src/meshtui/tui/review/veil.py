@@ -12,7 +12,7 @@ from meshtui.workspace.masking import MASK, Masker
 class Veil:
     def __init__(self, proposal: Proposal, mask: Masker) -> None:
         # The id is made after the arguments, so an agent cannot write a stand-in and have a secret put in its place.
-        self._stand_ins = {secret: f"{MASK}{digest([proposal.id, secret])[:6]}" for secret in mask._spellings}
+        self._stand_ins = {secret: f"{MASK}{digest([proposal.id, secret])[:6]}" for secret in mask.spellings}
         self.arguments = _each_text(proposal.arguments, self._cover)
         """With a stand-in for each secret."""
         self.hides_something = self.arguments != proposal.arguments

@@ -12,7 +12,7 @@ from textual.message import Message
 from meshtui.errors import MeshError
 from meshtui.servers.traffic.log import Exchange, TrafficFilter
 from meshtui.tui.traffic.filtering import parse_filter
-from meshtui.tui.widgets.rows import ListPane, spread
+from meshtui.tui.widgets.rows import ListPane, Rows, spread
 from meshtui.tui.widgets.timeline import duration
 
 ROWS_SHOWN = 1_000
@@ -90,11 +90,10 @@ class Frames(ListPane[Exchange]):
         self.is_paused, self.is_following, self._loaded = False, True, None
         self.reload()
 
-    def on_rows_moved(self) -> None:
-        is_last = self.rows.index >= len(self.rows.items) - 1
-        if is_last and not self.is_following and not self.is_paused:
+    def on_rows_moved(self, event: Rows.Moved) -> None:
+        if event.is_at_end and not self.is_following and not self.is_paused:
             self.follow()
-        self.is_following = is_last
+        self.is_following = event.is_at_end
         self.describe()
 
     async def keep_up(self) -> None:
@@ -128,7 +127,8 @@ class Frames(ListPane[Exchange]):
         if is_new_question or (self._loaded != (wanted, newest) and not self.is_paused):
             items = await asyncio.to_thread(log.exchanges, wanted, ROWS_SHOWN)
             self._loaded, selected = (wanted, newest), self.rows.selected
-            self.is_following |= is_new_question
+            # The list itself is asked too, since word of a key may still be on its way.
+            self.is_following = is_new_question or (self.is_following and self.rows.index >= len(self.rows.items) - 1)
             is_overtaken = selected is not None and bool(items) and selected.number < items[0].number
             if is_new_question or not (self.is_paused or (is_overtaken and not self.is_following)):
                 self._shown_through = newest

@@ -1,6 +1,7 @@
 """The Traffic tab: every frame, with its answer."""
 
 import asyncio
+import time
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -17,6 +18,9 @@ from meshtui.tui.traffic.dialogs import Comparison, Resend
 from meshtui.tui.traffic.filtering import Field, with_term
 from meshtui.tui.traffic.frames import Frames
 from meshtui.tui.widgets.dialogs import Choose
+
+FOLLOWED_DETAIL_SECONDS = 0.5
+"""Nobody reads faster, and drawing every frame of a flood would keep keys waiting."""
 
 
 class TrafficTab(Tab):
@@ -39,6 +43,7 @@ class TrafficTab(Tab):
         super().__init__()
         self.frames, self.request, self.answer = Frames(), RequestPane(), AnswerPane()
         self._shown: Exchange | None = None
+        self._displayed_at = 0.0
 
     def compose(self) -> ComposeResult:
         yield self.frames
@@ -153,6 +158,9 @@ class TrafficTab(Tab):
         raise UsageError("Only a request that has been answered can be compared.")
 
     async def _display(self) -> None:
+        if self.frames.is_following:
+            await asyncio.sleep(self._displayed_at + FOLLOWED_DETAIL_SECONDS - time.monotonic())
+        self._displayed_at = time.monotonic()
         frames = await asyncio.to_thread(self.mesh.core.traffic.exchange, self._shown.number) if self._shown else []
         self.request.show(frames)
         self.answer.show(frames)

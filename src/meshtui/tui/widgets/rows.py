@@ -45,6 +45,7 @@ class Rows(Connected, ScrollView, Generic[T], can_focus=True):
         def __init__(self, rows: "Rows[Any]") -> None:
             super().__init__()
             self.rows = rows
+            self.is_at_end = rows.index >= len(rows.items) - 1
 
     class Chosen(Message):
         """Enter or a double click."""
@@ -128,7 +129,8 @@ class ListPane(Pane, Generic[T]):
     EMPTY: ClassVar[str] = ""
     FILTER_HINT: ClassVar[str] = "Filter"
     BINDINGS = [
-        Binding("slash", "filter", "Filter", id="list.filter", tooltip="Filter the list"),
+        # With priority, it acts before the next key is handed out, so letters typed right after it reach the filter.
+        Binding("slash", "filter", "Filter", id="list.filter", tooltip="Filter the list", priority=True),
         Binding("escape", "clear_filter", show=False),
     ]
 
@@ -169,7 +171,6 @@ class ListPane(Pane, Generic[T]):
 
     def action_filter(self) -> None:
         self.filter.display = True
-        # At once, or the letters typed next would reach the list, where they are commands.
         self.screen.set_focus(self.filter)
 
     def action_clear_filter(self) -> None:
