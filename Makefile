@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 CORPUS ?=
 
 NPM_PACKAGES := @modelcontextprotocol/server-everything@2026.8.31 @modelcontextprotocol/server-filesystem@2026.8.31 \
-	@modelcontextprotocol/server-memory@2026.8.31 @modelcontextprotocol/sdk@1 @octokit/openapi@23.0.2
+	@modelcontextprotocol/server-memory@2026.8.31 @modelcontextprotocol/sdk@1.32.3 @octokit/openapi@23.0.2
 
 ifneq ($(shell command -v uv),)
 make_venv = uv venv --quiet --allow-existing --python $(PYTHON) $(1)
@@ -38,7 +38,7 @@ conformance: $(VENV)/.installed-test
 	$(BIN)/python tests/conformance/server.py
 
 faults: $(VENV)/.installed-test
-	$(BIN)/python -m tests.faults.kill_rounds --rounds 200
+	$(BIN)/python tests/faults/kill_rounds.py --rounds 200 --seed 1
 
 eval: $(VENV)/.installed-dev
 	$(BIN)/python benchmarks/search_eval.py $(CORPUS)

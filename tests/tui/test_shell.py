@@ -59,6 +59,15 @@ async def test_the_palette_runs_an_action_and_the_choice_of_theme_is_kept(projec
         await until(lambda: load_settings().theme == "paper")
 
 
+async def test_the_palette_reaches_an_action_in_another_tab(project):
+    async with open_app(project.root) as pilot:
+        await pilot.app.perform(next(action for action in tab_actions() if action.binding.id == "code.run"))
+        assert (
+            pilot.app.current_tab,
+            [item for item in pilot.app._notifications if "nothing to do" in item.message],
+        ) == ("code", [])
+
+
 async def test_a_key_is_rebound_and_a_theme_reloads_when_it_is_saved(project):
     write(settings_file(), 'theme = "mine"\n[keys]\napp.help = "f12"\n')
     write(user_folder() / "mine.toml", 'primary = "#112233"')

@@ -130,7 +130,7 @@ class Workbench(ThemedApp[None]):
         owner = next((node for node in (tab, *tab.query(Pane)) if action.owner in type(node).__mro__), None)
         if isinstance(owner, Pane):
             owner.enter()
-        if owner is None or not await owner.run_action(action.binding.action):
+        if owner is None or not await self.run_action(action.binding.action, owner):
             self.notify(f"{action.title}: there is nothing to do it to at the moment.")
 
     def copy(self, text: str) -> None:
