@@ -1,42 +1,47 @@
-# mypy: ignore-errors
 """A snippet's own exception classes. The sandbox raises only builtin ones, so each travels inside one of those."""
 
-_carried = {}
-_bases = {}
-_raised = {}
+from typing import Any, Self
+
+_carried: dict[int, tuple[BaseException, "Error"]] = {}
+_bases: dict[str, type] = {}
+_raised: dict[int, type["Error"]] = {}
 
 
 class Error:
-    def __new__(cls, *args, **named):
+    args: tuple[object, ...]
+    __cause__: object
+    _builtin: type[BaseException]
+
+    def __new__(cls, *args: object, **named: Any) -> Self:
         error = object.__new__(cls)
         error.args, error.__cause__ = args, None
         return error
 
-    def __init__(self, *args):
+    def __init__(self, *args: object) -> None:
         self.args = args
 
-    def __str__(self):
+    def __str__(self) -> str:
         return "" if not self.args else str(self.args[0] if len(self.args) == 1 else self.args)
 
-    def __repr__(self):
+    def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(repr(item) for item in self.args)})"
 
 
-def base(builtin):
+def base(builtin: type[BaseException]) -> type:
     if builtin.__name__ not in _bases:
-        members = {"_builtin": builtin}
+        members: dict[str, object] = {"_builtin": builtin}
         if builtin is KeyError:
             members["__str__"] = lambda self: repr(self.args[0]) if len(self.args) == 1 else Error.__str__(self)
         _bases[builtin.__name__] = type(builtin.__name__, (Error,), members)
     return _bases[builtin.__name__]
 
 
-def make(builtin, *args):
+def make(builtin: type[BaseException], *args: object) -> object:
     """A builtin exception, which in the sandbox holds at most one string."""
     return builtin(*args) if len(args) < 2 and all(isinstance(item, str) for item in args) else base(builtin)(*args)
 
 
-def wrap(error, *cause):
+def wrap(error: Any, *cause: Any) -> object:
     if isinstance(error, type) and issubclass(error, Error):
         error = error()
     if not isinstance(error, Error):
@@ -49,21 +54,21 @@ def wrap(error, *cause):
     return carrier
 
 
-def unwrap(carrier):
+def unwrap(carrier: object) -> object:
     return _carried.get(id(carrier), (None, carrier))[1]
 
 
-def is_instance(value, kinds):
+def is_instance(value: object, kinds: Any) -> bool:
     value = unwrap(value)
     return isinstance(value, kinds) or (isinstance(value, Error) and isinstance(value._builtin(), kinds))
 
 
-def carriers(*clauses):
+def carriers(*clauses: Any) -> tuple[type, ...]:
     """The builtin classes that these `except` clauses need caught. The rest pass by, and so keep their line."""
     kinds = [kind for clause in clauses for kind in (clause if isinstance(clause, tuple) else (clause,))]
     own = [raised._builtin for raised in _raised.values() if issubclass(raised, tuple(kinds))]
     return tuple(own + [kind for kind in kinds if not issubclass(kind, Error)])
 
 
-def is_subclass(kind, kinds):
+def is_subclass(kind: Any, kinds: Any) -> bool:
     return issubclass(kind, kinds) or (issubclass(kind, Error) and issubclass(kind._builtin, kinds))

@@ -1,26 +1,27 @@
-# mypy: ignore-errors
 """Methods and class methods that the sandbox's own types lack. Any other object keeps its own."""
 
 import collections
 import datetime
 import functools
+from typing import Any, Callable
+
+IsoCalendarDate = collections.namedtuple("IsoCalendarDate", "year week weekday")
 
 
-def isocalendar(day, /, *given, **named):
+def isocalendar(day: Any, /, *given: Any, **named: Any) -> Any:
     if not isinstance(day, (datetime.date, datetime.datetime)):
         return day.isocalendar(*given, **named)
-    parts = map(int, day.strftime("%G %V %u").split())
-    return collections.namedtuple("IsoCalendarDate", "year week weekday")(*parts)
+    return IsoCalendarDate(*map(int, day.strftime("%G %V %u").split()))
 
 
-def translate(text, /, *given, **named):
+def translate(text: Any, /, *given: Any, **named: Any) -> Any:
     if not isinstance(text, str):
         return text.translate(*given, **named)
     found = [given[0].get(ord(char), char) for char in text]
     return "".join(chr(item) if isinstance(item, int) else item or "" for item in found)
 
 
-def difference_update(owner, /, *others):
+def difference_update(owner: Any, /, *others: Any) -> Any:
     if not isinstance(owner, set):
         return owner.difference_update(*others)
     for item in [item for other in others for item in other]:
@@ -28,14 +29,14 @@ def difference_update(owner, /, *others):
     return None
 
 
-def intersection_update(owner, /, *others):
+def intersection_update(owner: Any, /, *others: Any) -> Any:
     if not isinstance(owner, set):
         return owner.intersection_update(*others)
     return difference_update(owner, *[owner - set(other) for other in others])
 
 
-def _of_sets(name, combine):
-    def method(owner, /, *others, **named):
+def _of_sets(name: str, combine: Callable[..., Any]) -> Callable[..., Any]:
+    def method(owner: Any, /, *others: Any, **named: Any) -> Any:
         if not isinstance(owner, (set, frozenset)):
             return getattr(owner, name)(*others, **named)
         return functools.reduce(combine, map(set, others), owner.copy())
@@ -48,7 +49,7 @@ intersection = _of_sets("intersection", lambda left, right: left & right)
 difference = _of_sets("difference", lambda left, right: left - right)
 
 
-def move_to_end(owner, /, key, last=True):
+def move_to_end(owner: Any, /, key: Any, last: bool = True) -> Any:
     if not isinstance(owner, dict):
         return owner.move_to_end(key, last)
     owner[key] = owner.pop(key)
@@ -57,7 +58,7 @@ def move_to_end(owner, /, key, last=True):
     return None
 
 
-def popitem(owner, /, last=True):
+def popitem(owner: Any, /, last: bool = True) -> Any:
     if not isinstance(owner, dict):
         return owner.popitem(last)
     if last or not owner:
@@ -66,27 +67,27 @@ def popitem(owner, /, last=True):
     return key, owner.pop(key)
 
 
-def class_of(value):
+def class_of(value: object) -> type:
     return type(value)
 
 
-def item_getter(owner):
+def item_getter(owner: Any) -> Callable[[Any], Any]:
     return lambda key: owner[key]
 
 
-def maketrans(old, new=None, dropped=""):
+def maketrans(old: Any, new: str | None = None, dropped: str = "") -> dict[int, Any]:
     if new is None:
         return {ord(key) if isinstance(key, str) else key: value for key, value in old.items()}
     return dict(zip(map(ord, old), map(ord, new), strict=True)) | dict.fromkeys(map(ord, dropped))
 
 
-def utcnow():
+def utcnow() -> datetime.datetime:
     return datetime.datetime.now(datetime.timezone.utc).replace(tzinfo=None)
 
 
-def utcfromtimestamp(seconds):
+def utcfromtimestamp(seconds: float) -> datetime.datetime:
     return datetime.datetime.fromtimestamp(seconds, datetime.timezone.utc).replace(tzinfo=None)
 
 
-def today():
+def today() -> datetime.datetime:
     return datetime.datetime.now()

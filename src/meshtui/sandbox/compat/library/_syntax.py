@@ -1,62 +1,65 @@
-# mypy: ignore-errors
 """What rewritten statements and expressions call."""
 
 from functools import partial
 from itertools import count
+from typing import Any, Callable, Iterable, Iterator, Self
 
-END = []
-DELETED = []
-_tested = [None]
+_constants: dict[str, list[str]]
+_METHODS = _constants
+
+END: list[None] = []
+DELETED: list[None] = []
+_tested: list[object] = [None]
 
 
 class Generator:
     """`step(thrown)` runs to the next yield and gives `(value,)`, or None at the end."""
 
-    def __init__(self, step):
-        self._step = step
+    def __init__(self, step: Callable[[BaseException | None], Any]) -> None:
+        self._step: Callable[[BaseException | None], Any] | None = step
 
-    def advance(self, thrown=None):
+    def advance(self, thrown: BaseException | None = None) -> tuple[Any] | None:
         step, self._step = self._step, None
         box = step(thrown) if step else None
         self._step = step if box else None
         return box
 
-    def close(self):
+    def close(self) -> None:
         try:
             self.advance(SystemExit())
         except SystemExit:
             return
 
-    def __iter__(self):
+    def __iter__(self) -> Self:
         return self
 
-    def __next__(self):
+    def __next__(self) -> Any:
         if box := self.advance():
             return box[0]
         raise StopIteration
 
-    def __contains__(self, value):
+    def __contains__(self, value: Any) -> bool:
         return any(map(lambda item: item == value, self))  # noqa: C417
 
-    def __repr__(self):
+    def __repr__(self) -> str:
         return "<generator object>"
 
 
 class AsyncGenerator:
-    def __init__(self, step):
-        self._step = step
+    def __init__(self, step: Callable[[BaseException | None], Any]) -> None:
+        self._step: Callable[[BaseException | None], Any] | None = step
 
-    async def advance(self, thrown=None):
+    async def advance(self, thrown: BaseException | None = None) -> tuple[Any] | None:
         step, self._step = self._step, None
         box = await step(thrown) if step else None
         self._step = step if box else None
         return box
 
-    def __aiter__(self):
+    def __aiter__(self) -> Self:
         return self
 
 
-def pull(iterator, default=END):
+def pull(iterator: Any, default: Any = END) -> Any:
     """Like `next`, but from Python code, which may recurse deeply and may reach a server."""
     if not isinstance(iterator, Generator):
         return next(iterator, default)
@@ -64,7 +67,7 @@ def pull(iterator, default=END):
     return box[0] if box else default
 
 
-def drain(iterable):
+def drain(iterable: Iterable[Any]) -> Iterable[Any]:
     if not isinstance(iterable, Generator):
         return iterable
     items = []
@@ -73,23 +76,23 @@ def drain(iterable):
     return items
 
 
-async def pull_async(iterator, default=END):
+async def pull_async(iterator: Any, default: Any = END) -> Any:
     box = await iterator.advance()
     return box[0] if box else default
 
 
-async def collect(iterable):
+async def collect(iterable: Any) -> list[Any]:
     iterator, items = iterable.__aiter__(), []
     while box := await iterator.advance():
         items.append(box[0])
     return items
 
 
-def lazy(iterable, expand, nested):
+def lazy(iterable: Iterable[Any], expand: Callable[[Any], list[Any]], nested: bool) -> Generator:
     """A generator expression. `expand(item)` lists its value, or its inner loop, if the item passes."""
     loops = [iter(iterable)]
 
-    def step(thrown):
+    def step(thrown: BaseException | None) -> tuple[Any] | None:
         if thrown is not None:
             raise thrown
         while (item := pull(loops[-1])) is not END or len(loops) > 1:
@@ -106,33 +109,33 @@ def lazy(iterable, expand, nested):
     return Generator(step)
 
 
-def lazy_any(generator):
+def lazy_any(generator: Generator) -> bool:
     while box := generator.advance():
         if box[0]:
             return True
     return False
 
 
-def lazy_all(generator):
+def lazy_all(generator: Generator) -> bool:
     return not lazy_any(lazy(generator, lambda item: [not item], False))
 
 
-def lazy_next(generator, default=END):
+def lazy_next(generator: Generator, default: Any = END) -> Any:
     if (item := pull(generator, default)) is END:
         raise StopIteration
     return item
 
 
-def lazy_enumerate(iterable, start=0):
+def lazy_enumerate(iterable: Iterable[Any], start: int = 0) -> Generator:
     numbers = count(start)
     return lazy(iterable, lambda item: [(next(numbers), item)], False)
 
 
-def lazy_zip(*iterables):
+def lazy_zip(*iterables: Iterable[Any]) -> Iterator[Any]:
     return map(lambda *items: items, *iterables) if iterables else iter(())
 
 
-def delete_item(container, key):
+def delete_item(container: Any, key: Any) -> None:
     if isinstance(container, list) and isinstance(key, slice):
         for index in sorted(list(range(len(container)))[key], reverse=True):
             container.pop(index)
@@ -142,13 +145,13 @@ def delete_item(container, key):
         container.__delitem__(key)
 
 
-def undeleted(value, name):
+def undeleted(value: Any, name: str) -> Any:
     if value is DELETED:
         raise NameError(f"name '{name}' is not defined")
     return value
 
 
-def bound_method(owner, name, call, is_called=False):
+def bound_method(owner: Any, name: str, call: Callable[..., Any], is_called: bool = False) -> Any:
     """`owner.name` as a value, which the sandbox has only for the snippet's own classes."""
     if isinstance(owner, type) and name in _METHODS.get(owner.__name__, ()):
         return call
@@ -159,12 +162,12 @@ def bound_method(owner, name, call, is_called=False):
     return getattr(owner, name)
 
 
-def has_attribute(owner, name):
+def has_attribute(owner: Any, name: str) -> bool:
     kind = owner if isinstance(owner, type) else type(owner)
     return hasattr(owner, name) or hasattr(owner, "_describes_" + name) or name in _METHODS.get(kind.__name__, ())
 
 
-def get_attribute(owner, name, *default):
+def get_attribute(owner: Any, name: str, *default: Any) -> Any:
     if hasattr(owner, name) or not has_attribute(owner, name):
         return getattr(owner, name, *default)
     return bound_method(owner, name, eval(f"lambda owner, /, *given, **named: owner.{name}(*given, **named)"))
@@ -173,10 +176,10 @@ def get_attribute(owner, name, *default):
 class Descriptor:
     """A property, static method or class method. It is kept under another name, so it is never read raw."""
 
-    def __init__(self, kind, function):
+    def __init__(self, kind: str, function: Callable[..., Any]) -> None:
         self.kind, self.function, self.write = kind, function, None
 
-    def read(self, owner):
+    def read(self, owner: Any) -> Any:
         if self.kind == "staticmethod":
             return self.function
         if self.kind == "classmethod":
@@ -187,13 +190,13 @@ class Descriptor:
 class Attributes:
     """`owner.name` as the target of an assignment, where it may be a property."""
 
-    def __init__(self, owner):
+    def __init__(self, owner: Any) -> None:
         self._owner = owner
 
-    def __getitem__(self, name):
+    def __getitem__(self, name: str) -> Any:
         return get_attribute(self._owner, name)
 
-    def __setitem__(self, name, value):
+    def __setitem__(self, name: str, value: Any) -> None:
         descriptor = getattr(self._owner, "_describes_" + name, None)
         if descriptor is None:
             setattr(self._owner, name, value)
@@ -203,7 +206,7 @@ class Attributes:
             descriptor.write(self._owner, value)
 
 
-def inherited(own_class, owner, name):
+def inherited(own_class: type, owner: Any, name: str) -> Any:
     """`super().name`."""
     order = list((owner if isinstance(owner, type) else type(owner)).__mro__)
     if any(len(kind.__bases__) > 1 for kind in order[:-1]):
@@ -216,11 +219,11 @@ def inherited(own_class, owner, name):
     return getattr(parent, name) if name == "__new__" else partial(getattr(parent, name), owner)
 
 
-def length(value):
+def length(value: Any) -> int:
     return value.__len__() if hasattr(value, "__len__") else len(value)
 
 
-def truth(value=False):
+def truth(value: Any = False) -> Any:
     """`bool`, for objects with a `__bool__` or `__len__`, which the sandbox's own never calls."""
     if hasattr(value, "__bool__") and not isinstance(value, type):
         result = value.__bool__()
@@ -230,18 +233,20 @@ def truth(value=False):
     return result
 
 
-def last_tested(result):
+def last_tested(result: bool) -> Any:
     """The value of an `and` or `or` whose every operand went through `truth`."""
     return _tested[0]
 
 
-def _less(left, right):
+def _less(left: Any, right: Any) -> Any:
     return left.__lt__(right) if hasattr(left, "__lt__") else left < right
 
 
-def ordered_sorted(iterable, key=None, reverse=False):
+def ordered_sorted(iterable: Iterable[Any], key: Callable[..., Any] | None = None, reverse: bool = False) -> list[Any]:
     """`sorted`, for objects with a `__lt__`, which the sandbox's own never calls."""
-    items, keys, done = list(iterable), [], []
+    items = list(iterable)
+    keys: list[Any] = []
+    done: list[Any] = []
     if key is None and not any(hasattr(item, "__lt__") for item in items):
         return sorted(items, reverse=reverse)
     for item in items:
@@ -255,13 +260,10 @@ def ordered_sorted(iterable, key=None, reverse=False):
     return done
 
 
-def ordered_min(*given, key=None, reverse=False, **default):
+def ordered_min(*given: Any, key: Callable[..., Any] | None = None, reverse: bool = False, **default: Any) -> Any:
     items = ordered_sorted(given[0] if len(given) == 1 else given, key, reverse)
     return (max if reverse else min)(items[:1], key=id, **default)
 
 
-def ordered_max(*given, **named):
+def ordered_max(*given: Any, **named: Any) -> Any:
     return ordered_min(*given, reverse=True, **named)
-
-
-_METHODS = _constants

@@ -1,2 +1,1 @@
-# mypy: ignore-errors
 OrderedDict = dict

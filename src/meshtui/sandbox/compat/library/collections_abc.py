@@ -1,4 +1,3 @@
-# mypy: ignore-errors
 import typing
 
 Mapping = MutableMapping = dict

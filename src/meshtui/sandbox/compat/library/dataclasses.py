@@ -1,10 +1,10 @@
-# mypy: ignore-errors
 import copy
 import dataclasses as _native
+from typing import Any, Callable
 
 
-def dataclass(kind=None, /, order=False, slots=False, **options):
-    def decorate(kind):
+def dataclass(kind: Any = None, /, order: bool = False, slots: bool = False, **options: bool) -> Any:
+    def decorate(kind: Any) -> Any:
         kind = _native.dataclass(**options)(kind)
         if order:
             kind.__lt__ = lambda self, other: _compared(self) < _compared(other)
@@ -13,15 +13,15 @@ def dataclass(kind=None, /, order=False, slots=False, **options):
     return decorate if kind is None else decorate(kind)
 
 
-def _compared(value):
+def _compared(value: Any) -> tuple[Any, ...]:
     return tuple(getattr(value, field.name) for field in fields(value) if field.compare)
 
 
-def fields(value):
+def fields(value: Any) -> tuple[Any, ...]:
     return tuple(value.__dataclass_fields__.values())
 
 
-def _plain(value, build):
+def _plain(value: Any, build: Callable[[list[tuple[str, Any]]], Any]) -> Any:
     if _native.is_dataclass(value):
         return build([(field.name, _plain(getattr(value, field.name), build)) for field in fields(value)])
     if type(value) in (list, tuple):
@@ -31,15 +31,15 @@ def _plain(value, build):
     return copy.deepcopy(value)
 
 
-def asdict(value):
+def asdict(value: Any) -> Any:
     fields(value)
     return _plain(value, dict)
 
 
-def astuple(value):
+def astuple(value: Any) -> Any:
     fields(value)
     return _plain(value, lambda pairs: tuple(item for _, item in pairs))
 
 
-def replace(value, /, **changes):
+def replace(value: Any, /, **changes: Any) -> Any:
     return type(value)(**{field.name: getattr(value, field.name) for field in fields(value) if field.init} | changes)

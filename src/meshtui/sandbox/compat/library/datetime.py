@@ -1,4 +1,3 @@
-# mypy: ignore-errors
 import datetime
 
 UTC = datetime.timezone.utc

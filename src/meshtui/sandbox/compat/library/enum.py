@@ -1,5 +1,6 @@
-# mypy: ignore-errors
 """Members equal their values where the class mixes in str or int, but are not instances of those."""
+
+from typing import Any
 
 
 class auto:
@@ -7,37 +8,41 @@ class auto:
 
 
 class Enum:
-    _mixed = None
+    name: str
+    value: Any
+    _value_: Any
+    __members__: dict[str, "Enum"]
+    _mixed: type | None = None
 
-    def __new__(cls, value):
+    def __new__(cls, value: object) -> "Enum":
         for member in cls.__members__.values():
             if member is value or member.value == value:
                 return member
         raise ValueError(f"{value!r} is not a valid {cls.__name__}")
 
-    def __init__(self, value):
+    def __init__(self, value: object) -> None:
         pass
 
-    def __repr__(self):
+    def __repr__(self) -> str:
         return f"<{type(self).__name__}.{self.name}: {self.value!r}>"
 
-    def __str__(self):
+    def __str__(self) -> str:
         return f"{type(self).__name__}.{self.name}"
 
-    def __eq__(self, other):
+    def __eq__(self, other: object) -> bool:
         return self is other or (self._mixed is not None and self.value == other)
 
-    def __hash__(self):
+    def __hash__(self) -> int:
         return hash(self.value)
 
-    def __bool__(self):
+    def __bool__(self) -> bool:
         return self._mixed is None or bool(self.value)
 
 
 class StrEnum(Enum):
-    _mixed = str
+    _mixed: type | None = str
 
-    def __str__(self):
+    def __str__(self) -> str:
         return str(self.value)
 
 
@@ -45,7 +50,7 @@ class IntEnum(StrEnum):
     _mixed = int
 
 
-def _fill(kind, names, mixed):
+def _fill(kind: type[Enum], names: list[str], mixed: type | None) -> type[Enum]:
     kind.__members__, kind._mixed, last = {}, mixed or kind._mixed, 0
     for name in names:
         value = getattr(kind, name)
@@ -58,5 +63,5 @@ def _fill(kind, names, mixed):
     return kind
 
 
-def _members(kind):
+def _members(kind: type[Enum]) -> list[Enum]:
     return [member for name, member in kind.__members__.items() if member.name == name]

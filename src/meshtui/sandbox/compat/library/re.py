@@ -1,7 +1,7 @@
-# mypy: ignore-errors
 """Replacement by a function or an escaped template, and CPython's meaning of `$`."""
 
 import re as _native
+from typing import Any, Iterator
 
 X = VERBOSE = 64
 U = UNICODE = 32
@@ -9,7 +9,7 @@ U = UNICODE = 32
 _ESCAPES = {"a": "\a", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v", "\\": "\\"}
 
 
-def _pattern(pattern, flags):
+def _pattern(pattern: str | _native.Pattern[str], flags: int) -> str | _native.Pattern[str]:
     """The sandbox's `$` does not match before a final newline."""
     if not isinstance(pattern, str) or "$" not in pattern or flags & _native.M:
         return pattern
@@ -19,31 +19,31 @@ def _pattern(pattern, flags):
     return "".join(r"(?=\n?\Z)" if part == "$" else part for part in parts)
 
 
-def compile(pattern, flags=0):
+def compile(pattern: str | _native.Pattern[str], flags: int = 0) -> _native.Pattern[str]:
     return _native.compile(_pattern(pattern, flags), flags)
 
 
-def search(pattern, string, flags=0):
+def search(pattern: str | _native.Pattern[str], string: str, flags: int = 0) -> _native.Match[str] | None:
     return _native.search(_pattern(pattern, flags), string, flags)
 
 
-def match(pattern, string, flags=0):
+def match(pattern: str | _native.Pattern[str], string: str, flags: int = 0) -> _native.Match[str] | None:
     return _native.match(_pattern(pattern, flags), string, flags)
 
 
-def findall(pattern, string, flags=0):
+def findall(pattern: str | _native.Pattern[str], string: str, flags: int = 0) -> list[Any]:
     return _native.findall(_pattern(pattern, flags), string, flags)
 
 
-def finditer(pattern, string, flags=0):
+def finditer(pattern: str | _native.Pattern[str], string: str, flags: int = 0) -> Iterator[_native.Match[str]]:
     return iter(_native.finditer(_pattern(pattern, flags), string, flags))
 
 
-def split(pattern, string, maxsplit=0, flags=0):
+def split(pattern: str | _native.Pattern[str], string: str, maxsplit: int = 0, flags: int = 0) -> list[Any]:
     return _native.split(_pattern(pattern, flags), string, maxsplit=maxsplit, flags=flags)
 
 
-def _expand(parts, found):
+def _expand(parts: list[str], found: _native.Match[str]) -> str:
     text = ""
     for part in parts:
         if part[0] != "\\":
@@ -58,9 +58,11 @@ def _expand(parts, found):
     return text
 
 
-def subn(pattern, repl, string, count=0, flags=0):
+def subn(
+    pattern: str | _native.Pattern[str], repl: Any, string: str, count: int = 0, flags: int = 0
+) -> tuple[str, int]:
     parts = _native.findall(r"(?s)\\g<\w+>|\\[1-9]\d?|\\.|[^\\]+", repl) if isinstance(repl, str) else None
-    matches = _native.finditer(_pattern(pattern, flags), string, flags)
+    matches = list(finditer(pattern, string, flags))
     pieces, position = [], 0
     for found in matches[: count or None]:
         replacement = repl(found) if parts is None else _expand(parts, found)
@@ -69,13 +71,13 @@ def subn(pattern, repl, string, count=0, flags=0):
     return "".join(pieces) + string[position:], len(pieces) // 2
 
 
-def sub(pattern, repl, string, count=0, flags=0):
+def sub(pattern: str | _native.Pattern[str], repl: Any, string: str, count: int = 0, flags: int = 0) -> str:
     return subn(pattern, repl, string, count, flags)[0]
 
 
-def _sub(owner, /, *given, **named):
+def _sub(owner: Any, /, *given: Any, **named: Any) -> Any:
     return sub(owner, *given, **named) if isinstance(owner, _native.Pattern) else owner.sub(*given, **named)
 
 
-def _subn(owner, /, *given, **named):
+def _subn(owner: Any, /, *given: Any, **named: Any) -> Any:
     return subn(owner, *given, **named) if isinstance(owner, _native.Pattern) else owner.subn(*given, **named)

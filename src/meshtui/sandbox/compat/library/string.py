@@ -1,5 +1,5 @@
-# mypy: ignore-errors
 import re
+from typing import Any
 
 ascii_lowercase = "abcdefghijklmnopqrstuvwxyz"
 ascii_uppercase = ascii_lowercase.upper()
@@ -10,15 +10,15 @@ whitespace = " \t\n\r\x0b\x0c"
 printable = digits + ascii_letters + punctuation + whitespace
 
 
-def capwords(s, sep=None):
+def capwords(s: str, sep: str | None = None) -> str:
     return (sep or " ").join(word.capitalize() for word in s.split(sep))
 
 
 class Template:
-    def __init__(self, template):
+    def __init__(self, template: str) -> None:
         self.template = template
 
-    def _fill(self, values, is_strict):
+    def _fill(self, values: dict[str, object], is_strict: bool) -> str:
         parts = re.split(r"(\$(?:\$|[A-Za-z_][A-Za-z0-9_]*|\{[A-Za-z_][A-Za-z0-9_]*\})?)", self.template)
         for place in range(1, len(parts), 2):
             name = parts[place][1:].strip("{}")
@@ -30,8 +30,8 @@ class Template:
                 parts[place] = str(values[name])
         return "".join(parts)
 
-    def substitute(self, mapping=(), /, **values):
+    def substitute(self, mapping: Any = (), /, **values: object) -> str:
         return self._fill(dict(mapping) | values, True)
 
-    def safe_substitute(self, mapping=(), /, **values):
+    def safe_substitute(self, mapping: Any = (), /, **values: object) -> str:
         return self._fill(dict(mapping) | values, False)

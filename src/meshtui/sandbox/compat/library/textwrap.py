@@ -1,10 +1,11 @@
-# mypy: ignore-errors
 import re
+from typing import Any, Callable
 
+_constants: str
 _WORD_BREAKS = _constants
 
 
-def dedent(text):
+def dedent(text: str) -> str:
     lines = [line if line.strip(" \t") else "" for line in text.split("\n")]
     margins = sorted(line[: len(line) - len(line.lstrip(" \t"))] for line in lines if line) or [""]
     common = margins[0]
@@ -13,13 +14,13 @@ def dedent(text):
     return "\n".join(line[len(common) :] for line in lines)
 
 
-def indent(text, prefix, predicate=None):
+def indent(text: str, prefix: str, predicate: Callable[[str], object] | None = None) -> str:
     wanted = predicate or (lambda line: line.strip())
     return "".join(prefix + line if wanted(line) else line for line in text.splitlines(True))
 
 
-def _take_line(words, room, break_long_words, break_on_hyphens):
-    line = []
+def _take_line(words: list[str], room: int, break_long_words: bool, break_on_hyphens: bool) -> list[str]:
+    line: list[str] = []
     while words and len("".join(line)) + len(words[-1]) <= room:
         line.append(words.pop())
     if words and len(words[-1]) > room:
@@ -36,22 +37,22 @@ def _take_line(words, room, break_long_words, break_on_hyphens):
 
 
 def wrap(
-    text,
-    width=70,
+    text: str,
+    width: int = 70,
     *,
-    initial_indent="",
-    subsequent_indent="",
-    break_long_words=True,
-    break_on_hyphens=True,
-    max_lines=None,
-    placeholder=" [...]",
-):
+    initial_indent: str = "",
+    subsequent_indent: str = "",
+    break_long_words: bool = True,
+    break_on_hyphens: bool = True,
+    max_lines: int | None = None,
+    placeholder: str = " [...]",
+) -> list[str]:
     last_margin = subsequent_indent if (max_lines or 0) > 1 else initial_indent
     if width <= 0 or (max_lines is not None and len(last_margin + placeholder.lstrip()) > width):
         raise ValueError("placeholder too large for max width" if width > 0 else f"invalid width {width} (must be > 0)")
     spaced = re.sub(r"[\n\x0b\x0c\r]", " ", text.expandtabs())
     words = [word for word in re.split(_WORD_BREAKS if break_on_hyphens else "( +)", spaced) if word][::-1]
-    lines = []
+    lines: list[str] = []
     while words:
         margin = subsequent_indent if lines else initial_indent
         if lines and not words[-1].strip():
@@ -73,9 +74,9 @@ def wrap(
     return lines
 
 
-def fill(text, width=70, **options):
+def fill(text: str, width: int = 70, **options: Any) -> str:
     return "\n".join(wrap(text, width, **options))
 
 
-def shorten(text, width, **options):
+def shorten(text: str, width: int, **options: Any) -> str:
     return fill(" ".join(text.split()), width, max_lines=1, **options)
