@@ -127,6 +127,8 @@ class Checker:
         is_receiver = isinstance(parent, ast.Attribute) and isinstance(self._tree.parents[parent], ast.Call)
         if name in javascript.CONSTANTS:
             hint = f" Python writes {javascript.CONSTANTS[name]}."
+        elif name == "vars":
+            hint = " The sandbox has no vars. Use a dataclass, and dataclasses.asdict."
         elif name in modules.importable():
             hint = f" Add: import {name}"
         else:

@@ -25,7 +25,7 @@ from pydantic_monty import (
 from meshtui.errors import ArgumentError
 from meshtui.sandbox.compat.loading import SIGNAL, setup_for
 from meshtui.sandbox.compat.rewriting import rewrite
-from meshtui.sandbox.compat.signals import Signals
+from meshtui.sandbox.compat.signals import MAX_WAITERS, Signals
 from meshtui.sandbox.scopes import Scopes
 from meshtui.sandbox.steps import Finished, Host, HostCall, Outcome, SavedState, Sleep, SnippetError, Step, Waiting
 from meshtui.sandbox.values import to_result
@@ -51,6 +51,7 @@ class Execution:
         self._state = SavedState()
         self._source = b""
         self._waiting: AsyncFutureSnapshot | None = None
+        self._sleeping: set[int] = set()
 
     async def start(
         self, code: str, scopes: Scopes | None, inputs: JsonObject, variables: SavedState | None = None
@@ -67,7 +68,7 @@ class Execution:
         if state.rewritten and (setup := setup_for(state.rewritten, state.modules)):
             state.feeds += 1
             try:
-                await self._advance(self._session.feed_start(setup[0], inputs=setup[1]))
+                await self._advance(self._session.feed_start(setup[0], inputs=setup[1], print_callback=self._print))
             except SnippetError as error:
                 raise SnippetError(error.kind, str(error)) from error
         code = state.rewritten or code
@@ -86,6 +87,7 @@ class Execution:
 
     async def resume(self, outcomes: Mapping[int, Outcome]) -> Step:
         assert self._waiting is not None
+        self._sleeping.difference_update(outcomes)
         results: dict[int, ExternalSettledResult] = {
             call_id: {"exception": outcome.error} if outcome.error else {"return_value": outcome.value}
             for call_id, outcome in outcomes.items()
@@ -178,6 +180,11 @@ class Execution:
 
     async def _system_call(self, snapshot: AsyncFunctionSnapshot) -> AsyncSnapshot:
         if snapshot.function_name == "asyncio.sleep":
+            # Each is a task of the host's, which the snippet's memory limit does not cover.
+            if len(self._sleeping) >= MAX_WAITERS:
+                error = ValueError(f"At most {MAX_WAITERS:,} tasks may sleep at once.")
+                return await snapshot.resume({"exception": error})
+            self._sleeping.add(snapshot.call_id)
             self._host.called(Sleep(snapshot.call_id, snapshot.args[0]))
             return await snapshot.resume({"future": ...})
         if snapshot.function_name == "time.sleep":

@@ -37,11 +37,12 @@ class _Converter:
         if depth > MAX_NESTING or self._items > MAX_ITEMS:
             raise ArgumentError(f"The value is over the limit of {MAX_NESTING} levels or {MAX_ITEMS:,} items.")
         if isinstance(value, dict):
-            return {
-                key if isinstance(key, str) else str(key): self.convert(item, depth + 1) for key, item in value.items()
-            }
+            return {self._key(key): self.convert(item, depth + 1) for key, item in value.items()}
         items = sorted(value, key=repr) if isinstance(value, set | frozenset) else value
         return [self.convert(item, depth + 1) for item in items]
+
+    def _key(self, key: object) -> str:
+        return str(self.convert(key) if isinstance(key, MontyClassProxy) else key)
 
     def _scalar(self, value: object) -> Json:
         if isinstance(value, datetime.date | datetime.time):

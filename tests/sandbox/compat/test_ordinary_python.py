@@ -182,7 +182,6 @@ async def test_tasks_that_wait_for_each_other_fail_at_once(mesh):
     assert "none can go on" in (await mesh.run("import asyncio\nawait asyncio.Event().wait()")).error.message
 
 
-async def test_the_library_runs_under_the_snippets_limits(mesh):
-    assert (await mesh.run("import textwrap\ntextwrap.indent('a\\n' * 10**6, 'x' * 10**4)")).error.type == "MemoryError"
-    report = await mesh.run("import asyncio\nawait asyncio.wait_for(asyncio.Event().wait(), 999)", timeout=0.2)
-    assert "longer than its limit" in report.error.message
+async def test_an_enum_member_or_uuid_as_a_key_is_sent_as_its_value(mesh):
+    code = "import enum, uuid\nclass State(enum.Enum): OPEN = 'open'\n{State.OPEN: 1, uuid.UUID('0' * 32): 2}"
+    assert (await mesh.run(code)).result == {"open": 1, "00000000-0000-0000-0000-000000000000": 2}

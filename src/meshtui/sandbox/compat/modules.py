@@ -3,6 +3,9 @@
 import ast
 import builtins
 import collections
+import datetime
+import decimal
+import re
 from functools import cache
 from pathlib import Path
 
@@ -48,8 +51,12 @@ NATIVE_BUILTINS = frozenset(
 
 BUILTIN_METHODS = {
     kind.__name__: [name for name in dir(kind) if callable(getattr(kind, name)) and name != "__class__"]
-    for kind in (str, bytes, list, tuple, dict, set, frozenset, collections.Counter, collections.defaultdict)
-} | {"Pattern": ["findall", "finditer", "fullmatch", "match", "search", "split"]}
+    for kind in (
+        *(str, bytes, int, float, list, tuple, dict, set, frozenset, re.Pattern, re.Match, decimal.Decimal),
+        *(collections.Counter, collections.defaultdict, collections.deque),
+        *(datetime.date, datetime.datetime, datetime.time, datetime.timedelta),
+    )
+}
 """By the name of their type. In the sandbox they can be called, but are not attributes."""
 
 

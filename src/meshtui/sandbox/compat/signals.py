@@ -20,6 +20,9 @@ class Signals:
                     state.woken.append(int(waiter[0]))
                 return False
             case ("wait", int(key), None | int() | float() as seconds):
+                # A snippet can make this call itself, and the host keeps each key.
+                if not 0 <= key < 2**63 or str(key) in state.waiters:
+                    raise ValueError("A signal needs a small number that no other task waits on.")
                 if len(state.waiters) + len(state.woken) >= MAX_WAITERS:
                     raise ValueError(f"At most {MAX_WAITERS:,} tasks may wait at once.")
                 is_timed = seconds is not None and abs(seconds) < math.inf and seconds < 10**9
@@ -36,7 +39,8 @@ class Signals:
 
     def take_woken(self, pending: list[int]) -> list[int]:
         woken, self._state.woken = self._state.woken, []
-        return sorted(set(woken) & set(pending), key=woken.index) if woken else []
+        still_open = set(pending) if woken else ()
+        return [call_id for call_id in woken if call_id in still_open]
 
     def others(self, pending: list[int]) -> list[int]:
         own = {waiter[0] for waiter in self._state.waiters.values()}

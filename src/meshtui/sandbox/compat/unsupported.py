@@ -1,12 +1,14 @@
 """Python that the sandbox cannot run, or would run with another meaning."""
 
 import ast
+import re
 
 from meshtui.sandbox.scopes import Scopes
 
 _IGNORED_METHODS = frozenset(
     f"__{name}__"
-    for name in "setattr getattr getattribute delattr format get set init_subclass iadd isub imul ior iand".split()  # noqa: SIM905
+    for name in """setattr getattr getattribute delattr format get set delete set_name init_subclass del ne
+    iadd isub imul imatmul itruediv ifloordiv imod ipow ilshift irshift ior iand ixor""".split()  # noqa: SIM905
 )
 _BUILTIN_BASES = frozenset(("dict", "list", "set", "tuple", "str", "int", "float"))
 _MAY_HOLD_YIELD = (ast.For, ast.AsyncFor, ast.While, ast.Try, ast.With, ast.AsyncWith)
@@ -33,9 +35,20 @@ def why_unsupported(node: ast.AST, scopes: Scopes) -> str | None:
                 return "In the sandbox a NamedTuple cannot have methods. Use a dataclass."
     if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Del):
         return "The sandbox cannot delete an attribute. Set it to None."
-    if isinstance(node, ast.FunctionDef) and node.name in _IGNORED_METHODS:
-        return f"The sandbox would never call {node.name}. Use an ordinary method."
+    if _asks_for_ascii(node, scopes):
+        return "The sandbox would ignore re.ASCII. Spell out the class, as in [A-Za-z0-9_]."
+    name = node.name if isinstance(node, ast.FunctionDef) else getattr(node, "id", None)
+    if name in _IGNORED_METHODS:
+        way_out = "Leave it out: != is the opposite of __eq__." if name == "__ne__" else "Use an ordinary method."
+        return f"The sandbox would never call {name}. {way_out}"
     return None
+
+
+def _asks_for_ascii(node: ast.AST, scopes: Scopes) -> bool:
+    match node:
+        case ast.Call(function, [ast.Constant(str(pattern)), *_]) if re.match(r"\(\?[imsx]*a", pattern):
+            return (scopes.imported(function) or "").startswith("re.")
+    return isinstance(node, ast.Name | ast.Attribute) and scopes.imported(node) in ("re.A", "re.ASCII")
 
 
 def _about_yield(node: ast.AST, scopes: Scopes) -> str | None:

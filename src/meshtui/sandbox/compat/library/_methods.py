@@ -3,8 +3,18 @@
 import collections
 import datetime
 import functools
+import re
 from typing import Any, Callable
 
+_MICROSECONDS = {
+    "days": 86_400_000_000,
+    "seconds": 1_000_000,
+    "microseconds": 1,
+    "milliseconds": 1_000,
+    "minutes": 60_000_000,
+    "hours": 3_600_000_000,
+    "weeks": 604_800_000_000,
+}
 IsoCalendarDate = collections.namedtuple("IsoCalendarDate", "year week weekday")
 
 
@@ -67,6 +77,17 @@ def popitem(owner: Any, /, last: bool = True) -> Any:
     return key, owner.pop(key)
 
 
+def format_map(text: Any, /, mapping: Any) -> Any:
+    return text.format(**mapping) if isinstance(text, str) else text.format_map(mapping)
+
+
+def groups(found: Any, /, *given: Any, **named: Any) -> Any:
+    if not isinstance(found, re.Match):
+        return found.groups(*given, **named)
+    [default] = [*given, *named.values()]
+    return tuple(default if group is None else group for group in found.groups())
+
+
 def class_of(value: object) -> type:
     return type(value)
 
@@ -79,6 +100,21 @@ def maketrans(old: Any, new: str | None = None, dropped: str = "") -> dict[int, 
     if new is None:
         return {ord(key) if isinstance(key, str) else key: value for key, value in old.items()}
     return dict(zip(map(ord, old), map(ord, new), strict=True)) | dict.fromkeys(map(ord, dropped))
+
+
+def fromisoformat(text: str) -> datetime.datetime:
+    """The sandbox's own refuses digits beyond microseconds."""
+    return datetime.datetime.fromisoformat(re.sub(r"(\.\d{6})\d+", r"\1", text) if isinstance(text, str) else text)
+
+
+def timedelta(*given: float, **named: float) -> datetime.timedelta:
+    """The sandbox's own takes only whole numbers."""
+    parts = dict(zip(_MICROSECONDS, given, strict=False)) | named
+    whole = datetime.timedelta(**{unit: int(n) if isinstance(n, float) else n for unit, n in parts.items()})
+    rest = sum((n - int(n)) * _MICROSECONDS[unit] for unit, n in parts.items())
+    # Half of a microsecond goes to the even one.
+    odd = whole.microseconds % 2
+    return whole + datetime.timedelta(microseconds=round(rest + odd) - odd)
 
 
 def utcnow() -> datetime.datetime:

@@ -9,7 +9,6 @@ _METHODS = _constants
 
 END: list[None] = []
 DELETED: list[None] = []
-_tested: list[object] = [None]
 
 
 class Generator:
@@ -151,23 +150,36 @@ def undeleted(value: Any, name: str) -> Any:
     return value
 
 
+def _methods_of(kind: type) -> list[str]:
+    """What the sandbox's `hasattr` does not see. A snippet's class may have the name of a builtin one."""
+    try:
+        object.__new__(kind)
+    except TypeError:
+        return _METHODS.get(kind.__name__, [])
+    return [] if kind is object else ["__dict__"]
+
+
 def bound_method(owner: Any, name: str, call: Callable[..., Any], is_called: bool = False) -> Any:
     """`owner.name` as a value, which the sandbox has only for the snippet's own classes."""
-    if isinstance(owner, type) and name in _METHODS.get(owner.__name__, ()):
-        return call
     if hasattr(owner, "_describes_" + name):
         return getattr(owner, "_describes_" + name).read(owner)
-    if is_called or name in _METHODS.get(type(owner).__name__, ()):
+    if hasattr(owner, name):
+        return getattr(owner, name)
+    if isinstance(owner, type) and name in _methods_of(owner):
+        return call
+    if is_called or name in _methods_of(type(owner)):
         return partial(call, owner)
     return getattr(owner, name)
 
 
 def has_attribute(owner: Any, name: str) -> bool:
     kind = owner if isinstance(owner, type) else type(owner)
-    return hasattr(owner, name) or hasattr(owner, "_describes_" + name) or name in _METHODS.get(kind.__name__, ())
+    return hasattr(owner, name) or hasattr(owner, "_describes_" + name) or name in _methods_of(kind)
 
 
 def get_attribute(owner: Any, name: str, *default: Any) -> Any:
+    if name == "__dict__" and has_attribute(owner, name):
+        raise NotImplementedError("The sandbox has no __dict__. Use a dataclass, and dataclasses.asdict.")
     if hasattr(owner, name) or not has_attribute(owner, name):
         return getattr(owner, name, *default)
     return bound_method(owner, name, eval(f"lambda owner, /, *given, **named: owner.{name}(*given, **named)"))
@@ -217,53 +229,3 @@ def inherited(own_class: type, owner: Any, name: str) -> Any:
     if parent is object and name == "__init__":
         return lambda: None
     return getattr(parent, name) if name == "__new__" else partial(getattr(parent, name), owner)
-
-
-def length(value: Any) -> int:
-    return value.__len__() if hasattr(value, "__len__") else len(value)
-
-
-def truth(value: Any = False) -> Any:
-    """`bool`, for objects with a `__bool__` or `__len__`, which the sandbox's own never calls."""
-    if hasattr(value, "__bool__") and not isinstance(value, type):
-        result = value.__bool__()
-    else:
-        result = value.__len__() > 0 if hasattr(value, "__len__") and not isinstance(value, type) else bool(value)
-    _tested[0] = value
-    return result
-
-
-def last_tested(result: bool) -> Any:
-    """The value of an `and` or `or` whose every operand went through `truth`."""
-    return _tested[0]
-
-
-def _less(left: Any, right: Any) -> Any:
-    return left.__lt__(right) if hasattr(left, "__lt__") else left < right
-
-
-def ordered_sorted(iterable: Iterable[Any], key: Callable[..., Any] | None = None, reverse: bool = False) -> list[Any]:
-    """`sorted`, for objects with a `__lt__`, which the sandbox's own never calls."""
-    items = list(iterable)
-    keys: list[Any] = []
-    done: list[Any] = []
-    if key is None and not any(hasattr(item, "__lt__") for item in items):
-        return sorted(items, reverse=reverse)
-    for item in items:
-        rank, low, high = key(item) if key else item, 0, len(keys)
-        while low < high:
-            middle = (low + high) // 2
-            is_before = _less(keys[middle], rank) if reverse else _less(rank, keys[middle])
-            low, high = (low, middle) if is_before else (middle + 1, high)
-        keys.insert(low, rank)
-        done.insert(low, item)
-    return done
-
-
-def ordered_min(*given: Any, key: Callable[..., Any] | None = None, reverse: bool = False, **default: Any) -> Any:
-    items = ordered_sorted(given[0] if len(given) == 1 else given, key, reverse)
-    return (max if reverse else min)(items[:1], key=id, **default)
-
-
-def ordered_max(*given: Any, **named: Any) -> Any:
-    return ordered_min(*given, reverse=True, **named)

@@ -7,10 +7,14 @@ def dataclass(kind: Any = None, /, order: bool = False, slots: bool = False, **o
     def decorate(kind: Any) -> Any:
         kind = _native.dataclass(**options)(kind)
         if order:
-            kind.__lt__ = lambda self, other: _compared(self) < _compared(other)
+            kind.__lt__, kind.__le__ = _ordering(lambda a, b: a < b), _ordering(lambda a, b: a <= b)
         return kind
 
     return decorate if kind is None else decorate(kind)
+
+
+def _ordering(test: Callable[[Any, Any], bool]) -> Callable[[Any, Any], Any]:
+    return lambda self, other: test(_compared(self), _compared(other)) if type(other) is type(self) else NotImplemented
 
 
 def _compared(value: Any) -> tuple[Any, ...]:

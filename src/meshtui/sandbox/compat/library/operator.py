@@ -21,6 +21,17 @@ def methodcaller(name: str, /, *given: Any, **named: Any) -> Callable[[Any], Any
     return lambda value: _follow(value, name)(*given, **named)
 
 
+def iadd(left: Any, right: Any) -> Any:
+    left += right
+    return left
+
+
+def ior(left: Any, right: Any) -> Any:
+    left |= right
+    return left
+
+
+iconcat = iadd
 add, sub, mul, truediv = lambda a, b: a + b, lambda a, b: a - b, lambda a, b: a * b, lambda a, b: a / b
 floordiv, mod, pow, concat = lambda a, b: a // b, lambda a, b: a % b, lambda a, b: a**b, lambda a, b: a + b
 and_, or_, xor = lambda a, b: a & b, lambda a, b: a | b, lambda a, b: a ^ b

@@ -21,7 +21,11 @@ _FACTS_OF_IMPORTS = {
     "itertools.cycle": "lazy",
     "io.StringIO": "buffers",
 }
-_FACTS_OF_METHODS = {"__lt__": "orders", "__len__": "sizes", "__bool__": "sizes"}
+_FACTS_OF_METHODS = {
+    **dict.fromkeys(("__lt__", "__le__", "__gt__", "__ge__"), "orders"),
+    "__len__": "sizes",
+    "__bool__": "sizes",
+}
 
 
 class Rewrites:
@@ -101,13 +105,13 @@ class Rewrites:
         """Every place where a value is taken as true or false asks the library."""
         name = "operand" if isinstance(getattr(node, "op", None), ast.Not) else "test"
         if hasattr(node, name):
-            setattr(node, name, self.call("_syntax.truth", getattr(node, name)))
+            setattr(node, name, self.call("_special.truth", getattr(node, name)))
             self.has_changed = True
         elif isinstance(node, ast.comprehension | ast.BoolOp):
             operands = node.values if isinstance(node, ast.BoolOp) else node.ifs
-            operands[:] = [self.call("_syntax.truth", operand) for operand in operands]
+            operands[:] = [self.call("_special.truth", operand) for operand in operands]
             self.has_changed = True
-        return self.call("_syntax.last_tested", node) if isinstance(node, ast.BoolOp) else node
+        return self.call("_special.last_tested", node) if isinstance(node, ast.BoolOp) else node
 
     def _fact_of(self, node: ast.AST) -> str | None:
         if isinstance(node, ast.Name):

@@ -10,13 +10,17 @@ from meshtui.sandbox.compat.rewrites.templates import expression
 
 _REPLACED_WHERE = {
     "errors": {"isinstance": "_errors.is_instance", "issubclass": "_errors.is_subclass"},
-    "orders": {"sorted": "_syntax.ordered_sorted", "min": "_syntax.ordered_min", "max": "_syntax.ordered_max"},
-    "sizes": {"len": "_syntax.length", "bool": "_syntax.truth"},
+    "orders": {"sorted": "_special.ordered_sorted", "min": "_special.ordered_min", "max": "_special.ordered_max"},
+    "sizes": {
+        "len": "_special.length",
+        "bool": "_special.truth",
+        **{name: f"_special.{name}_true" for name in ("any", "all", "filter")},
+    },
 }
 """For each fact, the builtins that the library then stands in for."""
 _ADDED_METHODS = {
     **{name: f"_methods.{name}" for name in ("isocalendar", "translate", "difference_update", "intersection_update")},
-    "move_to_end": "_methods.move_to_end",
+    **{name: f"_methods.{name}" for name in ("move_to_end", "format_map")},
     "sub": "re._sub",
     "subn": "re._subn",
     "cancel": "asyncio._cancel",
@@ -28,13 +32,14 @@ _ADDED_CLASS_METHODS = frozenset(
         "set.union",
         "set.intersection",
         "set.difference",
-        *(f"datetime.datetime.{name}" for name in ("utcnow", "utcfromtimestamp", "today")),
+        *(f"datetime.datetime.{name}" for name in ("utcnow", "utcfromtimestamp", "today", "fromisoformat")),
     )
 )
 _SPECIAL_ATTRIBUTES = {"__class__": "class_of", "__getitem__": "item_getter"}
-_USUAL_ARGUMENTS = {"union": 1, "intersection": 1, "difference": 1, "popitem": 0}
+_USUAL_ARGUMENTS = {"union": 1, "intersection": 1, "difference": 1, "popitem": 0, "groups": 0}
 """Methods that the sandbox has, but only with this many arguments."""
 _MAKE_LISTS = ("zip", "enumerate", "reversed")
+_CHANGE_A_LIST = ("append", "extend", "insert", "pop", "remove", "clear", "sort", "reverse")
 _METHOD_NAMES = frozenset(name for names in modules.BUILTIN_METHODS.values() for name in names if name[0] != "_")
 _CONSUMERS = frozenset("list tuple set frozenset dict sum sorted min max join extend update Counter mean".split())  # noqa: SIM905
 """Each reads a generator to its end, so a list does as well, and costs less."""
@@ -72,6 +77,8 @@ class ExpressionRewrites(Rewrites):
         dotted = self.imported(node) or f"{self.outside_name(node.value)}.{node.attr}"
         if dotted in _ADDED_CLASS_METHODS:
             return expression(f"_mesh__methods.{node.attr}")
+        if dotted == "datetime.date.fromisoformat" and not self._call_of(node):
+            return expression("lambda _mesh_text: METHOD(_mesh_text)", METHOD=node)
         if self.imported(node):
             return self._from_library(node) or self.descend(node)
         if isinstance(node.value, ast.Call) and self.outside_name(node.value.func) == "super":
@@ -98,8 +105,15 @@ class ExpressionRewrites(Rewrites):
         is_unusual, first = self.has_unusual_arguments(node), next(iter(node.args), None)
         is_lazy = isinstance(first, ast.GeneratorExp) and self._may_be_lazy(first)
         is_listed = isinstance(first, ast.GeneratorExp) or (
-            isinstance(first, ast.Call) and self.outside_name(first.func) in _MAKE_LISTS
+            isinstance(first, ast.Call)
+            and (self.outside_name(first.func) in _MAKE_LISTS or getattr(first.func, "attr", None) == "finditer")
         )
+        is_watched = "lazy" in self.facts or self._is_changed_by_its_loop(node)
+        given = [*node.args, *(keyword.value for keyword in node.keywords)]
+        if self.imported(function) == "datetime.timedelta" and any(
+            not (isinstance(item, ast.Constant) and isinstance(item.value, int)) for item in given
+        ):
+            node.func, self.has_changed = expression("_mesh__methods.timedelta"), True
         self.descend(node)
         args, keywords = node.args, node.keywords
         if is_unusual:
@@ -110,11 +124,13 @@ class ExpressionRewrites(Rewrites):
             is_usual = len(args) == _USUAL_ARGUMENTS[node.func.attr] and not isinstance(first, ast.Starred)
             if keywords or not is_usual:
                 return self.call(f"_methods.{node.func.attr}", node.func.value, *args, keywords=keywords)
-        if name in ("any", "all", "next") and is_lazy:
+        if is_method and isinstance(node.func, ast.Attribute) and node.func.attr == "sort" and "orders" in self.facts:
+            return self.call("_special.sort", node.func.value, *args, keywords=keywords)
+        if is_lazy and (name == "next" or (name in ("any", "all") and "sizes" not in self.facts)):
             return self.call(f"_syntax.lazy_{name}", *args)
         if name == "next" and is_listed:
             return ast.Call(node.func, [expression("iter(ITEMS)", ITEMS=args[0]), *args[1:]], keywords)
-        if "lazy" in self.facts and (name == "enumerate" or (name == "zip" and not keywords)):
+        if is_watched and (name == "enumerate" or (name == "zip" and not keywords)):
             return self.call(f"_syntax.lazy_{name}", *args, keywords=keywords)
         if name in _MAKE_LISTS and isinstance(self.scopes.parents.get(node), ast.Assign):
             return expression("iter(ITEMS)", ITEMS=node)
@@ -123,6 +139,13 @@ class ExpressionRewrites(Rewrites):
         if name == "print" and "buffers" in self.facts and any(keyword.arg == "file" for keyword in keywords):
             return self.call("io._print", *args, keywords=keywords)
         return node
+
+    def visit_Compare(self, node: ast.Compare) -> Any:
+        self.descend(node)
+        operator, *others = node.ops
+        if "orders" not in self.facts or others or not isinstance(operator, ast.Lt | ast.LtE | ast.Gt | ast.GtE):
+            return node
+        return self.call("_special.compare", ast.Constant(type(operator).__name__), node.left, *node.comparators)
 
     def visit_Starred(self, node: ast.Starred) -> Any:
         may_be_generator = "lazy" in self.facts and isinstance(node.value, ast.Name | ast.Call)
@@ -181,6 +204,19 @@ class ExpressionRewrites(Rewrites):
                 return function.attr in _CONSUMERS or self.is_server(function.value)
             return getattr(function, "id", None) in _CONSUMERS
         return isinstance(parent, ast.Starred | ast.Expr)
+
+    def _is_changed_by_its_loop(self, call: ast.Call) -> bool:
+        """Whether a `for` over this call plainly changes one of its arguments, which a copy of those would not show."""
+        loop = self.scopes.parents.get(call)
+        if not isinstance(loop, ast.For) or self.outside_name(call.func) not in _MAKE_LISTS:
+            return False
+        sources = {ast.dump(argument) for argument in call.args}
+        return any(
+            ast.dump(item.value) in sources
+            for item in ast.walk(loop)
+            if (isinstance(item, ast.Subscript) and not isinstance(item.ctx, ast.Load))
+            or (isinstance(item, ast.Attribute) and item.attr in _CHANGE_A_LIST)
+        )
 
     def _call_of(self, node: ast.expr) -> ast.Call | None:
         parent = self.scopes.parents.get(node)
