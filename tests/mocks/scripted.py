@@ -1,7 +1,8 @@
 """A stdio server without the SDK, so that it starts at once and can misbehave. Its one argument is JSON options.
 
 Options: `tools` (a list to serve in place of the usual ones), `journal` (a file that gets a line for each write),
-`banner` (stdout lines before the protocol), `delay` (seconds before it reads), `probe` ("silent" or "die").
+`banner` (stdout lines before the protocol), `delay` (seconds before it reads), `probe` ("silent" or "die"),
+`tools_file` (JSON that is read again for each list).
 """
 
 import json
@@ -35,6 +36,13 @@ TOOLS = OPTIONS.get("tools") or [
 ]
 
 
+def listed_tools():
+    if "tools_file" not in OPTIONS:
+        return TOOLS
+    with open(OPTIONS["tools_file"]) as file:
+        return json.load(file)
+
+
 def text(value):
     return {"content": [{"type": "text", "text": value if isinstance(value, str) else json.dumps(value)}]}
 
@@ -64,7 +72,7 @@ def answer(request):
             "result": {"protocolVersion": params["protocolVersion"], "capabilities": {"tools": {}}, "serverInfo": info}
         }
     elif method == "tools/list":
-        reply = {"result": {"tools": TOOLS}}
+        reply = {"result": {"tools": listed_tools()}}
     elif method == "tools/call":
         reply = {"result": call(params["name"], params.get("arguments", {}))}
     elif method == "server/discover" and "probe" in OPTIONS:

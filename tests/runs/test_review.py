@@ -9,7 +9,7 @@ from meshtui.errors import ArgumentError, ConflictError, RefusedError
 from meshtui.trust import audit
 from meshtui.workspace.paths import Workspace
 from tests.runs.test_queue import hold
-from tests.support import until
+from tests.support import scripted, until
 
 CHANGING_SERVER = """
 import json, pathlib, runpy, sys
@@ -66,6 +66,25 @@ async def test_a_changed_definition_makes_a_proposal_stale(project, mesh):
     serve("number")
     done = project.cli("approve", first_id(report))
     assert (done.returncode, "definition of mock.bump has changed" in done.stderr, project.writes) == (1, True, [])
+
+
+async def test_a_definition_that_changed_without_notice_makes_a_proposal_stale(project):
+    tools = project.root / "tools.json"
+    tools.write_text('[{"name": "bump", "inputSchema": {}}]')
+    project.configure({"mock": scripted(tools_file=str(tools), journal=str(project.journal))})
+    async with Mesh.open(project.root) as mesh:
+        report = await hold(mesh)
+        tools.write_text('[{"name": "bump", "description": "Now it deletes.", "inputSchema": {}}]')
+        assert (await mesh.proposals.approve(first_id(report))).proposal.state == "stale"
+    assert project.writes == []
+
+
+async def test_the_person_who_takes_a_run_over_is_told_how_it_ended(project):
+    async with Mesh.open(project.root) as gateway:
+        report = await hold(gateway, "await mock.bump(n=1)\n1 / 0")
+    done = project.cli("approve", first_id(report), "--json")
+    assert "line 2: ZeroDivisionError" in done.stderr
+    assert json.loads(done.stdout)[0]["run"]["status"] == "failed"
 
 
 async def test_policy_is_checked_at_approval_and_again_before_sending(project, mesh):

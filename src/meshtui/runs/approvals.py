@@ -85,6 +85,7 @@ async def _still_the_same_call(services: Services, proposal: Proposal) -> Call:
     request, identity = proposal.request, Identity(proposal.agent)
     if why := launch_has_changed(services, proposal):
         raise ConflictError(why)
+    services.servers[request.server].doubt_tools()
     try:
         tool = await services.calls.live_tool(request.server, request.tool, wire_first=True)
     except UnknownNameError as error:

@@ -4,7 +4,7 @@ import glob
 import json
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from meshtui.augmentations.notes import Target
 from meshtui.catalog.tool import Tool
@@ -30,6 +30,9 @@ class Decision:
     """The agent's process had gone, so this one carried its run on."""
     run: RunReport | None = None
     """Set after a takeover."""
+
+    def to_json(self) -> JsonObject:
+        return self.proposal.to_json() | ({"run": self.run.to_json()} if self.run else {})
 
 
 class Review:
@@ -158,9 +161,11 @@ class Review:
             await self._runner.next_change()
         if run_id not in taken:
             return Decision(self.get(proposal.id))
-        return Decision(
-            self.get(proposal.id), True, report_of(self._services.history.load(run_id), self.of_run(run_id))
-        )
+        record = self._services.history.load(run_id)
+        if record.secret:
+            # It is the agent's to collect, and is erased once the agent has.
+            record = replace(record, output="", result=None, error=record.error and replace(record.error, message=""))
+        return Decision(self.get(proposal.id), True, report_of(record, self.of_run(run_id)))
 
 
 def _tool_of(proposal: Proposal) -> Tool:

@@ -1,6 +1,5 @@
 """Commands for deciding agents' writes, and for reading what was done."""
 
-import json
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,8 +8,8 @@ import typer
 from meshtui.cli.invocation import Invocation, JsonFlag
 from meshtui.cli.output import FAILED, say, show, show_json
 from meshtui.errors import UsageError
-from meshtui.text import one_line
-from meshtui.values import JsonObject, pretty
+from meshtui.text import clip, one_line
+from meshtui.values import compact, pretty
 
 if TYPE_CHECKING:
     from meshtui.mesh import Mesh
@@ -58,7 +57,9 @@ def approve(
         return
     if len(ids) > 1:
         raise UsageError("--args edits one proposal. Give one ID.")
-    edited = _parse_arguments(args)
+    from meshtui.catalog.arguments import parse_object
+
+    edited = parse_object(args)
 
     async def approve_edited(mesh: "Mesh") -> list["Decision"]:
         return [await mesh.proposals.approve(ids[0], edited)]
@@ -95,7 +96,7 @@ def _decide(
     async def work(mesh: "Mesh") -> bool:
         decisions = await decide(mesh)
         if as_json:
-            show_json([mesh.mask.value(decision.proposal.to_json()) for decision in decisions])
+            show_json([mesh.mask.value(decision.to_json()) for decision in decisions])
         for decision in decisions:
             if decision.proposal.state != wanted:
                 say(mesh.mask(_outcome(decision.proposal)))
@@ -105,6 +106,10 @@ def _decide(
             waiting = [item["id"] for item in report.proposals if item["state"] == "pending"]
             ending = f"It is held again, at {', '.join(waiting)}." if waiting else f"Its status is {report.status}."
             say(f"The agent had left, so this command took over its run {report.run_id}. {ending}")
+            if report.error:
+                say(f"  {report.error}")
+            elif report.result is not None:
+                say(f"  result: {clip(compact(report.result), 2000)}")
         return all(decision.proposal.state == wanted for decision in decisions)
 
     if not invocation.run(work):
@@ -131,13 +136,3 @@ def _describe(mesh: "Mesh", proposal: "Proposal") -> str:
     }
     lines = [f"{label}: {text}".replace("\n", "\n  ") for label, text in details.items() if text]
     return "\n  ".join([f"{proposal.id}  {proposal.state}  {one_line(name)}  from {proposal.agent}", *lines])
-
-
-def _parse_arguments(text: str) -> JsonObject:
-    try:
-        arguments = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"--args is not valid JSON: {error}.") from error
-    if not isinstance(arguments, dict):
-        raise UsageError("""--args must be a JSON object, such as '{"width": 300}'.""")
-    return arguments
