@@ -193,14 +193,14 @@ async def test_tab_leads_from_the_queue_through_the_same_proposal(project):
         assert tab.detail.proposal.arguments == {"n": 2}
 
 
-@pytest.mark.parametrize(("first", "then"), [("r", "Reject mock.bump"), ("slash", "a/a")])
-async def test_letters_typed_ahead_of_a_dialog_or_the_filter_approve_nothing(project, first, then):
+@pytest.mark.parametrize(("keys", "then"), [("raa", "Reject mock.bump"), ("/a/a", "a/a")])
+async def test_letters_typed_ahead_of_a_dialog_or_the_filter_approve_nothing(project, keys, then):
     async with open_app(project.root) as pilot:
         await ask(pilot, "await mock.bump(n=1)")
         tab = await pilot.app.show_tab("review")
         await until(lambda: tab.is_armed and pilot.app.focused)
-        for key in (first, "a", "slash", "a"):
-            pilot.app.post_message(events.Key(key, "/" if key == "slash" else key))
+        for key in keys:
+            pilot.app.post_message(events.Key("slash" if key == "/" else key, key))
         await see(pilot, then)
         await pilot.pause()
         assert len(pilot.app.mesh.proposals.pending_ids()) == 1

@@ -89,7 +89,7 @@ class ReviewTab(Tab):
         self._source = self.decided if event.rows is self.decided.rows and event.rows.items else self.waiting
         if any(item.state != "pending" for item in self.waiting.rows.items):
             self.waiting.reload()
-        self._display(CHOSEN_SECONDS)
+        self._display(was_chosen=True)
 
     def on_rows_chosen(self) -> None:
         self.detail.enter()
@@ -236,7 +236,7 @@ class ReviewTab(Tab):
             self.waiting.rows.refresh()
             self.decided.rows.refresh()
 
-    def _display(self, patience: float = ARRIVED_SECONDS) -> None:
+    def _display(self, *, was_chosen: bool = False) -> None:
         proposal = self._source.rows.selected
         left = proposal is not None and proposal.state == "pending" and self.mesh.proposals.agent_has_left(proposal)
         siblings = len(self.waiting.together(proposal)) if proposal and proposal.state == "pending" else 0
@@ -246,7 +246,7 @@ class ReviewTab(Tab):
         self._shown = shown
         self.detail.show(proposal, agent_has_left=left, siblings=siblings)
         self._show_run(is_new=True)
-        self._disarm(patience)
+        self._disarm(CHOSEN_SECONDS if was_chosen else ARRIVED_SECONDS)
         self.refresh_bindings()
 
     def _disarm(self, patience: float) -> None:

@@ -169,6 +169,9 @@ class ListPane(Pane, Generic[T]):
         if event.key == "down" and self.filter.has_focus:
             self.on_input_submitted()
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return action != "filter" or self.screen.focused is not self.filter
+
     def action_filter(self) -> None:
         self.filter.display = True
         self.screen.set_focus(self.filter)
