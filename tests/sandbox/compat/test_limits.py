@@ -7,7 +7,7 @@ import pytest
 from meshtui.runs import dispatch, run
 from meshtui.runs.run import Notebook
 from meshtui.sandbox import execution
-from meshtui.sandbox.compat import signals
+from meshtui.sandbox.compat import rewriting, signals
 
 CATCHERS = [
     "import asyncio\nasync def work(): WORK\nawait asyncio.gather(work(), return_exceptions=True)",
@@ -71,6 +71,14 @@ async def test_the_host_keeps_only_so_many_waiting_tasks(mesh, monkeypatch, wait
     assert "At most 5 tasks" in report.error.message
     in_turn = "import asyncio\nfor _ in range(9): await asyncio.wait_for(asyncio.sleep(0.001), 60)"
     assert (await mesh.run(in_turn)).error is None
+
+
+@pytest.mark.parametrize("code", ["def many():" + "\n    yield 1" * 20, "x = 1\ndel " + "x, " * 100])
+async def test_the_host_does_only_so_much_rewriting(mesh, project, monkeypatch, code):
+    monkeypatch.setattr(rewriting, "MAX_TEMPLATE_CHARACTERS", 2000)
+    report = await mesh.run(f"await mock.bump(n=1)\n{code}")
+    assert ("too much syntax" in report.error.message, project.writes) == (True, [])
+    assert (await mesh.run("def one(): yield 1\nlist(one())")).result == [1]
 
 
 async def test_no_timer_outlasts_its_run(mesh):

@@ -7,9 +7,12 @@ from typing import Any
 from meshtui.sandbox.compat.rewrites.classes import ClassRewrites
 from meshtui.sandbox.compat.rewrites.expressions import ExpressionRewrites
 from meshtui.sandbox.compat.rewrites.statements import StatementRewrites
-from meshtui.sandbox.compat.rewrites.templates import expression, unparse
+from meshtui.sandbox.compat.rewrites.templates import expression, room, unparse
 from meshtui.sandbox.scopes import Scopes
 from meshtui.sandbox.steps import SavedState
+
+MAX_TEMPLATE_CHARACTERS = 300_000
+"""Rewriting is the host's work, and no timeout can interrupt it. This allows about a thousand yields."""
 
 
 def rewrite(scopes: Scopes, state: SavedState, is_server: Callable[[str], bool]) -> str | None:
@@ -18,6 +21,7 @@ def rewrite(scopes: Scopes, state: SavedState, is_server: Callable[[str], bool])
     assert isinstance(tree, ast.Module)
     rewriter = _Rewriter(scopes, state, is_server)
     text, state.marks = None, []
+    room.set(MAX_TEMPLATE_CHARACTERS)
     try:
         rewriter.visit(tree)
         if rewriter.has_changed:

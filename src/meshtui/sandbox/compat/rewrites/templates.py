@@ -2,10 +2,16 @@
 
 import ast
 from collections.abc import Sequence
+from contextvars import ContextVar
 from typing import Any
+
+from meshtui.sandbox.steps import SnippetError
 
 Hole = ast.AST | Sequence[ast.stmt] | str
 """A node, a block of statements, or a variable's name."""
+
+room: ContextVar[int] = ContextVar("room")
+"""How many more characters of templates the snippet that is being rewritten may use."""
 
 
 class _Filler(ast.NodeTransformer):
@@ -26,13 +32,24 @@ class _Filler(ast.NodeTransformer):
 
 
 def statements(template: str, **holes: Hole) -> list[ast.stmt]:
-    tree: ast.Module = _Filler(holes).visit(ast.parse(template))
+    tree: ast.Module = _Filler(holes).visit(ast.parse(_counted(template)))
     return tree.body
 
 
 def expression(template: str, **holes: Hole) -> ast.expr:
-    tree: ast.Expression = _Filler(holes).visit(ast.parse(template, mode="eval"))
+    tree: ast.Expression = _Filler(holes).visit(ast.parse(_counted(template), mode="eval"))
     return tree.body
+
+
+def _counted(template: str) -> str:
+    room.set(room.get() - len(template))
+    if room.get() < 0:
+        raise SnippetError(
+            "NotImplementedError",
+            "The snippet has too much syntax that must be rewritten for the sandbox, such as yield and del. "
+            "Put what repeats in a loop or a function.",
+        )
+    return template
 
 
 def unparse(tree: ast.Module) -> tuple[str, list[list[int]]]:
