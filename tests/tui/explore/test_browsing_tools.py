@@ -89,8 +89,10 @@ async def test_keys_that_arrive_in_one_burst_go_where_they_were_meant_to(project
     async with open_app(project.root) as pilot:
         await see(pilot, "R mock.echo")
         await on_server(pilot, "mock")
-        for key in ("slash", *"bump", "space", "enter", "enter", "4", "2"):
-            pilot.app.post_message(events.Key(key, {"slash": "/", "space": " ", "enter": "\r"}.get(key, key)))
+        for key in ("slash", *"bump", "space", "enter", "enter", "4", "1", "backspace", "2"):
+            pilot.app.post_message(
+                events.Key(key, {"slash": "/", "space": " ", "enter": "\r", "backspace": "\x7f"}.get(key, key))
+            )
         view = await until(lambda: explore(pilot).detail.trying)
         await until(lambda: view.form and view.form.value() == {"n": 42})
         await pilot.press("down", "slash", "ctrl+t")
