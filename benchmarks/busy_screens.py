@@ -77,7 +77,7 @@ async def traffic(project: Project) -> None:
         try:
             await until(lambda: tab.frames.newest > 3000)
             first, started = log.newest(), time.monotonic()
-            times = await key_times(app, ["up", "end"] * 25, lambda: tab.frames.is_following)
+            times = await key_times(app, ["up", "end"] * 20, lambda: tab.frames.is_following)
             report(
                 f"Traffic, a key at {(log.newest() - first) / (time.monotonic() - started):,.0f} frames a second", times
             )
@@ -95,7 +95,7 @@ async def review(project: Project) -> None:
             "import asyncio\nawait asyncio.gather(*[mock.bump(n=n) for n in range(500)])"
         )
         await until(lambda: "Waiting 500" in screen_text(app))
-        report("Review, a key with 500 waiting", await key_times(app, ["down"] * 50, lambda: tab.detail.proposal.id))
+        report("Review, a key with 500 waiting", await key_times(app, ["down"] * 40, lambda: tab.detail.proposal.id))
         process = multiprocessing.get_context("spawn").Process(target=propose, args=(project.root,))
         process.start()
         delays = []
