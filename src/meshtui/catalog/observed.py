@@ -122,7 +122,8 @@ class Observed:
             content = item.result.get("structuredContent")
             if is_larger_than(content, MAX_VALIDATED_PARTS):
                 continue
-            if text := "it has no structuredContent" if content is None else find_breach(schema, content):
+            if breach := find_breach(schema, content):
+                text = "it has no structuredContent" if content is None else breach
                 earlier = self.violation(tool)
                 if text != earlier:
                     self._store.put("meta", key=_violation_key(tool), value=json.dumps([tool.digest, text]))
