@@ -1,7 +1,4 @@
-"""The gateway's stdin and stdout.
-
-The SDK's own reader cannot be cancelled while the client is silent, so a signal would not end the gateway.
-"""
+"""The gateway's stdin and stdout, each on a thread, which works for pipes, files and terminals on every system."""
 
 import asyncio
 import os
@@ -39,12 +36,9 @@ class Pipes:
             if not line.isspace():
                 yield line.decode("utf-8-sig", errors="replace")
 
-    async def write(self, text: str) -> None:
-        # Not awaited: a client that stops reading must not stop approved writes from being carried out.
+    def write(self, text: str) -> None:
+        # On a thread: a client that stops reading must not stop approved writes from being carried out.
         self._writer.submit(self._send, text.encode())
-
-    async def flush(self) -> None:
-        """Nothing is buffered."""
 
     def _read(self, loop: asyncio.AbstractEventLoop, lines: asyncio.Queue[bytes]) -> None:
         # RuntimeError means that the loop has closed.

@@ -1,4 +1,4 @@
-"""The five tools as an MCP server, for both protocol generations."""
+"""The five tools as a server of the SDK, which serves HTTP for both protocol generations."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar

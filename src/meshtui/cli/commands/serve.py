@@ -57,14 +57,15 @@ def connect(
 
 async def _serve_http(mesh: "Mesh", port: int) -> None:
     from meshtui.gateway.access import TOKEN_VARIABLE, listen, token_for, url_of
+    from meshtui.gateway.http import serve_http
+    from meshtui.gateway.server import build_server
     from meshtui.gateway.serving import start
 
     token = token_for(mesh.workspace)
     mesh.mask.add([token])
     with listen(port) as listener:
-        server = await start(mesh)
-        from meshtui.gateway.http import serve_http
+        start(mesh)
 
         shown = f"${TOKEN_VARIABLE}" if os.environ.get(TOKEN_VARIABLE, "").strip() else token
         say(f"Serving on {url_of(listener)}\nAuthorization: Bearer {shown}")
-        await serve_http(server, listener, token)
+        await serve_http(build_server(mesh), listener, token)
