@@ -15,6 +15,7 @@ make_venv = $(PYTHON) -m venv $(1)
 install = $(1)/bin/python -m pip install --quiet $(2)
 endif
 
+.PRECIOUS: $(VENV)/.installed-%
 .PHONY: run test lint interop conformance faults eval stubs bench screenshots ship
 
 run: $(VENV)/.installed
@@ -60,9 +61,12 @@ $(VENV)/.installed: pyproject.toml
 	$(call install,$(VENV),--editable .)
 	touch $@
 
+extras_test := test
+extras_dev := dev,test,assistant,images,semantic
+
 $(VENV)/.installed-%: pyproject.toml
 	$(call make_venv,$(VENV))
-	$(call install,$(VENV),--editable '.[$*]')
+	$(call install,$(VENV),--editable '.[$(extras_$*)]')
 	touch $@
 
 .tools/.npm: Makefile

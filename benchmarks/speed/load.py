@@ -68,17 +68,14 @@ def crowd(folder: Path, corpus: Path | None) -> None:
     reports: list[dict[str, str]] = []
     elapsed = timed(lambda: reports.extend(at_once("execute-code", [writes(run) for run in range(100)])))
     terminal.wait_for("Review 500")
-    print(
-        f"100 runs at once, 5 writes each: {sum(item['status'] == 'pending' for item in reports)} held in {elapsed:,.0f} ms"
-    )
+    held = sum(item["status"] == "pending" for item in reports)
+    print(f"100 runs at once, 5 writes each: {held} held in {elapsed:,.0f} ms")
     terminal.idle(1)
     samples = []
     for _ in range(20):
         samples.append(timed(partial(terminal.wait_for, ".txt", keys="\x1b[B")))
         terminal.idle(0.2)
-    print(
-        f"Review with 500 waiting: key to the next proposal drawn, median {median(samples):.0f} ms, worst {max(samples):.0f} ms"
-    )
+    print(f"a key in Review with 500 waiting: median {median(samples):.0f} ms, worst {max(samples):.0f} ms")
     terminal.close()
     ids = [item["id"] for item in json.loads(subprocess.check_output([MESHTUI, "proposals", "--json"], cwd=folder))]
     elapsed = timed(lambda: subprocess.run([MESHTUI, "approve", *ids], cwd=folder, check=True, capture_output=True))

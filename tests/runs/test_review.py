@@ -87,6 +87,15 @@ async def test_the_person_who_takes_a_run_over_is_told_how_it_ended(project):
     assert json.loads(done.stdout)[0]["run"]["status"] == "failed"
 
 
+async def test_approval_returns_when_the_sandbox_cannot_start(project, monkeypatch):
+    async with Mesh.open(project.root) as gateway:
+        report = await hold(gateway)
+    monkeypatch.setenv("MONTY_BIN", str(project.root / "missing"))
+    async with Mesh.open(project.root) as person:
+        decision = await person.proposals.approve(first_id(report))
+    assert (decision.proposal.state, decision.run.status, project.writes) == ("withdrawn", "failed", [])
+
+
 async def test_policy_is_checked_at_approval_and_again_before_sending(project, mesh):
     report = await hold(mesh)
     project.configure(policy={"mode": "read-only"})

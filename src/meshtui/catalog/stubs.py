@@ -36,9 +36,10 @@ def write_stubs(
     """Stubs for some tools of one server. With a `preamble` for its docstring, the text is a whole `.pyi` file."""
     types = TypeWriter(shadowed={tool.function_name for tool in tools})
     functions = [_function(tool, types, remarks(tool), observed(tool)) for tool in tools]
-    body = "\n\n".join([*types.definitions.values(), *functions])
     if preamble is None:
-        return body + "\n"
+        # For reading, the signature comes first, so that it is what a small pane shows.
+        return "\n\n".join([*functions, *types.definitions.values()]) + "\n"
+    body = "\n\n".join([*types.definitions.values(), *functions])
     used = [name for name in TYPING_NAMES if re.search(rf"\b{name}\b", body)]
     imports = ["import builtins as _builtins"] * ("_builtins." in body) + [
         f"from typing import {', '.join(used)}"

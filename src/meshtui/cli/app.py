@@ -1,13 +1,27 @@
 """The root command, which gathers the others."""
 
-import importlib
-import pkgutil
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from meshtui.cli import commands
+from meshtui.cli.commands import (
+    ask,
+    browse,
+    check,
+    configure,
+    doctor,
+    importing,
+    notes,
+    offerings,
+    review,
+    run,
+    screens,
+    search_report,
+    serve,
+    signin,
+    traffic,
+)
 from meshtui.cli.invocation import Invocation
 from meshtui.version import __version__
 
@@ -16,8 +30,25 @@ app = typer.Typer(
     rich_markup_mode=None, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
 )
 
-for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
-    app.add_typer(importlib.import_module(module.name).commands)
+# In the order that `--help` lists them.
+for group in (
+    screens,
+    configure,
+    importing,
+    browse,
+    run,
+    check,
+    offerings,
+    serve,
+    review,
+    notes,
+    doctor,
+    traffic,
+    signin,
+    search_report,
+    ask,
+):
+    app.add_typer(group.commands)
 
 
 @app.callback(invoke_without_command=True)
@@ -39,6 +70,4 @@ def root(
         raise typer.Exit
     context.obj = Invocation(folder, stdio, url, trust)
     if context.invoked_subcommand is None:
-        from meshtui.cli.commands.screens import open_tui
-
-        open_tui(context.obj)
+        screens.open_tui(context.obj)

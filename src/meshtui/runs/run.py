@@ -132,6 +132,9 @@ class Run:
             self._saver.cancel()
         failure = None if self._work.cancelled() else self._work.exception()
         record = self.record
+        if failure:
+            # A held run that could not even be loaded must end too, or its approver would wait for ever.
+            self._claim()
         if not self.is_claimed or record.status == "pending":
             self._services.events.emit(RunChanged(record.id))
             return

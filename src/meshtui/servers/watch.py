@@ -23,7 +23,7 @@ async def watch_sources(servers: Servers, events: Events, stop: asyncio.Event) -
     interrupt, globs = asyncio.Event(), wanted()
     stopping = asyncio.create_task(stop.wait())
     stopping.add_done_callback(lambda task: interrupt.set())
-    events.subscribe(ConfigChanged, lambda event: wanted() != globs and interrupt.set())
+    events.subscribe(ConfigChanged, lambda event: interrupt.set() if wanted() != globs else None)
     while not stop.is_set():
         interrupt.clear()
         if globs := wanted():
