@@ -1,9 +1,12 @@
 """The catalogue as one identity may see it."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from meshtui.catalog.names import snake_case
 from meshtui.catalog.search import Found
 from meshtui.catalog.tool import Tool
 from meshtui.core import Core
@@ -32,6 +35,21 @@ class Browser:
 
     def kind(self, tool: Tool) -> Literal["read", "write"]:
         return "read" if self.access(tool) == "read" else "write"
+
+    def may_write(self, code: str) -> bool:
+        """Whether a snippet could reach a write, going by the words in it. It errs toward yes."""
+        words = set(re.findall(r"\w+", unicodedata.normalize("NFKC", code)))
+        if words & {"mesh", "getattr", "eval", "exec"}:
+            return True
+        catalog = self._core.services.catalog
+        unlisted = {item.id for item in self._core.services.servers if item.tools is None}
+        if any(snake_case(word) == catalog.server_names.python[server] for server in unlisted for word in words):
+            return True
+        spelled = {snake_case(word) for word in words}
+        named = [
+            tool for tool in catalog.tools() if tool.function_name in words or snake_case(tool.wire_name) in spelled
+        ]
+        return not named or any(self.kind(tool) == "write" for tool in named)
 
     def to_json(self, tool: Tool) -> JsonObject:
         names = {"server": tool.server, "tool": tool.wire_name, "name": tool.name}

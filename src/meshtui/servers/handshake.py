@@ -77,6 +77,10 @@ async def _probe(peer: Peer, capabilities: JsonObject) -> ServerInfo:
         await asyncio.wait([probe], timeout=PROBE_PATIENCE_SECONDS)
         if probe.done() and not _suggests_older_server(probe.exception()):
             return probe.result()
+        if not probe.done():
+            peer.tap.note(
+                "no answer to the probe yet, so the older handshake is sent too; it may well refuse one of them"
+            )
         try:
             return await _initialize(peer, capabilities, LEGACY_VERSIONS[-1])
         except RpcError:

@@ -216,7 +216,8 @@ class Peer:
         else:
             reason = f"sent no answer or progress within its timeout of {idle:g} s."
         self._cancel(request_id, waiting.method, "Timed out.")
-        self.failed(request_id, OutcomeUnknownError(f"{reason}\n  Raise that limit in the server's settings."))
+        advice = "If it is only slow, raise that limit in its settings. If it is stuck, restart it."
+        self.failed(request_id, OutcomeUnknownError(f"{reason}\n  {advice}"))
 
     def _cancel(self, request_id: int, method: str, reason: str) -> None:
         if method not in _NEVER_CANCELLED:

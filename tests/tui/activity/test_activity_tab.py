@@ -24,7 +24,7 @@ async def test_a_run_is_seen_while_it_goes_on_and_is_cancelled(project):
         run = pilot.app.mesh.as_agent("robot").start_run("await mock.slow(seconds=200)", timeout=300)
         await see(pilot, "◌ running")
         await pilot.press("x")
-        await see(pilot, "Cancel the run?")
+        await see(pilot, "Stop the run?")
         await pilot.press("y")
         await see(pilot, "- cancelled")
         assert run.record.status == "cancelled"

@@ -4,6 +4,7 @@ import json
 from importlib.util import find_spec
 
 import pytest
+from textual.events import Key
 
 from meshtui.tui.explore.trials import call_for
 from tests.support import until
@@ -166,3 +167,22 @@ async def test_resources_templates_and_prompts_are_used_with_completion(project)
         assert (await call(pilot)).text == "user:\nWrite a kind review of soup"
         code = call_for(explore(pilot).detail.subject, {"dish": "pie"})
         assert "review of pie" in str((await pilot.app.mesh.run(code)).result)
+
+
+async def test_keys_in_one_burst_reach_the_fields_that_tab_moves_to(project):
+    serve(project, bump({"a": {"type": "integer"}, "b": {"type": "integer"}}))
+    async with open_app(project.root) as pilot:
+        await open_try(pilot, "bump")
+        for key in ("3", "tab", "4"):
+            pilot.app.post_message(Key(key, key if len(key) == 1 else None))
+        await pilot.pause()
+        await pilot.press("ctrl+r")
+        assert await until(lambda: project.writes) == [{"a": 3, "b": 4}]
+
+
+async def test_a_result_that_breaks_its_schema_is_marked(project):
+    serve(project, bump({}) | {"outputSchema": {"type": "object"}})
+    async with open_app(project.root) as pilot:
+        await open_try(pilot, "bump")
+        await pilot.press("ctrl+r")
+        await see(pilot, "⚠ wrong type")

@@ -69,7 +69,7 @@ class ActivityTab(Tab):
         async def cancel(record: RunRecord) -> None:
             whose = f"{record.agent}'s" if record.agent else "your"
             text = f"This stops {whose} run {record.id} and withdraws its proposals. Writes that it has done stay done."
-            if await self.app.push_screen_wait(Confirm("Cancel the run?", text, "Stop it")):
+            if await self.app.push_screen_wait(Confirm("Stop the run?", text, "Stop it")):
                 self.mesh.core.runner.cancel(record.id)
                 self._follow()
 

@@ -35,7 +35,7 @@ _ADVICE = {
     "sign in": "l signs in.",
     "unaccepted": "Its launch settings are new. s shows them, and starts it.",
     "disabled": "space enables it.",
-    "failed": "d diagnoses it, e edits it, and r starts it again.",
+    "failed": "In the Servers pane, d diagnoses it, e edits it, and r starts it again.",
 }
 _NO_SERVERS = """\
 A server gives you and your agents tools to call. In the Servers pane:

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 
 from uritemplate import URITemplate
 
+from meshtui.catalog.results import ResultSeen
 from meshtui.catalog.schema import Schema
 from meshtui.catalog.stubs import example_call
 from meshtui.catalog.tool import Tool
 from meshtui.catalog.typewriter import quote
+from meshtui.catalog.validation import find_breach
 from meshtui.errors import ArgumentError, MeshError
 from meshtui.mesh import Mesh
 from meshtui.servers.connection import Connection
@@ -34,11 +36,18 @@ class Trial:
     media: list[Media] = field(default_factory=list)
 
     async def run(self, mesh: Mesh, subject: Tool | Offering, arguments: JsonObject) -> None:
+        seen: list[ResultSeen] = []
+        stop_listening = mesh.events.subscribe(ResultSeen, seen.append)
         try:
             value = await self._send(mesh, subject, arguments)
             self.seconds = time.monotonic() - self.started
             await asyncio.to_thread(self._take, subject, value)
             self.outcome = "done"
+            result = next((event.result for event in seen if event.value is value), None)
+            if result and isinstance(subject, Tool) and subject.output:
+                breach = await asyncio.to_thread(find_breach, subject.output, result.get("structuredContent"))
+                if breach:
+                    self.outcome, self.text = "breach", f"It breaks the tool's outputSchema: {breach}\n\n{self.text}"
         except MeshError as error:
             self.outcome, self.text = "refused" if isinstance(error, ArgumentError) else "failed", str(error)
         except RecursionError:
@@ -47,6 +56,7 @@ class Trial:
             self.outcome, self.text = "cancelled", "The server may have acted before it was told to stop."
             raise
         finally:
+            stop_listening()
             self.seconds = self.seconds or time.monotonic() - self.started
 
     async def _send(self, mesh: Mesh, subject: Tool | Offering, arguments: JsonObject) -> Json:

@@ -27,6 +27,7 @@ KEPT_ANSWERS = 20
 _BAR_WIDTH = 12
 _OUTCOMES = {
     "done": ("✓ done", "$text-success"),
+    "breach": ("⚠ wrong type", "$text-warning"),
     "failed": ("✗ failed", "$text-error"),
     "refused": ("✗ not sent", "$text-error"),
     "cancelled": ("- cancelled", "$text-warning"),

@@ -91,7 +91,11 @@ class NotesTab(Tab):
             labels = [self.line(block, limit=55) for block in blocks]
             index = 0 if len(blocks) == 1 else await self.app.push_screen_wait(Choose("Run which example?", labels))
             if index is not None:
-                await self.workbench.send(OpenCode(blocks[index], "example", run=True))
+                # It would run as the person, past the gate, and an agent may have written it.
+                may_write = self.mesh.tools.may_write(blocks[index])
+                await self.workbench.send(OpenCode(blocks[index], "example", run=not may_write))
+                if may_write:
+                    self.app.notify("This example may write, so it was opened and not run.", severity="warning")
 
         self.attempt(run)
 

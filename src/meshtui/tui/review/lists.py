@@ -1,6 +1,7 @@
 """The queue, and the history of decisions."""
 
 from contextlib import suppress
+from pathlib import PurePath
 
 from textual.content import Content
 
@@ -80,4 +81,5 @@ def _hint(proposal: Proposal) -> str:
     if proposal.is_note:
         return "note"
     plain = (str(value) for value in proposal.arguments.values() if isinstance(value, str | int))
-    return path_in(proposal.arguments) or next(plain, "")
+    # The end of a path is the part that differs.
+    return PurePath(path_in(proposal.arguments) or "").name or next((text for text in plain if text[:1] != "/"), "")

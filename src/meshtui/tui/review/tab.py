@@ -71,6 +71,8 @@ class ReviewTab(Tab):
 
     def enter(self) -> None:
         if not self.region.area:
+            # The notices that led here would cover the proposal.
+            self.app.clear_notifications()
             self._shown, self._source = (), self.waiting
             # What was decided while the tab was hidden need not stay.
             self.waiting.deciding |= {item.id for item in self.waiting.rows.items}
@@ -209,7 +211,7 @@ class ReviewTab(Tab):
             went_well = all(item.proposal.state in ("applied", "rejected") for item in decisions)
             brief = went_well and not any(item.took_over for item in decisions)
             severity = "information" if went_well else "error"
-            self.app.notify(outcome_of(decisions), severity=severity, timeout=2 if brief else 12)  # type: ignore[arg-type]
+            self.app.notify(outcome_of(decisions), severity=severity, timeout=2 if brief else 5 if went_well else 12)  # type: ignore[arg-type]
 
         self.waiting.deciding |= {item.id for item in proposals}
         self._armed_at = time.monotonic() + ARRIVED_SECONDS
