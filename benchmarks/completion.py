@@ -25,6 +25,7 @@ from meshtui.tui.app import Workbench
 from meshtui.tui.code.menu import Menu
 from meshtui.tui.code.tab import CodeTab
 from meshtui.tui.requests import OpenCode
+from meshtui.tui.tuning import tune_for_keys
 from meshtui.workspace.paths import Workspace
 from meshtui.workspace.scratch import accept_all
 
@@ -80,7 +81,7 @@ async def time_key(app: Workbench, text: str) -> tuple[float, float] | None:
 async def measure(workspace: Workspace) -> None:
     lines = []
     async with Mesh.for_host(workspace, interactive=True) as mesh:
-        app = Workbench(mesh, OpenCode(PREAMBLE, "benchmark"))
+        app = Workbench(mesh, OpenCode(PREAMBLE, "benchmark"), once_drawn=tune_for_keys)
         async with app.run_test(size=(120, 36)):
             while not app.has_begun:
                 await asyncio.sleep(0.05)

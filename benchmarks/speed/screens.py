@@ -48,7 +48,10 @@ def start(folder: Path, corpus: Path | None) -> None:
 
 
 def search(folder: Path, corpus: Path | None) -> None:
-    """The measured key starts a new word, which brings the marker tool to the top of a long list of matches."""
+    """The measured key starts a new word, which brings the marker tool to the top of a long list of matches.
+
+    Each size takes about 40 seconds, nearly all of them pauses between keys.
+    """
     for size in (1_202, 12_000):
         terminal = Terminal([MESHTUI], workspace(folder / str(size), listing_servers(folder, size, corpus)))
         terminal.wait_for("10/10 up")
@@ -59,4 +62,5 @@ def search(folder: Path, corpus: Path | None) -> None:
             terminal.idle(0.4, "q")
             samples.append(timed(partial(terminal.wait_for, MARKER, keys="\x7f")))
         terminal.close()
-        print(f"{size:,} tools: median {median(samples):.0f} ms, 90th percentile {quantiles(samples, n=10)[-1]:.0f} ms")
+        slow = quantiles(samples, n=10)[-1]
+        print(f"{size:,} tools: median {median(samples):.0f} ms, 90th percentile {slow:.0f} ms", flush=True)

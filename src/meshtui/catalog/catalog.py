@@ -60,7 +60,11 @@ class Catalog:
         built = self._built.get(server_id)
         if built is None or built.definitions is not definitions or built.server_name != name:
             wires = {definition["name"]: definition for definition in definitions or ()}
-            names = NameTable(wires, tool_name, f"tool of {name}")
+            # A live list nearly always has the names of the cached one that it replaces.
+            if built and built.server_name == name and list(built.by_wire_name) == list(wires):
+                names = built.names
+            else:
+                names = NameTable(wires, tool_name, f"tool of {name}")
             tools = {wire: Tool(server_id, wire, name, names.python[wire], item) for wire, item in wires.items()}
             self.changes.observe(server_id, tools.values())
             built = self._built[server_id] = ServerTools(name, definitions, names, tools)

@@ -25,10 +25,13 @@ pprint random re stat statistics string sys textwrap time tomllib traceback typi
 RESERVED_SERVER_NAMES = frozenset([*keyword.kwlist, *_BUILTINS.split(), *_SANDBOX_MODULES.split(), "mesh"])
 
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_ASCII_WORD = re.compile(r"[a-z0-9]+")
 
 
 def snake_case(text: str) -> str:
     """Lower-case words joined by underscores. May be empty, or start with a digit."""
+    if text.isascii():
+        return "_".join(_ASCII_WORD.findall(_WORD_START.sub(" ", text).lower()))
     # Python reads identifiers in NFKC, so two spellings that differ only before it are one name.
     spaced = unicodedata.normalize("NFKC", _WORD_START.sub(" ", unicodedata.normalize("NFKC", text)).lower())
     return "_".join("".join(char if char != "_" and f"a{char}".isidentifier() else " " for char in spaced).split())
@@ -93,7 +96,7 @@ class NameTable:
                 # Every party to a clash gets a suffix, so that none wins by its place in the list.
                 name = plain if len(wires) == 1 else _suffixed(plain, wire, claims)
                 self.python[wire] = name
-                for spelling in (name, camel_case(name), plain, camel_case(plain), wire):
+                for spelling in {wire, name, plain, *map(camel_case, {name, plain})}:
                     self._meanings[spelling].add(wire)
         self._exact = {name: wire for wire, name in self.python.items()}
 

@@ -6,8 +6,6 @@ import math
 from decimal import Decimal
 from pathlib import PurePath
 
-from pydantic_monty import MontyClassProxy
-
 from meshtui.errors import ArgumentError
 from meshtui.values import Json
 
@@ -18,6 +16,9 @@ MAX_ITEMS = 5_000_000
 
 class _Converter:
     def __init__(self, *, strict: bool) -> None:
+        from pydantic_monty import MontyClassProxy
+
+        self._proxy = MontyClassProxy
         self._strict = strict
         self._items = 0
 
@@ -28,7 +29,7 @@ class _Converter:
             return value if value.bit_length() < 14_000 else self._refuse(f"an integer of {value.bit_length():,} bits")
         if isinstance(value, float):
             return value if math.isfinite(value) else self._refuse(repr(value))
-        if isinstance(value, MontyClassProxy):
+        if isinstance(value, self._proxy):
             # An enum member, a UUID or a parsed URL of the library stands for a plain value.
             return self.convert(value.attributes.get("_value_", value.attributes), depth + 1)
         if not isinstance(value, dict | list | tuple | set | frozenset):
@@ -42,7 +43,7 @@ class _Converter:
         return [self.convert(item, depth + 1) for item in items]
 
     def _key(self, key: object) -> str:
-        return str(self.convert(key) if isinstance(key, MontyClassProxy) else key)
+        return str(self.convert(key) if isinstance(key, self._proxy) else key)
 
     def _scalar(self, value: object) -> Json:
         if isinstance(value, datetime.date | datetime.time):

@@ -70,7 +70,9 @@ class Workbench(ThemedApp[None]):
         ),
     ]
 
-    def __init__(self, mesh: Mesh, first: TabRequest | None = None) -> None:
+    def __init__(
+        self, mesh: Mesh, first: TabRequest | None = None, once_drawn: Callable[[], object] = lambda: None
+    ) -> None:
         """`mesh` is open, and outlives the app. `first` chooses the tab to start in."""
         super().__init__(mesh.mask)
         self.mesh = mesh
@@ -78,6 +80,7 @@ class Workbench(ThemedApp[None]):
         self.waiting = 0
         self.has_begun = False
         self._first = first
+        self._once_drawn = once_drawn
         self._main = MainScreen(id="_default")
         self._tabs: dict[str, Tab] = {}
         self._switching = asyncio.Lock()
@@ -94,6 +97,7 @@ class Workbench(ThemedApp[None]):
 
     def _go_live(self) -> None:
         """Only once the first screen is drawn."""
+        self._once_drawn()
         self.mesh.attend(ScreenPerson(self))
         self.mesh.core.keep_up()
         self.follow_config()

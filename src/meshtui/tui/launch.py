@@ -6,10 +6,10 @@ import sys
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from meshtui.demo import sample
 from meshtui.mesh import Mesh
 from meshtui.tui.app import Workbench
 from meshtui.tui.requests import OpenFile, TabRequest
+from meshtui.tui.tuning import tune_for_keys
 from meshtui.workspace.paths import Workspace
 from meshtui.workspace.scratch import accept_all, scratch_workspace
 
@@ -23,7 +23,7 @@ def open_workbench(
 
     async def session() -> int:
         async with Mesh.for_host(workspace, interactive=True) as mesh:
-            app = Workbench(mesh, first)
+            app = Workbench(mesh, first, once_drawn=tune_for_keys)
             if sys.platform != "win32":
                 for number in (signal.SIGTERM, signal.SIGHUP):
                     asyncio.get_running_loop().add_signal_handler(number, app.exit)
@@ -41,6 +41,8 @@ def open_demo() -> int:
 
 
 def prepare_demo(workspace: Workspace) -> TabRequest:
+    from meshtui.demo import sample
+
     sample.fill(workspace)
     accept_all(workspace)
     return OpenFile(workspace.snippets_folder / "triage.py")
@@ -48,4 +50,6 @@ def prepare_demo(workspace: Workspace) -> TabRequest:
 
 async def run_demo_agent(mesh: Mesh) -> None:
     """A real agent run, whose write is left waiting in Review."""
+    from meshtui.demo import sample
+
     await mesh.as_agent(sample.AGENT_NAME).run(sample.AGENT_SNIPPET, reason=sample.AGENT_REASON)

@@ -7,9 +7,6 @@ from collections.abc import Callable, Iterator, MutableMapping
 from typing import Any
 
 import tomli_w
-import tomlkit
-from tomlkit.exceptions import TOMLKitError
-from tomlkit.items import InlineTable
 
 from meshtui.errors import ConfigError, UnknownNameError, UsageError
 from meshtui.events import Events, Notice
@@ -139,6 +136,9 @@ def check_server(server_id: str, settings: JsonObject) -> ServerConfig:
 
 def _drafts(text: str, data: JsonObject, rewrite: Callable[[str], str]) -> Iterator[str]:
     """Texts that may mean `data`, the tidiest first."""
+    import tomlkit
+    from tomlkit.exceptions import TOMLKitError
+
     for start in dict.fromkeys([rewrite(text), text]):
         for all_inline in (False, True):
             with contextlib.suppress(TOMLKitError, ValueError):
@@ -188,6 +188,8 @@ def _plain(value: Json) -> Json:
 
 def _update(table: Table, data: JsonObject, path: tuple[str, ...], all_inline: bool) -> None:
     """Touches only what differs."""
+    from tomlkit.items import InlineTable
+
     for key in [key for key in table if key not in data]:
         del table[key]
     for key, value in data.items():
@@ -203,6 +205,8 @@ def _is_same(written: Json, value: Json) -> bool:
 
 
 def _item(value: Json, path: tuple[str, ...], inline: bool) -> Json:
+    import tomlkit
+
     if not isinstance(value, dict):
         return value
     inline = inline or (len(path) > 2 and path[-1] != "tools")

@@ -8,8 +8,6 @@ import itertools
 import re
 import tomllib
 
-import tomlkit
-
 _KEY = r"""(?:[\w-]+|"(?:[^"\\]|\\.)*"|'[^']*')"""
 _HEADER = re.compile(rf"\s*\[\s*{_KEY}(?:\s*\.\s*{_KEY})*\s*\]\s*(#.*)?$")
 _SERVER_HEADER = re.compile(rf"\s*\[\s*servers\s*\.\s*(?P<id>{_KEY})")
@@ -27,6 +25,8 @@ def without_server(text: str, server_id: str) -> str:
 
 
 def with_server_renamed(text: str, server_id: str, new_id: str) -> str:
+    import tomlkit
+
     def rename(line: str) -> str:
         match = _header_of(line, server_id)
         return line[: match.start("id")] + tomlkit.key(new_id).as_string() + line[match.end("id") :] if match else line

@@ -1,3 +1,4 @@
+import asyncio
 import subprocess
 import sys
 
@@ -105,3 +106,12 @@ def test_the_first_screen_loads_no_editor_form_or_sdk():
     late = "{'mcp', 'pygments.lexers.python', 'textual.widgets._text_area', 'meshtui.tui.forms.form', 'PIL'}"
     code = f"import sys, meshtui.tui.app, meshtui.tui.explore.tab; print(sorted({late} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+async def test_typed_letters_are_drawn_while_the_search_is_still_out(project, monkeypatch):
+    async with open_app(project.root) as pilot:
+        await see(pilot, "R mock.echo")
+        monkeypatch.setattr(pilot.app.mesh.core.search, "find", lambda *_, **__: asyncio.Event().wait())
+        await pilot.press("slash", *"zebra")
+        await until(lambda: not pilot.app._batch_count)
+        await see(pilot, "zebra")

@@ -4,7 +4,6 @@ import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean
 
 from meshtui.catalog.search.labels import Labelled
 from meshtui.catalog.search.words import Query
@@ -82,6 +81,8 @@ def _fit(examples: Sequence[Labelled], strength: float) -> Hint:
 
 def _quality(hint: Hint, examples: Sequence[Labelled]) -> float:
     orders = [(item.tool, reorder(hint, _terms(item), item.search.candidates)) for item in examples]
+    from statistics import fmean
+
     return fmean(1 / (order.index(tool) + 1) if tool in order else 0 for tool, order in orders)
 
 

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from meshtui.catalog.search.documents import Document
@@ -131,6 +132,7 @@ def _is_named(tool: Tool, letters: str) -> bool:
     return letters in (_letters(tool.wire_name), _letters(tool.name), _letters(tool.server + tool.wire_name))
 
 
+@lru_cache(8 * _CONTENDERS)
 def _letters(name: str) -> str:
     """The same for every spelling of a name."""
     return _PUNCTUATION.sub("", name.lower())

@@ -1,5 +1,6 @@
 """The commands that open the TUI."""
 
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -48,12 +49,13 @@ def _open(invocation: Invocation, file: Path | None) -> None:
     from meshtui.tui.launch import open_demo, open_workbench
     from meshtui.tui.requests import AddServer, ImportServers, OpenFile, TabRequest
     from meshtui.workspace.paths import Workspace
-    from meshtui.workspace.scratch import editor_for
 
     first: TabRequest | None = OpenFile(file) if file else None
     if not invocation.is_one_off and Workspace.find(invocation.folder) is None:
         from meshtui.tui.welcome import Welcome
+        from meshtui.workspace.scratch import editor_for
 
+        gc.enable()
         choice = Welcome(invocation.folder.resolve()).run()
         if choice is None:
             return
@@ -69,9 +71,12 @@ def _open(invocation: Invocation, file: Path | None) -> None:
 def _terminal() -> Iterator[None]:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UsageError("The TUI needs a terminal. `meshtui --help` lists the commands that do not.")
+    # Loading makes many objects and no garbage. The workbench turns this on again once it is drawn.
+    gc.disable()
     try:
         yield
     finally:
+        gc.enable()
         if not sys.stdin.isatty():
             # The terminal has hung up, and all is closed. Textual's input thread would spin on it and block the exit.
             os._exit(HUNG_UP)

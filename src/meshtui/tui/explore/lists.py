@@ -1,12 +1,17 @@
 """The small parts that the panes share: a list, and a line of names to switch between."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import cast
 
+from rich.segment import Segment
+from rich.style import Style as RichStyle
 from textual import events
 from textual.binding import Binding
 from textual.content import Content
+from textual.geometry import Region
+from textual.strip import Strip
+from textual.style import Style
 from textual.widgets import OptionList
 
 from meshtui.tui.bars import Bar, Item
@@ -35,6 +40,29 @@ class Rows(OptionList):
             if keep_place:
                 self.scroll_y = place
             self.highlighted = cursor if rows else None
+
+
+class LineRows(Rows):
+    """Rows of one line each that change with every key. They need none of OptionList's wrapping, links or selection."""
+
+    _width = 0
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._width = self.scrollable_content_region.width
+        return super().render_lines(crop)
+
+    def render_line(self, y: int) -> Strip:
+        index = self.scroll_offset.y + y
+        if index >= self.option_count or index in (self.highlighted, self._mouse_hovering_over) or self._width < 2:
+            return super().render_line(y)
+        row = cast("Content", self.options[index].prompt).truncate(self._width, ellipsis=True, pad=True)
+        pieces = row.render(self.get_visual_style("option-list--option"), end="", parse_style=self._get_style)
+        return Strip([Segment(text, _clickable(style, index)) for text, style in pieces], self._width)
+
+
+@lru_cache(2048)
+def _clickable(style: Style, index: int) -> RichStyle:
+    return style.rich_style + RichStyle.from_meta({"option": index})
 
 
 class Switch(Bar):

@@ -1,7 +1,9 @@
 """The Tools pane: every server's tools, resources and prompts, searched as you type."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import ExitStack
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -14,13 +16,15 @@ from meshtui.catalog.tool import Tool
 from meshtui.errors import ServerError
 from meshtui.events import ConfigChanged, NotesChanged, ServerChanged, ToolsChanged
 from meshtui.servers.connection import Connection
-from meshtui.tui.explore.lists import Rows, Switch
+from meshtui.tui.explore.lists import LineRows, Switch
 from meshtui.tui.explore.subjects import Moved, Offering, identify
 from meshtui.tui.forms.line import Line
 from meshtui.tui.tab import Pane
 
 KINDS = ("Tools", "Resources", "Prompts")
 PATIENCE_SECONDS = 2
+ECHO_SECONDS = 0.03
+"""How long a typed letter may wait for its results, so that one frame draws both."""
 PAGE = 60
 """Rows at a time. Each one costs time on every keystroke."""
 _MARKS = {
@@ -51,7 +55,7 @@ class ToolsPane(Pane):
     def __init__(self, open_view: Callable[[str], Awaitable[None]]) -> None:
         super().__init__()
         self._open = open_view
-        self.rows = Rows()
+        self.rows = LineRows()
         self.search = Line(placeholder="/ Search", compact=True)
         self.scope: str | None = None
         self._kinds = Switch(self.show_kind, KINDS)
@@ -60,6 +64,9 @@ class ToolsPane(Pane):
         self._items: Sequence[Tool | Offering] = ()
         self._limit = PAGE
         self._listing: Worker[None] | None = None
+        self._held_frame = ExitStack()
+        self._echo: asyncio.TimerHandle | None = None
+        self._released_at = 0.0
         self._query = self._title = self._confidence = self._indexing = ""
         self._tools: list[Tool] | None = None
         self._changed: dict[str, set[str]] = {}
@@ -72,6 +79,7 @@ class ToolsPane(Pane):
     def on_mount(self) -> None:
         self.refresh_on(self._reload, ToolsChanged, ServerChanged, ConfigChanged, NotesChanged, every=0.1)
         self.listen(IndexProgress, self._show_indexing)
+        self.watch(self.search, "value", self._follow_query, init=False)
         self._list(keep_cursor=False)
 
     @property
@@ -95,10 +103,6 @@ class ToolsPane(Pane):
         self.screen.set_focus(self.rows)
         self._list(keep_cursor=False)
 
-    def on_input_changed(self) -> None:
-        if self.search.value != self._query:
-            self._list(keep_cursor=False)
-
     def on_option_list_option_highlighted(self) -> None:
         self.post_message(Moved())
 
@@ -112,7 +116,6 @@ class ToolsPane(Pane):
             typed = asyncio.Event()
             self.search.call_later(typed.set)
             await typed.wait()
-            self.on_input_changed()
             self.enter()
             return
         if self._listing and self._kinds.current == "Tools":
@@ -146,6 +149,20 @@ class ToolsPane(Pane):
         self.border_subtitle = self._indexing or self._confidence
         if not self._indexing and self.search.value:
             self._list(keep_cursor=True)
+
+    def _follow_query(self) -> None:
+        # A key that is held down must not keep every frame back.
+        if self._echo is None and time.monotonic() - self._released_at > 2 * ECHO_SECONDS:
+            self._held_frame.enter_context(self.app.batch_update())
+            self._echo = asyncio.get_running_loop().call_later(ECHO_SECONDS, self._release_frame)
+        self._list(keep_cursor=False)
+
+    def _release_frame(self) -> None:
+        if self._echo:
+            self._echo.cancel()
+            self._echo, self._released_at = None, time.monotonic()
+            self._held_frame.close()
+            self.search.refresh()
 
     def _reload(self) -> None:
         self._tools, self._changed, self._offerings, self._faults = None, {}, {}, {}
@@ -219,6 +236,7 @@ class ToolsPane(Pane):
         if hint != self._hint_text:
             self._hint_text, self._hint.display = hint, bool(hint)
             self._hint.update(self.literal(hint))
+        self._release_frame()
         self.post_message(Moved())
 
     def _row(self, item: Tool | Offering) -> Content:
