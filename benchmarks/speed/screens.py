@@ -42,9 +42,8 @@ def start(folder: Path, corpus: Path | None) -> None:
         for _ in range(11)
     ]
     bare, tui, help_ = map(median, zip(*rounds, strict=True))
-    print(
-        f"bare Textual app {bare:.0f} ms; TUI {tui:.0f} ms ({tui / bare:.2f}); --help {help_:.0f} ms ({help_ / bare:.2f})"
-    )
+    print(f"bare Textual app {bare:.0f} ms; TUI {tui:.0f} ms ({tui / bare:.2f})", end="; ")
+    print(f"--help {help_:.0f} ms ({help_ / bare:.2f})")
 
 
 def search(folder: Path, corpus: Path | None) -> None:

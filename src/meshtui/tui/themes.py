@@ -68,7 +68,9 @@ def load_theme(path: Path) -> Theme:
                 table[key] = Color.parse(str(value)).hex6
             except ColorParseError as error:
                 raise ConfigError(f'{path}: {key}: {value!r} is not a colour. Write one like "#7aa2f7".') from error
-    variables = {f"syntax-{key}": syntax.get(key) or data.get(other, data["primary"]) for key, other in SYNTAX.items()}
+    variables = {
+        f"syntax-{key}": str(syntax.get(key) or data.get(other, data["primary"])) for key, other in SYNTAX.items()
+    }
     text = Color.parse(data.get("foreground", "#e0e0e0" if dark else "#202020"))
     ground = Color.parse(data.get("background", "#121212" if dark else "#efefef"))
     variables |= {
