@@ -22,7 +22,7 @@ async def test_a_three_server_snippet_is_written_with_completion(project):
             await pick(pilot, typed, label)
         await see(pilot, 'state: Literal["open"')
         await pilot.press(")", "enter")
-        for typed, label in (("ti", "time_server"), ("", "now"), ("z", "zone"), ("", "UTC")):
+        for typed, label in (("ti", "time_server"), (".", "now"), ("z", "zone"), ("", "UTC")):
             await pick(pilot, typed, label, "enter")
         await pilot.press("end", "enter")
         await pick(pilot, "ech", "mock.echo")

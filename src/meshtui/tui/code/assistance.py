@@ -39,6 +39,7 @@ class Assistance(Connected, Static):
         self._show_api = show_api
         self._completing: Worker[None] | None = None
         self._offered_at: tuple[str, int] | None = None
+        self._dot_added_at: tuple[str, int] | None = None
         self._check_timer: Timer | None = None
         self._is_editing = False
         self._has_warned = False
@@ -93,7 +94,10 @@ class Assistance(Connected, Static):
         self._menu.hide()
 
     def take_key(self, key: str) -> bool:
-        menu = self._menu
+        menu, editor = self._menu, self.editor
+        added_at, self._dot_added_at = self._dot_added_at, None
+        if key == "full_stop" and editor and added_at == (editor.text, editor.cursor_offset_in_text):
+            return True
         if not menu.display or not self._is_current():
             if key in ("escape", "enter"):
                 self.dismiss()
@@ -114,6 +118,9 @@ class Assistance(Connected, Static):
         if self.editor and chosen and self._is_current():
             self.dismiss()
             self.editor.take(chosen)
+            code, offset = self.editor.text, self.editor.cursor_offset_in_text
+            if code.endswith(".", 0, offset):
+                self._dot_added_at = (code, offset)
             if chosen.leads_on:
                 self.complete()
 

@@ -258,6 +258,8 @@ class ToolsPane(Pane):
             return "Tools appear here as their servers start."
         if states == {"ready"}:
             return "No tools are offered. o lists resources and prompts."
+        if self.scope:
+            return "It is not running. The Servers pane says why."
         return (
             "No server is running. The Servers pane says why." if states else "Tools appear here once you add a server."
         )
