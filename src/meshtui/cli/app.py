@@ -23,6 +23,7 @@ from meshtui.cli.commands import (
     traffic,
 )
 from meshtui.cli.invocation import Invocation
+from meshtui.cli.terminal import open_tui
 from meshtui.version import __version__
 
 # Plain help, because Rich would double the time that `--help` takes.
@@ -70,4 +71,4 @@ def root(
         raise typer.Exit
     context.obj = Invocation(folder, stdio, url, trust)
     if context.invoked_subcommand is None:
-        screens.open_tui(context.obj)
+        open_tui(context.obj)

@@ -6,9 +6,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
-
-import typer
+from typing import TYPE_CHECKING, TypeVar
 
 from meshtui.cli.output import warn
 
@@ -17,7 +15,6 @@ if TYPE_CHECKING:
     from meshtui.workspace.paths import Workspace
 
 T = TypeVar("T")
-JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 @dataclass(frozen=True)
@@ -71,4 +68,4 @@ class Invocation:
             try:
                 return asyncio.run(session(workspace))
             except asyncio.CancelledError:
-                raise typer.Exit(143) from None
+                raise SystemExit(143) from None

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from meshtui.cli.invocation import JsonFlag
+from meshtui.cli.options import JsonFlag
 from meshtui.cli.output import FAILED, say, show, show_json, show_table
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from meshtui.cli.invocation import JsonFlag
+from meshtui.cli.options import JsonFlag
 from meshtui.cli.output import FAILED, say, show, show_json
 
 if TYPE_CHECKING:

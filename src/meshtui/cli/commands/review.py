@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from meshtui.cli.invocation import Invocation, JsonFlag
+from meshtui.cli.invocation import Invocation
+from meshtui.cli.options import JsonFlag
 from meshtui.cli.output import FAILED, say, show, show_json
 from meshtui.errors import UsageError
 from meshtui.text import clip, one_line

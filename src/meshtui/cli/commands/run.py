@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from meshtui.cli.invocation import Invocation, JsonFlag
+from meshtui.cli.invocation import Invocation
+from meshtui.cli.options import JsonFlag
 from meshtui.cli.output import FAILED, WAITING, say, show, show_json, warn
 from meshtui.errors import UsageError
 from meshtui.text import did_you_mean, visible

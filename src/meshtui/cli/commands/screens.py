@@ -1,30 +1,20 @@
 """The commands that open the TUI."""
 
-import gc
-import os
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from meshtui.cli.invocation import Invocation
-from meshtui.errors import UsageError
+from meshtui.cli.terminal import open_demo_tui, open_tui
 
 commands = typer.Typer()
-
-HUNG_UP = 129
 
 
 @commands.command()
 def demo() -> None:
     """Open the TUI on a scratch workspace with two sample servers."""
-    with _terminal():
-        from meshtui.tui.launch import open_demo
-
-        raise typer.Exit(open_demo())
+    open_demo_tui()
 
 
 @commands.command("open")
@@ -38,45 +28,3 @@ def open_file(
 
     invocation: Invocation = context.obj
     open_tui(replace(invocation, trust=trust or invocation.trust), invocation.path(file))
-
-
-def open_tui(invocation: Invocation, file: Path | None = None) -> None:
-    with _terminal():
-        _open(invocation, file)
-
-
-def _open(invocation: Invocation, file: Path | None) -> None:
-    from meshtui.tui.launch import open_demo, open_workbench
-    from meshtui.tui.requests import AddServer, ImportServers, OpenFile, TabRequest
-    from meshtui.workspace.paths import Workspace
-
-    first: TabRequest | None = OpenFile(file) if file else None
-    if not invocation.is_one_off and Workspace.find(invocation.folder) is None:
-        from meshtui.tui.welcome import Welcome
-        from meshtui.workspace.scratch import editor_for
-
-        gc.enable()
-        choice = Welcome(invocation.folder.resolve()).run()
-        if choice is None:
-            return
-        if choice == "demo":
-            raise typer.Exit(open_demo())
-        editor_for(Workspace(invocation.folder.resolve())).create()
-        first = ImportServers() if choice == "import" else AddServer()
-    with invocation.workspace() as workspace:
-        raise typer.Exit(open_workbench(workspace, first))
-
-
-@contextmanager
-def _terminal() -> Iterator[None]:
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
-        raise UsageError("The TUI needs a terminal. `meshtui --help` lists the commands that do not.")
-    # Loading makes many objects and no garbage. The workbench turns this on again once it is drawn.
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
-        if not sys.stdin.isatty():
-            # The terminal has hung up, and all is closed. Textual's input thread would spin on it and block the exit.
-            os._exit(HUNG_UP)

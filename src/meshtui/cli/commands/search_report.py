@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from meshtui.cli.invocation import JsonFlag
+from meshtui.cli.options import JsonFlag
 from meshtui.cli.output import say, show, show_json
 from meshtui.text import one_line
 
