@@ -11,6 +11,8 @@ MAX_LIST_ITEMS = 50_000
 MAX_INPUT_ROUNDS = 10
 MAX_DEFINITION_DEPTH = 100
 """Levels of JSON in one tool's definition. A nested object takes two."""
+MAX_FRAME_DEPTH = 400
+"""Newer Pythons parse far deeper JSON than the code that then walks it can follow."""
 
 FRAME_TOO_LARGE = f"sent a frame over the limit of {MAX_FRAME_BYTES // 2**20} MiB"
 
@@ -22,9 +24,9 @@ _TOKENS = re.compile(_STRING + rb"|[\[\]{}]", re.DOTALL)
 _STEPS = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
 
 
-def is_too_deep(definition: Json) -> bool:
-    level = [definition]
-    for _ in range(MAX_DEFINITION_DEPTH):
+def is_too_deep(value: Json, limit: int = MAX_DEFINITION_DEPTH) -> bool:
+    level = [value]
+    for _ in range(limit):
         children = itertools.chain.from_iterable(node.values() if isinstance(node, dict) else node for node in level)
         level = [child for child in children if isinstance(child, dict | list)]
         if not level:

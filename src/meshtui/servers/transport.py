@@ -6,7 +6,7 @@ from contextlib import AbstractAsyncContextManager, suppress
 from typing import Protocol
 
 from meshtui.errors import OutcomeUnknownError, ServerError
-from meshtui.servers.limits import cut_deep_nesting
+from meshtui.servers.limits import MAX_FRAME_DEPTH, cut_deep_nesting, is_too_deep
 from meshtui.servers.tap import Tap
 from meshtui.values import Json, JsonObject, as_object, without_surrogates
 
@@ -43,7 +43,9 @@ def deliver(data: bytes, receiver: Receiver) -> None:
     except ValueError:
         _deliver_glued(text, receiver)
         return
-    if _is_message(message):
+    if data.count(b"[") + data.count(b"{") > MAX_FRAME_DEPTH and is_too_deep([message], MAX_FRAME_DEPTH):
+        _deliver_deep(data, receiver)
+    elif _is_message(message):
         receiver.received(message, data)
     elif isinstance(message, list) and message and all(map(_is_message, message)):
         for item in message:

@@ -42,7 +42,7 @@ _ABSENT_BUILTINS = """aiter anext ascii breakpoint bytearray callable classmetho
     BrokenPipeError BufferError ChildProcessError ConnectionAbortedError ConnectionError ConnectionRefusedError
     ConnectionResetError EOFError EnvironmentError ExceptionGroup FloatingPointError GeneratorExit IOError
     IndentationError InterruptedError ProcessLookupError ReferenceError StopAsyncIteration SystemError TabError
-    UnicodeError UnicodeTranslateError"""
+    PythonFinalizationError UnicodeError UnicodeTranslateError"""
 _REWRITTEN = ("ToolError", "classmethod", "staticmethod", "super")
 NATIVE_BUILTINS = frozenset(
     name for name in dir(builtins) if not name.startswith("_") and not name.endswith("Warning")
