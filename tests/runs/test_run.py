@@ -1,6 +1,10 @@
+import gc
+import weakref
+
 import pytest
 
 from meshtui.runs.run import Notebook
+from tests.support import until
 
 
 async def test_a_failed_run_keeps_its_output_its_writes_and_its_line(mesh):
@@ -45,3 +49,12 @@ async def test_variables_last_in_a_notebook_until_it_is_reset(mesh):
     assert (await run("\nmissing")).error.line == 2
     notebook.reset()
     assert (await run("first")).error.type == "NameError"
+
+
+@pytest.mark.parametrize("code", ["await mock.echo(a=1)", "await mock.fail()", "await mock.bump(n=1)"])
+async def test_a_run_that_has_ended_or_is_held_leaves_nothing_in_memory(mesh, code):
+    run = mesh.as_agent("tester").start_run(code)
+    await mesh.core.runner.outcome(run)
+    remains = weakref.ref(run)
+    del run
+    await until(lambda: gc.collect() >= 0 and remains() is None)

@@ -105,6 +105,10 @@ class Execution:
 
     save_variables = suspend
 
+    def close(self) -> None:
+        # A snapshot holds the print callback, and so this object, in a cycle that Python's collector cannot see.
+        self._waiting = None
+
     async def _advance(self, next_snapshot: Awaitable[AsyncSnapshot | None]) -> Step:
         try:
             while True:

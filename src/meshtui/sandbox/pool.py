@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 from typing import TYPE_CHECKING
 
 from meshtui.sandbox.steps import Host, Limits
@@ -41,7 +41,8 @@ class Sandbox:
             },
             os_policy={"sleep": "call_host"},
         ) as session:
-            yield Execution(session, host)
+            with closing(Execution(session, host)) as execution:
+                yield execution
 
     async def close(self) -> None:
         if self._opening:
