@@ -21,7 +21,7 @@ import tomli_w
 from meshtui import Mesh
 from meshtui.catalog.search.model_files import has_libraries
 from meshtui.servers.cache import ToolListCache
-from meshtui.workspace.config import ServerConfig
+from meshtui.workspace.config.settings import ServerConfig
 from meshtui.workspace.paths import Workspace
 from meshtui.workspace.store import Store
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from meshtui import Mesh
-from meshtui.augmentations.notes import Target
+from meshtui.notes.store import Target
 
 
 @pytest.fixture

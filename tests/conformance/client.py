@@ -62,7 +62,7 @@ async def browse(url):
 
 
 async def use_everything(connection, scenario, context):
-    from meshtui.servers.offerings import Offerings
+    from meshtui.servers.resources import Resources
 
     await connection.ready()
     tools = {tool["name"]: tool for tool in connection.tools}
@@ -76,7 +76,7 @@ async def use_everything(connection, scenario, context):
     await asyncio.gather(
         *(connection.request("tools/call", call, tool=tools[call["name"]]) for call in context.get("toolCalls", calls))
     )
-    offerings = Offerings(connection)
+    offerings = Resources(connection)
     for resource in await offerings.resources():
         await offerings.read(resource["uri"])
     for prompt in await offerings.prompts():
@@ -85,8 +85,8 @@ async def use_everything(connection, scenario, context):
 
 async def play(url, root):
     from meshtui import Mesh
-    from meshtui.servers.faults import SignInRequiredError
-    from meshtui.servers.signin import sign_in
+    from meshtui.servers.auth.signin import sign_in
+    from meshtui.servers.errors import SignInRequiredError
 
     scenario = os.environ["MCP_CONFORMANCE_SCENARIO"]
     context = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}"))
@@ -99,7 +99,7 @@ async def play(url, root):
     (root / ".meshtui").mkdir()
     (root / ".meshtui" / "config.toml").write_text(tomli_w.dumps({"servers": {"tested": settings}}))
     async with Mesh.open(root) as mesh:
-        mesh.attend(AgreeablePerson())
+        mesh.set_prompt_handler(AgreeablePerson())
         connection = mesh.servers["tested"]
         for _ in range(SIGN_INS):
             try:

@@ -70,7 +70,7 @@ async def test_a_server_restarts_when_a_watched_file_changes(project):
     (project.root / "src").mkdir()
     project.configure({"mock": project.mock | {"watch": ["src/**/*.py"]}, "other": project.mock})
     async with Mesh.open(project.root) as mesh:
-        mesh.core.keep_up()
+        mesh.core.start_background()
         sessions = [await mesh.servers[name].ready() for name in ("mock", "other")]
         source = project.root / "src" / "server.py"
         await until(lambda: source.write_text("changed") and sessions[0].peer.ended.is_set())

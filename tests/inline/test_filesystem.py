@@ -5,7 +5,7 @@ from contextlib import suppress
 import pytest
 
 from meshtui import MeshError, ToolError
-from meshtui.trust.diffs import diffs_of
+from meshtui.approvals.diffs import diffs_of
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from meshtui import Mesh
-from meshtui.runs.check import check
+from meshtui.runs.check.checker import check
 from meshtui.runs.run import Notebook
 from tests.support import scripted
 

@@ -6,7 +6,7 @@ import pytest
 from meshtui import Mesh
 from meshtui.errors import OutcomeUnknownError, ServerError, ToolError
 from meshtui.servers import connection as connection_module
-from meshtui.workspace.config import ServerConfig
+from meshtui.workspace.config.settings import ServerConfig
 from meshtui.workspace.paths import Workspace
 from tests.support import scripted, until
 
@@ -75,7 +75,7 @@ async def test_a_refused_probe_falls_back_in_the_same_process(connect, awkward, 
 
 
 async def test_an_ignored_probe_falls_back(connect, monkeypatch):
-    monkeypatch.setattr("meshtui.servers.handshake.PROBE_PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr("meshtui.servers.protocol.handshake.PROBE_PATIENCE_SECONDS", 0.05)
     mesh = await connect(scripted(probe="silent"))
     assert await mesh.call("it", "echo") == {}
 
@@ -113,7 +113,7 @@ async def test_a_required_url_is_put_to_the_person(connect, awkward):
         urls.append(request["url"])
         return {"action": "accept"}
 
-    mesh.attend(SimpleNamespace(elicit=elicit))
+    mesh.set_prompt_handler(SimpleNamespace(elicit=elicit))
     with pytest.raises(ServerError, match="then call again"):
         await mesh.call("it", "go", {"do": "visit"})
     assert urls == ["https://example.com/pay"]
@@ -171,7 +171,7 @@ async def test_a_fault_in_the_persons_host_does_not_leave_the_server_waiting(con
         raise RuntimeError
 
     mesh = await connect(sdk_server("websocket") | {"protocol": "legacy"})
-    mesh.attend(SimpleNamespace(elicit=elicit))
+    mesh.set_prompt_handler(SimpleNamespace(elicit=elicit))
     with pytest.raises(ToolError, match="could not answer elicitation/create"):
         await mesh.call("it", "order")
 

@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from meshtui.errors import OutcomeUnknownError, ServerError
-from meshtui.servers.faults import may_have_acted
+from meshtui.servers.errors import may_have_acted
 from tests.mocks.http_server import HANG_UP, Reply
 
 
@@ -20,7 +20,7 @@ async def test_a_forgotten_session_is_replaced_and_each_call_runs_once(connect, 
     server.session = "s2"
     assert await asyncio.gather(*(mesh.call("it", "ok") for _ in range(3))) == ["fine"] * 3
     assert (len(server.calls), initializations(server)) == (4, 2)
-    assert mesh.servers["it"].take_news() == ["it: forgot its session and was restarted, so its state was lost."]
+    assert mesh.servers["it"].drain_notices() == ["it: forgot its session and was restarted, so its state was lost."]
 
 
 async def test_a_call_is_resent_only_once(connect, http_server):

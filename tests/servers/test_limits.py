@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 
 from meshtui.errors import OutcomeUnknownError, ServerError
 from meshtui.servers.limits import MAX_FRAME_BYTES, cut_deep_nesting
-from meshtui.servers.offerings import Offerings
+from meshtui.servers.resources import Resources
 from tests.mocks.http_server import Reply
 
 
 async def names_in_each_list(mesh):
-    offerings = Offerings(mesh.servers["it"])
+    offerings = Resources(mesh.servers["it"])
     lists = (await offerings.resources(), await offerings.prompts(), mesh.servers["it"].tools)
     return [[item["name"] for item in items] for items in lists]
 
@@ -123,8 +123,8 @@ async def test_a_frame_may_be_large_but_not_past_the_limit_over_http(connect, ht
 @pytest.mark.parametrize("transport", ["websocket", "http"])
 async def test_a_frame_past_the_limit_is_refused_from_the_sdks_server(connect, sdk_server, monkeypatch, transport):
     for module in ("websocket", "httpclient"):
-        monkeypatch.setattr(f"meshtui.servers.{module}.MAX_FRAME_BYTES", 100_000)
+        monkeypatch.setattr(f"meshtui.servers.transports.{module}.MAX_FRAME_BYTES", 100_000)
     mesh = await connect(sdk_server(transport) | {"protocol": "legacy"})
     with pytest.raises(OutcomeUnknownError, match="frame over the limit"):
-        await Offerings(mesh.servers["it"]).prompt("review", {"dish": "x" * 1_000_000})
+        await Resources(mesh.servers["it"]).prompt("review", {"dish": "x" * 1_000_000})
     assert await mesh.call("it", "add", {"a": 1, "b": 1}) == 2

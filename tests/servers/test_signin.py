@@ -7,7 +7,7 @@ import httpx2
 import pytest
 
 from meshtui.errors import ServerError, UsageError
-from meshtui.servers.signin import sign_in, sign_out
+from meshtui.servers.auth.signin import sign_in, sign_out
 from meshtui.workspace.paths import user_data_folder
 from tests.mocks.issuer import Issuer
 from tests.support import MESHTUI, scripted

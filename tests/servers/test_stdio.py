@@ -114,5 +114,5 @@ def test_a_stdio_call_never_loads_the_sdk(project):
     done = project.cli("call", "mock", "echo", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     modules = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert done.returncode == 0
-    assert "meshtui.servers.stdio" in modules
+    assert "meshtui.servers.transports.stdio" in modules
     assert not modules & {"mcp", "mcp_types", "httpx2", "websockets"}

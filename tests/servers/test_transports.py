@@ -6,7 +6,7 @@ import secrets
 import pytest
 
 from meshtui.errors import ToolError
-from meshtui.servers.peer import Progress
+from meshtui.servers.protocol.peer import Progress
 from tests.support import until
 
 MODERN, OLDER = "2026-07-28", "2025-11-25"
@@ -85,7 +85,7 @@ async def test_a_cancelled_call_stops_on_the_server(kitchen):
 
 @on_loopback
 async def test_a_person_answers_the_servers_questions(kitchen, project):
-    kitchen.attend(diner := Diner())
+    kitchen.set_prompt_handler(diner := Diner())
     assert await kitchen.call("it", "order") == "small soup"
     assert await kitchen.call("it", "colour") == "teal"
     assert await kitchen.call("it", "roots") == [project.root.resolve().as_uri()]

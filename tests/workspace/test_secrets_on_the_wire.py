@@ -6,8 +6,8 @@ import httpx2
 import pytest
 
 from meshtui.errors import ConfigError
-from meshtui.workspace.editing import check_server
-from meshtui.workspace.launch import resolve_launch
+from meshtui.workspace.config.editing import check_server
+from meshtui.workspace.config.launch import resolve_launch
 from meshtui.workspace.masking import MASK, Masker
 
 

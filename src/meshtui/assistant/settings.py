@@ -8,10 +8,10 @@ from importlib.util import find_spec
 from meshtui.errors import ConfigError, UsageError
 from meshtui.mesh import Mesh
 from meshtui.values import JsonObject
-from meshtui.workspace.acceptance import Acceptance
-from meshtui.workspace.config import AssistantConfig, ServerConfig
-from meshtui.workspace.env_files import read_secrets
-from meshtui.workspace.variables import REFERENCE, Expander
+from meshtui.workspace.config.acceptance import Acceptance
+from meshtui.workspace.config.env_files import read_secrets
+from meshtui.workspace.config.settings import AssistantConfig, ServerConfig
+from meshtui.workspace.config.variables import REFERENCE, Expander
 
 NOT_INSTALLED = (
     "The assistant needs the `assistant` extra, which is not installed.\n"

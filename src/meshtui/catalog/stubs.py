@@ -9,7 +9,7 @@ from meshtui.catalog.names import pascal_case
 from meshtui.catalog.observed import Shape
 from meshtui.catalog.schema import choices, kind_of
 from meshtui.catalog.tool import Tool
-from meshtui.catalog.typewriter import TYPING_NAMES, TypeWriter, describe, quote
+from meshtui.catalog.type_hints import TYPING_NAMES, TypeHints, describe, quote
 from meshtui.text import count, one_line, visible
 from meshtui.values import Json
 
@@ -34,7 +34,7 @@ def write_stubs(
     observed: Callable[[Tool], Shape | None] = lambda tool: None,
 ) -> str:
     """Stubs for some tools of one server. With a `preamble` for its docstring, the text is a whole `.pyi` file."""
-    types = TypeWriter(shadowed={tool.function_name for tool in tools})
+    types = TypeHints(shadowed={tool.function_name for tool in tools})
     functions = [_function(tool, types, remarks(tool), observed(tool)) for tool in tools]
     if preamble is None:
         # For reading, the signature comes first, so that it is what a small pane shows.
@@ -63,7 +63,7 @@ def _placeholder(tool: Tool, node: Json) -> Json:
     return None
 
 
-def _function(tool: Tool, types: TypeWriter, remarks: Sequence[str], shape: Shape | None) -> str:
+def _function(tool: Tool, types: TypeHints, remarks: Sequence[str], shape: Shape | None) -> str:
     prefix = pascal_case(tool.function_name)
     parameters, documented = [], []
     for name, item in sorted(tool.parameters.items(), key=lambda pair: not pair[1].required):
@@ -98,7 +98,7 @@ def _function(tool: Tool, types: TypeWriter, remarks: Sequence[str], shape: Shap
     return f"{signature}\n{_docstring(text, '    ')}" if text else f"{signature} ..."
 
 
-def _returns(tool: Tool, types: TypeWriter, prefix: str, shape: Shape | None) -> tuple[str, str]:
+def _returns(tool: Tool, types: TypeHints, prefix: str, shape: Shape | None) -> tuple[str, str]:
     """The return annotation, and what the docstring must add to it."""
     if shape:
         annotation = types.annotate(shape.schema, shape.schema.root, f"{prefix}Result")

@@ -6,9 +6,9 @@ from contextlib import closing
 
 import tomli_w
 
+from meshtui.workspace.config.variables import literal
 from meshtui.workspace.files import write_text
 from meshtui.workspace.paths import Workspace
-from meshtui.workspace.variables import literal
 
 SNIPPET = """\
 # Which open issues are in failing services?  ctrl+r runs this.

@@ -8,11 +8,11 @@ from meshtui.diagnosis.lint import lint_tools
 from meshtui.errors import ServerError
 from meshtui.runs.services import Services
 from meshtui.servers.connection import Connection
-from meshtui.servers.offerings import Offerings
-from meshtui.servers.stdio import find_program
+from meshtui.servers.resources import Resources
 from meshtui.servers.tap import Frame
+from meshtui.servers.transports.stdio import find_program
 from meshtui.text import count, one_line
-from meshtui.workspace.launch import resolve_launch
+from meshtui.workspace.config.launch import resolve_launch
 
 Step = tuple[Severity, str]
 
@@ -68,7 +68,7 @@ async def _start(services: Services, connection: Connection) -> list[Step]:
         ("ok", f"handshake: {one_line(f'{info.name} {info.version}')}, protocol {info.protocol}; offers {offers}"),
     ]
     counts = [count(len(connection.tools or ()), "tool")]
-    offerings = Offerings(connection)
+    offerings = Resources(connection)
     for noun, listing in (
         ("resource", offerings.resources),
         ("template", offerings.templates),

@@ -11,7 +11,7 @@ from meshtui.diagnosis.finding import Diagnosis, Severity
 from meshtui.text import clip, did_you_mean, one_line
 from meshtui.trust.policy import rule_for
 from meshtui.values import Json, as_object, as_text, compact
-from meshtui.workspace.config import Rule
+from meshtui.workspace.config.settings import Rule
 
 LARGE_TOOL_CHARACTERS = 10_000
 LARGE_SERVER_CHARACTERS = 100_000

@@ -12,8 +12,8 @@ from typing import Protocol
 from meshtui.gateway.definitions import TOOLS
 from meshtui.gateway.tools import AgentTools, instructions_for
 from meshtui.mesh import Mesh
-from meshtui.servers.faults import INVALID_REQUEST, METHOD_NOT_FOUND, UNSUPPORTED_PROTOCOL_VERSION, RpcError
-from meshtui.servers.handshake import LEGACY_VERSIONS, META, MODERN_VERSION
+from meshtui.servers.errors import INVALID_REQUEST, METHOD_NOT_FOUND, UNSUPPORTED_PROTOCOL_VERSION, RpcError
+from meshtui.servers.protocol.handshake import LEGACY_VERSIONS, META, MODERN_VERSION
 from meshtui.values import Json, JsonObject, as_object, as_text, without_surrogates
 from meshtui.version import __version__
 

@@ -18,7 +18,7 @@ from meshtui.inline.functions import LOCAL_READ, LOCAL_WRITE, FunctionServer
 from meshtui.text import clip, count
 from meshtui.values import JsonObject
 from meshtui.workspace import files
-from meshtui.workspace.launch import Launch
+from meshtui.workspace.config.launch import Launch
 
 SEARCH_SECONDS = 20
 SKIPPED_FOLDERS = (".git", ".hg", ".venv", "node_modules", "__pycache__")

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from meshtui.errors import ToolError
-from meshtui.workspace.launch import Launch
+from meshtui.workspace.config.launch import Launch
 from meshtui.workspace.paths import CODEMESH_FOLDER, FOLDER, Workspace, user_config_folder, user_data_folder
 
 

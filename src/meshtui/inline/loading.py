@@ -9,7 +9,7 @@ from typing import Any
 
 from meshtui.errors import MeshError, ServerError
 from meshtui.text import did_you_mean
-from meshtui.workspace.launch import Launch
+from meshtui.workspace.config.launch import Launch
 
 BUNDLED = ("filesystem", "shell", "web", "state")
 ENTRY_POINT_GROUP = "meshtui.servers"

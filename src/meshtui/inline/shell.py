@@ -16,7 +16,7 @@ from pydantic import BaseModel, Field
 from meshtui.errors import ToolError
 from meshtui.inline.folders import Folders
 from meshtui.inline.functions import FunctionServer
-from meshtui.workspace.launch import Launch
+from meshtui.workspace.config.launch import Launch
 
 KEPT_BYTES = 256 * 1024
 """Of each stream: half from its start, and half from its end."""

@@ -11,7 +11,7 @@ from pydantic import Field
 from meshtui.errors import ToolError
 from meshtui.inline.functions import LOCAL_READ, LOCAL_WRITE, FunctionServer
 from meshtui.values import compact
-from meshtui.workspace.launch import Launch
+from meshtui.workspace.config.launch import Launch
 from meshtui.workspace.paths import Workspace
 
 MAX_VALUE_BYTES = 8 * 1024 * 1024

@@ -14,7 +14,7 @@ from meshtui.inline.addresses import AllowedHosts, PublicTransport
 from meshtui.inline.functions import FunctionServer
 from meshtui.inline.responses import is_text, media_type, read_within, text_of
 from meshtui.version import __version__
-from meshtui.workspace.launch import Launch
+from meshtui.workspace.config.launch import Launch
 
 MAX_PAGE_BYTES = 5 * 1024 * 1024
 MAX_REDIRECTS = 10

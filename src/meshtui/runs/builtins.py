@@ -3,7 +3,7 @@
 from meshtui.catalog.catalog import Catalog
 from meshtui.errors import ArgumentError, RefusedError, UnknownNameError
 from meshtui.runs.services import Services
-from meshtui.servers.offerings import Offerings
+from meshtui.servers.resources import Resources
 from meshtui.text import did_you_mean
 from meshtui.trust.identity import Identity
 from meshtui.values import Json, JsonObject
@@ -42,7 +42,7 @@ async def use_offering(services: Services, identity: Identity, server: str, func
         # A server that is closed as a whole must not be readable through its resources.
         if services.servers[server].config.tools.get("*") in ("deny", "secret"):
             raise RefusedError(f"The resources and prompts of {server} were refused: a rule closes all of its tools.")
-    offerings = Offerings(services.servers[server])
+    offerings = Resources(services.servers[server])
     match function:
         case "resources":
             return await offerings.resources()

@@ -11,9 +11,9 @@ from meshtui.catalog.tool import Tool
 from meshtui.catalog.validation import check_arguments
 from meshtui.errors import MeshError, RefusedError, ToolError
 from meshtui.events import Events
-from meshtui.servers.faults import may_have_acted
-from meshtui.servers.peer import Progress, RequestOptions
+from meshtui.servers.errors import may_have_acted
 from meshtui.servers.pool import Servers
+from meshtui.servers.protocol.peer import Progress, RequestOptions
 from meshtui.text import clip
 from meshtui.trust.audit import Audit
 from meshtui.trust.gate import Gate

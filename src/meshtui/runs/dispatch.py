@@ -7,19 +7,19 @@ from typing import Any
 
 from meshtui.catalog.results import result_text
 from meshtui.errors import ArgumentError, MeshError, RefusedError, UnknownNameError, UsageError
-from meshtui.runs.approvals import carry_out, explain_refusal
 from meshtui.runs.builtins import MESH, OFFERINGS, bind_builtin, use_offering
 from meshtui.runs.calls import Call
 from meshtui.runs.clock import Clock
-from meshtui.runs.history import Suspension
+from meshtui.runs.delivery import carry_out, explain_refusal
+from meshtui.runs.file_arguments import path_in, whole_text_read
 from meshtui.runs.records import CallRecord, CallState, RunRecord
 from meshtui.runs.services import Services
+from meshtui.runs.store import Suspension
 from meshtui.sandbox.steps import HostCall, Outcome, Sleep
 from meshtui.sandbox.values import to_argument
-from meshtui.servers.faults import may_have_acted
-from meshtui.servers.peer import Progress
+from meshtui.servers.errors import may_have_acted
+from meshtui.servers.protocol.peer import Progress
 from meshtui.text import clip
-from meshtui.trust.diffs import path_in, whole_text_read
 from meshtui.trust.identity import Identity
 from meshtui.trust.proposals import Proposal, Request
 from meshtui.values import Json, JsonObject, compact
@@ -208,7 +208,7 @@ class Dispatcher:
                 call, run_id=self._record.id, private=self._record.secret, on_progress=on_progress
             )
         finally:
-            for news in connection.take_news():
+            for news in connection.drain_notices():
                 self.warn(news)
 
     def _value(self, call: Call, result: JsonObject, entry: CallRecord, *, raw: bool) -> Json:

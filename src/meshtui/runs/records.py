@@ -5,7 +5,7 @@ from typing import Literal
 
 from meshtui.trust.proposals import Proposal
 from meshtui.values import Json, JsonObject, digest
-from meshtui.workspace.config import Rule
+from meshtui.workspace.config.settings import Rule
 
 Status = Literal["completed", "failed", "pending", "running", "cancelled"]
 CallState = Literal["running", "held", "ok", "error", "refused", "unknown", "not sent"]

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 from meshtui.errors import MeshError, RefusedError, UnknownNameError
 from meshtui.events import RunChanged
 from meshtui.runs.builtins import MESH
-from meshtui.runs.check import Checker, Finding
+from meshtui.runs.check.checker import Checker, Finding
 from meshtui.runs.clock import Clock
 from meshtui.runs.dispatch import Dispatcher
 from meshtui.runs.ending import end_run
-from meshtui.runs.exploring import ask_for_notes
-from meshtui.runs.history import Suspension
+from meshtui.runs.note_required import ask_for_notes
 from meshtui.runs.records import RunError, RunRecord, Status
 from meshtui.runs.services import Services
+from meshtui.runs.store import Suspension
 from meshtui.sandbox.scopes import Scopes
 from meshtui.sandbox.steps import HostCall, Limits, Outcome, SavedState, Sleep, SnippetError, Step, Waiting
 from meshtui.trust.identity import Identity

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from meshtui.augmentations.notes import Notes
 from meshtui.catalog.catalog import Catalog
 from meshtui.events import Events
+from meshtui.notes.store import Notes
 from meshtui.runs.calls import Calls
-from meshtui.runs.history import History
+from meshtui.runs.store import RunStore
 from meshtui.sandbox.pool import Sandbox
 from meshtui.servers.pool import Servers
 from meshtui.trust.audit import Audit
@@ -14,8 +14,8 @@ from meshtui.trust.fingerprints import Fingerprints
 from meshtui.trust.gate import Gate
 from meshtui.trust.owners import Owners
 from meshtui.trust.proposals import ProposalStore
+from meshtui.workspace.config.source import ConfigSource
 from meshtui.workspace.masking import Masker
-from meshtui.workspace.source import ConfigSource
 from meshtui.workspace.store import Store
 
 
@@ -34,5 +34,5 @@ class Services:
     owners: Owners
     fingerprints: Fingerprints
     calls: Calls
-    history: History
+    history: RunStore
     sandbox: Sandbox

@@ -3,7 +3,7 @@
 import json
 
 from meshtui.values import JsonObject, compact
-from meshtui.workspace.config import ServerConfig
+from meshtui.workspace.config.settings import ServerConfig
 from meshtui.workspace.store import Store
 
 

@@ -10,22 +10,22 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from meshtui.errors import MeshError, ServerError
 from meshtui.events import ServerChanged, ToolsChanged
-from meshtui.servers.dialing import Dialer, first_cause
-from meshtui.servers.faults import ConnectionLostError, SessionLostError, SessionRejectedError, SignInRequiredError
-from meshtui.servers.handshake import ServerInfo
-from meshtui.servers.interaction import Interaction
-from meshtui.servers.peer import RequestOptions
-from meshtui.servers.remarks import Remarks
-from meshtui.servers.session import Session
-from meshtui.servers.surroundings import Surroundings
+from meshtui.servers.connect import Connector, first_cause
+from meshtui.servers.context import ConnectionContext
+from meshtui.servers.errors import ConnectionLostError, SessionLostError, SessionRejectedError, SignInRequiredError
+from meshtui.servers.notices import Notices
+from meshtui.servers.protocol.handshake import ServerInfo
+from meshtui.servers.protocol.interaction import Interaction
+from meshtui.servers.protocol.peer import RequestOptions
+from meshtui.servers.protocol.session import Session
+from meshtui.servers.protocol.tool_list import ToolList
 from meshtui.servers.tap import Tap
-from meshtui.servers.toollist import ToolList
 from meshtui.values import JsonObject
-from meshtui.workspace.config import ServerConfig
-from meshtui.workspace.launch import Launch, resolve_launch
+from meshtui.workspace.config.launch import Launch, resolve_launch
+from meshtui.workspace.config.settings import ServerConfig
 
 if TYPE_CHECKING:
-    from meshtui.servers.credentials import Credentials
+    from meshtui.servers.auth.credentials import Credentials
 
 T = TypeVar("T")
 
@@ -36,10 +36,10 @@ _DRAIN_SECONDS = 5
 
 
 class Connection:
-    def __init__(self, server_id: str, config: ServerConfig, around: Surroundings, provided: Any = None) -> None:
+    def __init__(self, server_id: str, config: ServerConfig, context: ConnectionContext, provided: Any = None) -> None:
         self.id = server_id
         self.config = config
-        self.tap = Tap(server_id, around.record)
+        self.tap = Tap(server_id, context.record)
         self.error: str | None = None
         """Why it failed, masked."""
         self.needs_sign_in = False
@@ -49,7 +49,7 @@ class Connection:
         self.server_object = provided
         """The SDK server behind an inline, OpenAPI or provided server."""
         self.is_provided = provided is not None
-        self._around = around
+        self._context = context
         self._state: State = "stopped"
         self._tools: list[JsonObject] | None = None
         self._definitions: dict[str, JsonObject] = {}
@@ -63,14 +63,14 @@ class Connection:
         self._failures = 0
         self._retry_at = 0.0
         self._last_end: str | None = None
-        self._remarks = Remarks(self.tap, around.events, around.mask)
+        self._notices = Notices(self.tap, context.events, context.mask)
         self.launch = self._resolve()
 
     @property
     def state(self) -> State:
         if not self.config.enabled:
             return "disabled"
-        if self._state == "stopped" and not self.is_provided and not self._around.is_accepted(self.id, self.config):
+        if self._state == "stopped" and not self.is_provided and not self._context.is_accepted(self.id, self.config):
             return "unaccepted"
         return self._state
 
@@ -78,7 +78,7 @@ class Connection:
     def tools(self) -> list[JsonObject] | None:
         """The live list once it is ready, and before that the cached one, if any."""
         if self._tools is None and not self.is_provided:
-            self._tools = self._around.cache.tools(self.id, self.config)
+            self._tools = self._context.cache.tools(self.id, self.config)
         return self._tools
 
     @property
@@ -89,14 +89,14 @@ class Connection:
     @property
     def warnings(self) -> list[str]:
         """What was odd about it since it started."""
-        return self._remarks.warnings
+        return self._notices.warnings
 
     def stderr(self, lines: int = 20) -> list[str]:
-        return self._remarks.stderr(lines)
+        return self._notices.stderr(lines)
 
-    def take_news(self) -> list[str]:
+    def drain_notices(self) -> list[str]:
         """What a caller should be told and no caller has been, such as a loss of the server's state."""
-        return self._remarks.take_news()
+        return self._notices.drain_notices()
 
     def why_unavailable(self) -> str:
         if self.state == "disabled":
@@ -112,11 +112,11 @@ class Connection:
 
     def credentials(self) -> "Credentials":
         """For an HTTP or SSE server. Loads the SDK."""
-        from meshtui.servers.credentials import Credentials
+        from meshtui.servers.auth.credentials import Credentials
 
         if self.launch.problem:
             raise ServerError(self.launch.problem)
-        return Credentials(self.launch, self.tap, self._around.mask, self._around.login_command(self.id, self.config))
+        return Credentials(self.launch, self.tap, self._context.mask, self._context.login_command(self.id, self.config))
 
     def configure(self, config: ServerConfig) -> None:
         """Take new settings, and restart only if they need it."""
@@ -131,7 +131,7 @@ class Connection:
             self._tools = None
         self.launch = self._resolve()
         self.halt()
-        self._around.events.emit(ToolsChanged(self.id))
+        self._context.events.emit(ToolsChanged(self.id))
 
     def start(self) -> None:
         if self.state in ("stopped", "failed") and not self._closed:
@@ -195,10 +195,10 @@ class Connection:
         """Every page of a list."""
         return await self._use(lambda session: session.list_all(method))
 
-    def doubt_tools(self) -> None:
+    def invalidate_tools(self) -> None:
         """Make the next `ready` wait for a new list. Not every server reports that its tools have changed."""
         if self._session and self._tool_list:
-            self._tool_list.doubt()
+            self._tool_list.invalidate()
 
     async def _use(self, work: Callable[[Session], Awaitable[T]]) -> T:
         session = await self.ready()
@@ -213,7 +213,7 @@ class Connection:
             if isinstance(error, SessionRejectedError):
                 await self._abandon(session)
             self.needs_sign_in |= isinstance(error, SignInRequiredError)
-            error.args = (self._remarks.explain(error, with_stderr=isinstance(error, ConnectionLostError)),)
+            error.args = (self._notices.explain(error, with_stderr=isinstance(error, ConnectionLostError)),)
             raise
         self._failures = 0
         return result
@@ -226,8 +226,8 @@ class Connection:
             self.halt()
 
     def _resolve(self) -> Launch:
-        launch = resolve_launch(self.id, self.config, self._around.root)
-        self._around.mask.add_server(self.config, launch)
+        launch = resolve_launch(self.id, self.config, self._context.root)
+        self._context.mask.add_server(self.config, launch)
         return launch
 
     async def _own(self, previous: list[asyncio.Task[None]], stop: asyncio.Event) -> None:
@@ -236,10 +236,10 @@ class Connection:
         startup = asyncio.timeout(self.config.startup_timeout)
         try:
             async with startup:
-                dialer = await self._dialer()
-                async with dialer.connect() as session:
+                connector = await self._connector()
+                async with connector.connect() as session:
                     await session.set_log_level()
-                    tools = ToolList(session, partial(self._set_tools, dialer=dialer))
+                    tools = ToolList(session, partial(self._set_tools, connector=connector))
                     async with tools.followed():
                         startup.reschedule(None)
                         self._serve(session, tools, stop)
@@ -248,7 +248,7 @@ class Connection:
             if not stop.is_set():
                 self._fail(self._too_slow() if startup.expired() else first_cause(error))
 
-    async def _dialer(self) -> Dialer:
+    async def _connector(self) -> Connector:
         self.tap.reset()
         self.launch = launch = self._resolve()
         if launch.problem:
@@ -259,15 +259,15 @@ class Connection:
             from meshtui.inline.loading import load_server
 
             self.server_object = await load_server(launch)
-        return Dialer(
+        return Connector(
             self.config,
             launch,
             self.tap,
-            Interaction(launch, self._around.person, self._remarks.tell),
-            self._remarks.warn,
+            Interaction(launch, self._context.person, self._notices.tell),
+            self._notices.warn,
             self.credentials,
             self.server_object,
-            self._around.cache.dies_on_probe(self.id, self.config),
+            self._context.cache.dies_on_probe(self.id, self.config),
         )
 
     def _serve(self, session: Session, tools: ToolList, stop: asyncio.Event) -> None:
@@ -284,25 +284,25 @@ class Connection:
         self._session, self.info, self._tools_current = session, session.info, tools.current
         self._tool_list = tools
         if self._last_end:
-            self._remarks.tell(f"{self._last_end} and was restarted, so its state was lost.")
+            self._notices.tell(f"{self._last_end} and was restarted, so its state was lost.")
             self._last_end = None
         self._enter("ready")
 
-    def _set_tools(self, tools: list[JsonObject], dialer: Dialer) -> None:
+    def _set_tools(self, tools: list[JsonObject], connector: Connector) -> None:
         changed = tools != self.tools
         if changed:
             self._tools = tools
-        if not self.is_provided and (changed or dialer.dies_on_probe):
-            self._around.cache.save(self.id, self.config, tools, dies_on_probe=dialer.dies_on_probe)
+        if not self.is_provided and (changed or connector.dies_on_probe):
+            self._context.cache.save(self.id, self.config, tools, dies_on_probe=connector.dies_on_probe)
         self._definitions = {tool["name"]: tool for tool in self._tools or ()}
         if changed:
-            self._around.events.emit(ToolsChanged(self.id))
+            self._context.events.emit(ToolsChanged(self.id))
 
     def _enter(self, state: State) -> None:
         self._state = state
         if state != "starting":
             self._settled.set()
-        self._around.events.emit(ServerChanged(self.id))
+        self._context.events.emit(ServerChanged(self.id))
 
     def _too_slow(self) -> ServerError:
         return ServerError(
@@ -319,7 +319,7 @@ class Connection:
         strikes = self._failures - (self._state == "ready")
         delay = min(2 ** min(strikes, 10), MAX_BACKOFF_SECONDS) if strikes > 0 else 0
         self._session, self._retry_at = None, time.monotonic() + delay
-        self.error = self._remarks.explain(error, with_stderr=True)
+        self.error = self._notices.explain(error, with_stderr=True)
         self.tap.note(self.error, is_error=True)
         self._enter("failed")
 

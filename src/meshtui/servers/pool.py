@@ -11,14 +11,14 @@ from meshtui.errors import ConfigError, ServerError, UnknownNameError
 from meshtui.events import ConfigChanged, Events, ServerChanged, ToolsChanged
 from meshtui.servers.cache import ToolListCache
 from meshtui.servers.connection import Connection
-from meshtui.servers.interaction import Person
-from meshtui.servers.surroundings import Surroundings
+from meshtui.servers.context import ConnectionContext
+from meshtui.servers.protocol.interaction import Person
 from meshtui.servers.tap import Frame
 from meshtui.text import did_you_mean
-from meshtui.workspace.acceptance import Acceptance
-from meshtui.workspace.config import ServerConfig
+from meshtui.workspace.config.acceptance import Acceptance
+from meshtui.workspace.config.settings import ServerConfig
+from meshtui.workspace.config.source import ConfigSource
 from meshtui.workspace.masking import Masker
-from meshtui.workspace.source import ConfigSource
 from meshtui.workspace.store import Store
 
 
@@ -39,16 +39,16 @@ class Servers:
         self._events = events
         self._acceptance = Acceptance(source.workspace)
         self._initial = {} if ask_first else {key: item.launch_digest for key, item in source.current.servers.items()}
-        self._around = Surroundings(
+        self._context = ConnectionContext(
             source.workspace.root, events, mask, ToolListCache(store), self._record, self._is_accepted
         )
         self._connections: dict[str, Connection] = {}
         self._leaving: set[asyncio.Task[None]] = set()
-        self._keep_up = False
+        self._starts_all = False
         for name, server in provided.items():
             if name in source.current.servers:
                 raise ConfigError(f"{name} is both a provider and a server in {source.path}. Rename one.")
-            self._connections[name] = Connection(name, ServerConfig(inline="provided"), self._around, server)
+            self._connections[name] = Connection(name, ServerConfig(inline="provided"), self._context, server)
         self._follow_config()
         events.subscribe(ConfigChanged, lambda event: self._follow_config())
 
@@ -66,18 +66,18 @@ class Servers:
     def ids(self) -> tuple[str, ...]:
         return tuple(self._connections)
 
-    def attend(self, person: Person) -> None:
+    def set_prompt_handler(self, person: Person) -> None:
         """Put servers' questions to this person. Applies to servers that start from now on."""
-        self._around.person = person
+        self._context.person = person
 
     def start_all(self) -> None:
         """Start every server side by side, and from now on any that is added, changed or accepted."""
-        self._keep_up = True
+        self._starts_all = True
         self.start_waiting()
 
     def start_waiting(self) -> None:
         """After `start_all`, start what has become startable, such as a server that another process accepted."""
-        if self._keep_up:
+        if self._starts_all:
             for connection in self:
                 if connection.state == "stopped":
                     connection.start()
@@ -115,8 +115,8 @@ class Servers:
             ServerError: It did not start.
         """
         scratch = Store(Path(":memory:"))
-        around = replace(self._around, events=Events(), cache=ToolListCache(scratch), is_accepted=lambda *_: True)
-        connection = Connection(server_id, config.model_copy(update={"enabled": True}), around)
+        context = replace(self._context, events=Events(), cache=ToolListCache(scratch), is_accepted=lambda *_: True)
+        connection = Connection(server_id, config.model_copy(update={"enabled": True}), context)
         try:
             await connection.ready()
             return connection
@@ -125,7 +125,7 @@ class Servers:
             scratch.close()
 
     async def close(self) -> None:
-        self._keep_up = False
+        self._starts_all = False
         await asyncio.gather(*(connection.close() for connection in self), *self._leaving)
 
     def _record(self, frame: Frame) -> None:
@@ -139,7 +139,7 @@ class Servers:
         old = self._connections
         self._connections = {key: connection for key, connection in old.items() if connection.is_provided}
         for server_id, config in self._source.current.servers.items():
-            self._connections.setdefault(server_id, old.get(server_id) or Connection(server_id, config, self._around))
+            self._connections.setdefault(server_id, old.get(server_id) or Connection(server_id, config, self._context))
         for server_id, connection in old.items():
             if server_id not in self._connections:
                 task = asyncio.create_task(connection.close())

@@ -10,8 +10,8 @@ from meshtui.trust.audit import Audit
 from meshtui.trust.identity import Identity
 from meshtui.trust.policy import Verdict, decide, rule_for, summarise
 from meshtui.values import JsonObject, compact
-from meshtui.workspace.config import Rule
-from meshtui.workspace.source import ConfigSource
+from meshtui.workspace.config.settings import Rule
+from meshtui.workspace.config.source import ConfigSource
 from meshtui.workspace.store import Store
 
 

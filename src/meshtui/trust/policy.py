@@ -9,7 +9,7 @@ from typing import Literal
 from urllib.parse import unquote
 
 from meshtui.values import Json, JsonObject, compact
-from meshtui.workspace.config import Config, Mode, Rule
+from meshtui.workspace.config.settings import Config, Mode, Rule
 
 Action = Literal["run", "log", "hold", "refuse"]
 

@@ -13,7 +13,7 @@ from meshtui.text import clip
 from meshtui.trust.audit import RETENTION_DAYS, Audit
 from meshtui.trust.identity import SYSTEM_ACTOR, Identity
 from meshtui.values import JsonObject, compact
-from meshtui.workspace.config import PolicyConfig
+from meshtui.workspace.config.settings import PolicyConfig
 from meshtui.workspace.store import Store
 
 State = Literal[

@@ -12,7 +12,7 @@ from textual.screen import Screen
 
 from meshtui.events import ConfigChanged, Notice, ProposalsChanged, StoreChanged
 from meshtui.mesh import Mesh
-from meshtui.tui import outside
+from meshtui.tui import clipboard, external_editor
 from meshtui.tui.bars import KeyBar, TopBar
 from meshtui.tui.base import ThemedApp
 from meshtui.tui.connected import Connected
@@ -25,7 +25,7 @@ from meshtui.tui.settings import save_theme
 from meshtui.tui.tab import TAB_NAMES, Pane, Tab, tab_class
 from meshtui.tui.widgets.dialogs import Choose
 from meshtui.values import digest
-from meshtui.workspace.config import Mode
+from meshtui.workspace.config.settings import Mode
 
 _MODES = {
     "queue": "an agent's write waits for your approval",
@@ -98,8 +98,8 @@ class Workbench(ThemedApp[None]):
     def _go_live(self) -> None:
         """Only once the first screen is drawn."""
         self._once_drawn()
-        self.mesh.attend(ScreenPerson(self))
-        self.mesh.core.keep_up()
+        self.mesh.set_prompt_handler(ScreenPerson(self))
+        self.mesh.core.start_background()
         self.follow_config()
         self.run_worker(self.follow_settings, exit_on_error=False)  # type: ignore[arg-type]
         self.has_begun = True
@@ -138,11 +138,11 @@ class Workbench(ThemedApp[None]):
             self.notify(f"{action.title}: there is nothing to do it to at the moment.")
 
     def copy(self, text: str) -> None:
-        self._attempt(lambda: outside.copy_text(self, text))
+        self._attempt(lambda: clipboard.copy_text(self, text))
 
     def save(self, text: str, suggested_name: str) -> None:
         """Ask where, and write the text to a file."""
-        self._attempt(lambda: outside.save_text(self, text, suggested_name))
+        self._attempt(lambda: clipboard.save_text(self, text, suggested_name))
 
     def count_proposals(self) -> None:
         pending = self.mesh.proposals.pending_ids()
@@ -250,7 +250,7 @@ class Workbench(ThemedApp[None]):
 
     def action_edit_config(self) -> None:
         async def edit() -> None:
-            outside.edit_file(self, self.mesh.config.path)
+            external_editor.edit_file(self, self.mesh.config.path)
             self.mesh.config.refresh()
 
         self._attempt(edit)

@@ -8,7 +8,7 @@ from textual.widgets import Button, Static
 from meshtui.text import count
 from meshtui.tui.widgets.dialogs import Buttons, Dialog
 from meshtui.tui.widgets.text_view import TextView
-from meshtui.workspace.config import ServerConfig
+from meshtui.workspace.config.settings import ServerConfig
 
 
 class Consent(Dialog[bool]):

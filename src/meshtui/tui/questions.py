@@ -26,7 +26,7 @@ class ScreenPerson:
         return text
 
     async def _ask(self, server: str, request: JsonObject, kind: str) -> Json:
-        from meshtui.tui.forms.asking import QUESTIONS
+        from meshtui.tui.forms.elicitation import QUESTIONS
 
         async with self._turn:
             answer: asyncio.Future[Json] = asyncio.get_running_loop().create_future()

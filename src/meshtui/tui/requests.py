@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from meshtui.augmentations.notes import Target
+from meshtui.notes.store import Target
 
 
 @dataclass(frozen=True)

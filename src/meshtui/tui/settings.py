@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from meshtui.errors import ConfigError
+from meshtui.workspace.config.parsing import parse_toml
 from meshtui.workspace.files import read_text, write_text
-from meshtui.workspace.parsing import parse_toml
 from meshtui.workspace.paths import user_config_folder
 
 DEFAULT_THEME = "harbor"

@@ -7,8 +7,8 @@ from textual.theme import Theme
 
 from meshtui.errors import ConfigError
 from meshtui.text import did_you_mean
+from meshtui.workspace.config.parsing import parse_toml
 from meshtui.workspace.files import read_text
-from meshtui.workspace.parsing import parse_toml
 from meshtui.workspace.paths import user_config_folder
 
 _COLOURS = (

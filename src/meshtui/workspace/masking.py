@@ -8,9 +8,9 @@ from itertools import pairwise
 from urllib.parse import quote, unquote_to_bytes
 
 from meshtui.values import Json
-from meshtui.workspace.config import ServerConfig
-from meshtui.workspace.launch import Launch
-from meshtui.workspace.variables import WORKSPACE_VARIABLE
+from meshtui.workspace.config.launch import Launch
+from meshtui.workspace.config.settings import ServerConfig
+from meshtui.workspace.config.variables import WORKSPACE_VARIABLE
 
 MASK = "•••"
 MIN_SECRET_LENGTH = 8

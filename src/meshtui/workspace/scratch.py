@@ -8,11 +8,11 @@ from pathlib import Path
 from meshtui.errors import UsageError
 from meshtui.events import Events
 from meshtui.values import JsonObject
-from meshtui.workspace.acceptance import Acceptance
-from meshtui.workspace.editing import ConfigEditor
+from meshtui.workspace.config.acceptance import Acceptance
+from meshtui.workspace.config.editing import ConfigEditor
+from meshtui.workspace.config.source import ConfigSource
+from meshtui.workspace.config.variables import literal
 from meshtui.workspace.paths import Workspace
-from meshtui.workspace.source import ConfigSource
-from meshtui.workspace.variables import literal
 
 
 @contextmanager

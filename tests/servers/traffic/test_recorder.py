@@ -11,8 +11,8 @@ from meshtui.errors import ToolError, UsageError
 from meshtui.servers.tap import Frame
 from meshtui.servers.traffic import recorder
 from meshtui.servers.traffic.log import TrafficFilter, TrafficLog
-from meshtui.servers.traffic.pieces import MaskedStream
 from meshtui.servers.traffic.resending import EditedRequest
+from meshtui.servers.traffic.stream_masking import MaskedStream
 from meshtui.workspace.masking import MASK, Masker
 from meshtui.workspace.paths import Workspace
 from tests.support import MESHTUI, scripted, until

@@ -2,7 +2,7 @@ from textual import events
 
 from meshtui.tui.code.menu import Menu
 from meshtui.tui.requests import InsertCode, OpenCode, OpenFile
-from tests.editing.shop import SERVERS
+from tests.editor.shop import SERVERS
 from tests.support import until
 from tests.tui.code.coding import answer, open_code, run
 from tests.tui.driving import see

@@ -4,8 +4,8 @@ import sys
 
 from textual import events
 
-from meshtui.augmentations.notes import Target
 from meshtui.catalog.search import IndexProgress
+from meshtui.notes.store import Target
 from meshtui.tui.requests import EditNote, InsertCode, ShowTraffic
 from tests.support import scripted, until
 from tests.tui.driving import open_app, screen_text, see

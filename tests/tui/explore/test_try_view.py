@@ -6,7 +6,7 @@ from importlib.util import find_spec
 import pytest
 from textual.events import Key
 
-from meshtui.tui.explore.trials import call_for
+from meshtui.tui.explore.manual_call import call_for
 from tests.support import until
 from tests.tui.driving import open_app, screen_text, see
 from tests.tui.explore.exploring import KITCHEN, bump, call, explore, find, go_to, open_try, paste, serve

@@ -1,4 +1,4 @@
-from meshtui.augmentations.notes import Target
+from meshtui.notes.store import Target
 from meshtui.servers.traffic.log import TrafficFilter
 from meshtui.tui.requests import EditNote, OpenCode
 from tests.support import until

@@ -3,11 +3,11 @@ import subprocess
 
 import pytest
 
-from meshtui.workspace.acceptance import Acceptance
-from meshtui.workspace.editing import check_server
+from meshtui.workspace.config.acceptance import Acceptance
+from meshtui.workspace.config.editing import check_server
+from meshtui.workspace.config.launch import resolve_launch
 from meshtui.workspace.importing import apply_import, plan_import, read_pasted
 from meshtui.workspace.importing.exporting import export_config
-from meshtui.workspace.launch import resolve_launch
 from meshtui.workspace.paths import Workspace
 from meshtui.workspace.scratch import editor_for
 from tests.support import MESHTUI

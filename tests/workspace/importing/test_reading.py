@@ -3,7 +3,7 @@ import json
 import pytest
 
 from meshtui.errors import ConfigError
-from meshtui.workspace.config import Config
+from meshtui.workspace.config.settings import Config
 from meshtui.workspace.importing import find_configs, plan_import, read_file, read_found, read_pasted
 
 URL = "http://127.0.0.1:8123/mcp"

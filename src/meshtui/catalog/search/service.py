@@ -14,14 +14,14 @@ from meshtui.catalog.search.documents import Document
 from meshtui.catalog.search.found import Confidence, Found
 from meshtui.catalog.search.hints import CANDIDATES, Hint, read_hint, reorder
 from meshtui.catalog.search.log import RECENT_SECONDS, DecisionLog, LoggedSearch, tool_key
-from meshtui.catalog.search.meaning import Meaning
 from meshtui.catalog.search.ranking import Hit, Ranking, confidence, rank
+from meshtui.catalog.search.semantic import SemanticSearch
 from meshtui.catalog.search.word_index import WordIndex
 from meshtui.catalog.search.words import Query
 from meshtui.catalog.tool import Tool
 from meshtui.errors import RefusedError
 from meshtui.events import ConfigChanged, Event, Events, NotesChanged, ServerChanged, ToolsChanged
-from meshtui.workspace.source import ConfigSource
+from meshtui.workspace.config.source import ConfigSource
 from meshtui.workspace.store import Store
 
 T = TypeVar("T")
@@ -53,7 +53,7 @@ class Search:
         self._mask = mask
         self._worker = ThreadPoolExecutor(1, thread_name_prefix="meshtui-search")
         self._log = DecisionLog(database_path(source.workspace), self._worker)
-        self._meaning = Meaning(source.current.search, source.workspace, events)
+        self._semantic = SemanticSearch(source.current.search, source.workspace, events)
         self._hint: Hint | None = None
         self._documents: Mapping[int, Document] = {}
         self._indexed: dict[str, ServerTools | None] = {}
@@ -67,13 +67,13 @@ class Search:
 
     def start(self) -> None:
         """For hosts that last: index in the background from now on, and use words until the model is ready."""
-        self._background = self._background or asyncio.create_task(self._keep_up())
+        self._background = self._background or asyncio.create_task(self._index_in_background())
 
     async def close(self) -> None:
         tasks = [task for task in (self._background, self._updating) if task]
         for task in tasks:
             task.cancel()
-        await asyncio.gather(*tasks, self._meaning.close(), return_exceptions=True)
+        await asyncio.gather(*tasks, self._semantic.close(), return_exceptions=True)
         if self._updating or self._log.is_used:
             await self._in_worker(self._close_in_worker)
         self._worker.shutdown(wait=False)
@@ -92,7 +92,7 @@ class Search:
         if not parsed.terms:
             return Found([], "low", "The query has no words. Say what the tool should do.")
         await self._catch_up()
-        await self._await_meaning(typing)
+        await self._await_semantic(typing)
         ranking = await self._in_worker(lambda: self._rank(parsed))
         hits = list(itertools.islice(ranking.hits(keep), max(limit, CANDIDATES)))
         best = {tool_key(hit.tool): hit for hit in hits[:CANDIDATES]}
@@ -135,7 +135,7 @@ class Search:
             self._indexed = dict.fromkeys(self._indexed)
         self._stale.set()
 
-    async def _keep_up(self) -> None:
+    async def _index_in_background(self) -> None:
         while True:
             try:
                 async with asyncio.timeout(IDLE_SECONDS):
@@ -145,8 +145,8 @@ class Search:
             except TimeoutError:
                 is_idle, self._was_called = not self._was_called, False
             await self._catch_up()
-            if is_idle or self._meaning.has_begun:
-                self._meaning.prepare(self._documents, may_fetch=False)
+            if is_idle or self._semantic.has_begun:
+                self._semantic.prepare(self._documents, may_fetch=False)
 
     async def _catch_up(self) -> None:
         # Shielded, because each keystroke cancels the search before it, and that must not undo the indexing.
@@ -160,9 +160,9 @@ class Search:
         while self._stale.is_set():
             self._stale.clear()
             settings = self._source.current.search
-            if self._meaning.choice != (settings.mode, settings.model):
-                await self._meaning.close()
-                self._meaning = Meaning(settings, self._source.workspace, self._events)
+            if self._semantic.choice != (settings.mode, settings.model):
+                await self._semantic.close()
+                self._semantic = SemanticSearch(settings, self._source.workspace, self._events)
             for server in dict.fromkeys([*self._catalog.server_names.python, *self._indexed]):
                 await self._update_server(server)
 
@@ -184,11 +184,11 @@ class Search:
     async def _replace(self, server: str, documents: list[Document]) -> None:
         self._documents = await self._in_worker(lambda: self._words.replace(server, documents))
 
-    async def _await_meaning(self, typing: bool) -> None:
-        work = self._meaning.prepare(self._documents, may_fetch=True)
+    async def _await_semantic(self, typing: bool) -> None:
+        work = self._semantic.prepare(self._documents, may_fetch=True)
         if work and self._background is None:
             await asyncio.wait([work])
-        elif work and not typing and self._meaning.progress is None:
+        elif work and not typing and self._semantic.progress is None:
             await asyncio.wait([work], timeout=PATIENCE_SECONDS)
 
     def _advice(self, hits: list[Hit], sureness: Confidence, ranking: Ranking, asker: str | None) -> str:
@@ -201,7 +201,7 @@ class Search:
             )
         # An agent cannot change the config, so it is not told how.
         is_unsure = sureness == "low" and asker is None
-        weakness = self._meaning.advice(ranking.documents, is_unsure=is_unsure)
+        weakness = self._semantic.advice(ranking.documents, is_unsure=is_unsure)
         return " ".join(filter(None, [next_step, weakness, self._log.problem]))
 
     async def _in_worker(self, work: Callable[[], T]) -> T:
@@ -216,7 +216,7 @@ class Search:
     def _rank(self, query: Query) -> Ranking:
         self._log.in_worker(self._refresh_hint)
         documents = self._words.documents
-        return rank(query, documents, self._words.scores(query), self._meaning.vectors(documents))
+        return rank(query, documents, self._words.scores(query), self._semantic.vectors(documents))
 
     def _refresh_hint(self, store: Store) -> None:
         if store.changed_elsewhere() or self._hint is None:

@@ -48,7 +48,7 @@ async def _ask_one(mesh: "Mesh", question: str, wait: bool) -> bool:
     from meshtui.assistant.wording import tokens_of
 
     endpoint = resolve(mesh)
-    mesh.core.keep_up()
+    mesh.core.start_background()
     printer = _Printer(mesh)
     conversation = Conversation(mesh, on_change=printer.show)
     try:
@@ -73,7 +73,7 @@ async def _ask_all(mesh: "Mesh", path: Path) -> None:
     from meshtui.assistant.settings import resolve
 
     batch = Batch(mesh, resolve(mesh), path)
-    mesh.core.keep_up()
+    mesh.core.start_background()
     say(f"{len(batch.remaining()):,} of {count(len(batch.questions), 'question')} to go; see {batch.answers_file}.")
     async for record in batch.run():
         show_json(record, lines=True)

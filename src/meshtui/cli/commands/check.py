@@ -12,7 +12,7 @@ from meshtui.text import count
 
 if TYPE_CHECKING:
     from meshtui.mesh import Mesh
-    from meshtui.runs.check import Finding
+    from meshtui.runs.check.checker import Finding
 
 commands = typer.Typer()
 
@@ -27,7 +27,7 @@ def check(
     as_json: JsonFlag = False,
 ) -> None:
     """Check a snippet without calling any tool. Type diagnostics are advice, and do not fail it."""
-    from meshtui.runs.check_types import check_fully
+    from meshtui.runs.check.types import check_fully
     from meshtui.workspace.files import decode, read_text
 
     code = decode(sys.stdin.buffer.read(), "stdin") if str(file) == "-" else read_text(context.obj.path(file))

@@ -11,7 +11,7 @@ from meshtui.errors import UsageError
 from meshtui.values import JsonObject
 
 if TYPE_CHECKING:
-    from meshtui.workspace.editing import ConfigEditor
+    from meshtui.workspace.config.editing import ConfigEditor
     from meshtui.workspace.paths import Workspace
 
 commands = typer.Typer()
@@ -40,7 +40,7 @@ def add(
     path: Annotated[list[str] | None, typer.Option(metavar="DIR", help="A folder for an inline server.")] = None,
 ) -> None:
     """Add a server, making a workspace here if there is none."""
-    from meshtui.workspace.editing import check_server
+    from meshtui.workspace.config.editing import check_server
     from meshtui.workspace.paths import Workspace
 
     if not (command or url or inline):

@@ -11,7 +11,7 @@ from meshtui.errors import UsageError
 from meshtui.text import count, one_line
 
 if TYPE_CHECKING:
-    from meshtui.workspace.config import Config
+    from meshtui.workspace.config.settings import Config
     from meshtui.workspace.importing import Imported, Plan
     from meshtui.workspace.paths import Workspace
 
@@ -79,7 +79,7 @@ def export_servers(context: typer.Context) -> None:
 
 def _config(workspace: "Workspace") -> "Config":
     from meshtui.events import Events
-    from meshtui.workspace.source import ConfigSource
+    from meshtui.workspace.config.source import ConfigSource
 
     source = ConfigSource(workspace, Events())
     if source.error:

@@ -23,7 +23,7 @@ def export(context: typer.Context) -> None:
 
 
 async def _export(mesh: "Mesh") -> bool:
-    from meshtui.augmentations.exporting import export_index
+    from meshtui.notes.exporting import export_index
 
     await mesh.servers.settle(patience=None)
     tools = mesh.as_agent("export").tools

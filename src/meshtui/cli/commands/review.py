@@ -13,8 +13,8 @@ from meshtui.text import clip, one_line
 from meshtui.values import compact, pretty
 
 if TYPE_CHECKING:
+    from meshtui.approvals.review import Decision
     from meshtui.mesh import Mesh
-    from meshtui.runs.review import Decision
     from meshtui.trust.proposals import Proposal
 
 commands = typer.Typer()

@@ -17,7 +17,7 @@ from meshtui.values import Json, JsonObject, pretty
 if TYPE_CHECKING:
     from meshtui.mesh import Mesh
     from meshtui.runs.records import RunReport
-    from meshtui.servers.peer import Progress
+    from meshtui.servers.protocol.peer import Progress
 
 commands = typer.Typer()
 

@@ -40,7 +40,7 @@ def login(
             say("A browser on another machine ends at an address that it cannot load. Fetch that here: curl 'ADDRESS'")
 
     async def work(mesh: "Mesh") -> None:
-        from meshtui.servers.signin import sign_in
+        from meshtui.servers.auth.signin import sign_in
 
         connection = mesh.servers[mesh.tools.server_id(server_id)]
         await sign_in(connection, open_url)
@@ -56,7 +56,7 @@ def logout(context: typer.Context, server: ServerId = None) -> None:
     server_id = _chosen(context.obj, server)
 
     async def work(mesh: "Mesh") -> None:
-        from meshtui.servers.signin import sign_out
+        from meshtui.servers.auth.signin import sign_out
 
         connection = mesh.servers[mesh.tools.server_id(server_id)]
         had_tokens = await sign_out(connection)

@@ -13,7 +13,7 @@ from meshtui.inline.openapi.spec import MAX_SPEC_BYTES, Spec, parse_spec
 from meshtui.inline.responses import read_within
 from meshtui.values import as_list, as_object, as_text
 from meshtui.version import __version__
-from meshtui.workspace.launch import Launch
+from meshtui.workspace.config.launch import Launch
 
 _MAX_REDIRECTS = 5
 

@@ -21,7 +21,7 @@ from meshtui.inline.openapi.origin import configured_headers, load_spec, make_cl
 from meshtui.inline.openapi.results import describe_failure, result_of
 from meshtui.text import clip
 from meshtui.values import JsonObject, as_object, as_text
-from meshtui.workspace.launch import Launch
+from meshtui.workspace.config.launch import Launch
 
 PAGE_SIZE = 50
 """A page of tools is encoded on the event loop, so a large API is listed in parts."""

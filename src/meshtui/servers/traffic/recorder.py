@@ -11,7 +11,7 @@ from pathlib import Path
 from meshtui.errors import MeshError
 from meshtui.servers.tap import Frame
 from meshtui.servers.traffic.log import Kept, Role, open_store
-from meshtui.servers.traffic.pieces import MaskedStream, safe_length
+from meshtui.servers.traffic.stream_masking import MaskedStream, safe_length
 from meshtui.workspace.masking import Masker
 from meshtui.workspace.store import Store
 

@@ -7,7 +7,7 @@ from typing import NoReturn, Self
 
 from meshtui.errors import UsageError
 from meshtui.servers.connection import Connection
-from meshtui.servers.peer import RequestOptions
+from meshtui.servers.protocol.peer import RequestOptions
 from meshtui.servers.traffic.log import StoredFrame
 from meshtui.values import JsonObject, as_object, compact
 from meshtui.workspace.masking import MASK

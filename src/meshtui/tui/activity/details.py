@@ -10,8 +10,8 @@ from meshtui.text import count
 from meshtui.trust.audit import AuditEntry
 from meshtui.tui.activity.lists import SIGNS
 from meshtui.tui.tab import Pane
-from meshtui.tui.widgets.moments import clock
 from meshtui.tui.widgets.text_view import TextView
+from meshtui.tui.widgets.time_format import clock
 from meshtui.tui.widgets.timeline import Timeline, duration
 from meshtui.values import pretty
 

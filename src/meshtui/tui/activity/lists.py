@@ -6,11 +6,11 @@ import time
 from textual.binding import Binding
 from textual.content import Content
 
-from meshtui.runs.history import RUNS_KEPT
 from meshtui.runs.records import RunSummary, Status
+from meshtui.runs.store import RUNS_KEPT
 from meshtui.trust.audit import RETENTION_DAYS, AuditEntry
-from meshtui.tui.widgets.moments import age, clock
 from meshtui.tui.widgets.rows import ListPane, spread
+from meshtui.tui.widgets.time_format import age, clock
 from meshtui.tui.widgets.timeline import duration
 
 ENTRIES_SHOWN = 300

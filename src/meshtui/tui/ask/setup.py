@@ -10,7 +10,7 @@ from meshtui.errors import MeshError
 from meshtui.text import visible
 from meshtui.tui.connected import stylesheet
 from meshtui.tui.widgets.dialogs import Buttons, Dialog
-from meshtui.workspace.variables import REFERENCE
+from meshtui.workspace.config.variables import REFERENCE
 
 
 class ModelSetup(Dialog[bool]):

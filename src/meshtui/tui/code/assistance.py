@@ -11,12 +11,12 @@ from textual.worker import Worker
 
 from meshtui.catalog.observed import ShapesChanged
 from meshtui.catalog.tool import Tool
-from meshtui.editing.candidates import type_of
-from meshtui.editing.completion import MAX_ASSISTED_CHARACTERS, CallSite, Completer
-from meshtui.editing.cursor import locate
-from meshtui.editing.diagnostics import diagnose
-from meshtui.editing.language_server import LanguageServerError
-from meshtui.editing.variables import Variables
+from meshtui.editor.candidates import type_of
+from meshtui.editor.completion import MAX_ASSISTED_CHARACTERS, CallSite, Completer
+from meshtui.editor.cursor import locate
+from meshtui.editor.diagnostics import diagnose
+from meshtui.editor.language_server import LanguageServerError
+from meshtui.editor.variables import Variables
 from meshtui.events import ServerChanged, ToolsChanged
 from meshtui.text import count
 from meshtui.tui.code.editor import CodeEditor
@@ -52,7 +52,7 @@ class Assistance(Connected, Static):
     async def on_unmount(self) -> None:  # type: ignore[override]
         await self._completer.inference.close()
 
-    def attend(self, editor: CodeEditor) -> None:
+    def attach(self, editor: CodeEditor) -> None:
         self.editor = editor
         self.dismiss()
         self.check()

@@ -12,12 +12,12 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widgets.text_area import Edit, EditResult, Location, Selection
 
-from meshtui.editing import lines
-from meshtui.editing.buffers import Buffer, require_fit
-from meshtui.editing.candidates import Completion
-from meshtui.editing.completion import MAX_ASSISTED_CHARACTERS
+from meshtui.editor import lines
+from meshtui.editor.buffers import Buffer, require_fit
+from meshtui.editor.candidates import Completion
+from meshtui.editor.completion import MAX_ASSISTED_CHARACTERS
 from meshtui.errors import UsageError
-from meshtui.runs.check import Finding
+from meshtui.runs.check.checker import Finding
 from meshtui.text import visible
 from meshtui.tui.widgets.text_editor import TextEditor
 

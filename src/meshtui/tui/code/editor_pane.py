@@ -12,9 +12,9 @@ from textual.timer import Timer
 from textual.widgets import TextArea
 
 from meshtui.catalog.tool import Tool
-from meshtui.editing import lines
-from meshtui.editing.buffers import Buffer, Buffers
-from meshtui.editing.variables import Variables
+from meshtui.editor import lines
+from meshtui.editor.buffers import Buffer, Buffers
+from meshtui.editor.variables import Variables
 from meshtui.errors import MeshError
 from meshtui.tui.code.assistance import Assistance
 from meshtui.tui.code.editor import CodeEditor
@@ -70,7 +70,7 @@ class EditorPane(Pane):
         yield from (self._strip, self._stack, self._finder, self.assistance, self._menu)
 
     def on_mount(self) -> None:
-        self.assistance.attend(self.editor)
+        self.assistance.attach(self.editor)
         self.set_interval(FOLLOW_SECONDS, self.follow_file)
         self.list_buffers()
 
@@ -100,7 +100,7 @@ class EditorPane(Pane):
             if known not in self.buffers.all:
                 self._editors.pop(known).remove()
         self.editor.focus()
-        self.assistance.attend(self.editor)
+        self.assistance.attach(self.editor)
         self.follow_file()
         self._store_soon(buffer)
         self.list_buffers()

@@ -7,7 +7,7 @@ from textual.content import Content
 from textual.geometry import Offset
 from textual.widgets import OptionList
 
-from meshtui.editing.candidates import Completion
+from meshtui.editor.candidates import Completion
 from meshtui.tui.connected import Connected
 
 ROWS = 8

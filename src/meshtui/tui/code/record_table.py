@@ -9,7 +9,7 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from meshtui.editing.tables import Table, cell_text, is_number
+from meshtui.editor.tables import Table, cell_text, is_number
 from meshtui.text import one_line
 from meshtui.values import Json
 

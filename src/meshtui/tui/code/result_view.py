@@ -11,8 +11,8 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Tree
 
-from meshtui.editing.results import Result, as_document
-from meshtui.editing.tables import Table
+from meshtui.editor.results import Result, as_document
+from meshtui.editor.tables import Table
 from meshtui.servers.media import save_media
 from meshtui.text import count
 from meshtui.tui.code.record_table import MAX_COLUMNS, RecordTable

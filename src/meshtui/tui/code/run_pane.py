@@ -11,7 +11,7 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Static
 
-from meshtui.editing.results import Result, describe
+from meshtui.editor.results import Result, describe
 from meshtui.runs.records import RunRecord
 from meshtui.text import clip, count
 from meshtui.tui.code.result_view import Form, PlainView, ResultView

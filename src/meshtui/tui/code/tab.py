@@ -5,14 +5,14 @@ from functools import partial
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from meshtui.editing import lines
-from meshtui.editing.buffers import Buffers
-from meshtui.editing.variables import Variables
+from meshtui.editor import lines
+from meshtui.editor.buffers import Buffers
+from meshtui.editor.variables import Variables
 from meshtui.errors import MeshError
-from meshtui.runs.check import Finding
+from meshtui.runs.check.checker import Finding
 from meshtui.runs.run import Run
 from meshtui.text import count
-from meshtui.tui.code import filing
+from meshtui.tui.code import file_dialogs
 from meshtui.tui.code.api_pane import ApiPane
 from meshtui.tui.code.editor import CodeEditor
 from meshtui.tui.code.editor_pane import EditorPane
@@ -121,19 +121,19 @@ class CodeTab(Tab):
         self._variables_changed()
 
     def action_save(self, ask: bool = False) -> None:
-        self.attempt(partial(filing.save, self.editing, ask=ask))
+        self.attempt(partial(file_dialogs.save, self.editing, ask=ask))
 
     def action_open(self) -> None:
-        self.attempt(partial(filing.choose_file, self.editing))
+        self.attempt(partial(file_dialogs.choose_file, self.editing))
 
     def action_history(self) -> None:
-        self.attempt(partial(filing.choose_past_run, self.editing))
+        self.attempt(partial(file_dialogs.choose_past_run, self.editing))
 
     def action_export(self) -> None:
-        self.attempt(partial(filing.export, self.editing))
+        self.attempt(partial(file_dialogs.export, self.editing))
 
     def action_close_buffer(self) -> None:
-        self.attempt(partial(filing.close, self.editing))
+        self.attempt(partial(file_dialogs.close, self.editing))
 
     async def action_new_buffer(self) -> None:
         await self.editing.new_buffer()

@@ -9,7 +9,7 @@ from meshtui.servers.connection import Connection, State
 from meshtui.text import clip, count
 from meshtui.tui.connected import Connected
 from meshtui.values import as_object
-from meshtui.workspace.launch import command_words
+from meshtui.workspace.config.launch import command_words
 
 if TYPE_CHECKING:
     from meshtui.diagnosis.finding import Diagnosis

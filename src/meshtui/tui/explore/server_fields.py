@@ -13,8 +13,8 @@ from meshtui.errors import UsageError
 from meshtui.inline.loading import BUNDLED
 from meshtui.text import one_line
 from meshtui.values import Json, JsonObject, as_list, as_text
-from meshtui.workspace.config import URL_SCHEMES, LaunchConfig, ProtocolVersion
-from meshtui.workspace.launch import command_words
+from meshtui.workspace.config.launch import command_words
+from meshtui.workspace.config.settings import URL_SCHEMES, LaunchConfig, ProtocolVersion
 from meshtui.workspace.masking import MASK
 
 KINDS = {

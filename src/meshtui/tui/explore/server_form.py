@@ -19,8 +19,8 @@ from meshtui.tui.explore.server_fields import COMMON, KINDS, SCHEMA, Editing, su
 from meshtui.tui.forms.form import SchemaForm
 from meshtui.tui.widgets.dialogs import Buttons, Choose, Dialog
 from meshtui.values import JsonObject, as_text, compact, digest
-from meshtui.workspace.config import URL_SCHEMES
-from meshtui.workspace.editing import check_server
+from meshtui.workspace.config.editing import check_server
+from meshtui.workspace.config.settings import URL_SCHEMES
 from meshtui.workspace.importing import Entry, Plan, apply_import, plan_import, read_pasted
 from meshtui.workspace.importing.credentials import find_secrets
 

@@ -12,7 +12,7 @@ from meshtui.events import ConfigChanged, ServerChanged, ToolsChanged
 from meshtui.servers.connection import Connection
 from meshtui.tui.explore.lists import Rows
 from meshtui.tui.explore.reports import SIGNS, state_word
-from meshtui.tui.explore.subjects import Moved, Opened, Server
+from meshtui.tui.explore.selection import Moved, Opened, Server
 from meshtui.tui.requests import ShowTraffic
 from meshtui.tui.tab import Pane
 from meshtui.tui.widgets.dialogs import Confirm, Prompt

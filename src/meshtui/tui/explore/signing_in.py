@@ -39,7 +39,7 @@ class SignIn(Dialog[None]):
 
     async def _sign_in(self) -> None:
         await _load_sdk()
-        from meshtui.servers import signin
+        from meshtui.servers.auth import signin
 
         try:
             await signin.sign_in(self._connection, self._show_link)
@@ -63,7 +63,7 @@ class SignIn(Dialog[None]):
 
 async def sign_out(host: Connected, connection: Connection) -> None:
     await _load_sdk()
-    from meshtui.servers import signin
+    from meshtui.servers.auth import signin
 
     had_tokens = await signin.sign_out(connection)
     host.app.notify(f"Signed out of {connection.id}." if had_tokens else f"You were not signed in to {connection.id}.")
@@ -71,4 +71,4 @@ async def sign_out(host: Connected, connection: Connection) -> None:
 
 async def _load_sdk() -> None:
     """On the loop, it would freeze the screen for a second."""
-    await asyncio.to_thread(importlib.import_module, "meshtui.servers.signin")
+    await asyncio.to_thread(importlib.import_module, "meshtui.servers.auth.signin")

@@ -8,12 +8,12 @@ from textual.binding import Binding
 from textual.containers import Container
 from textual.timer import Timer
 
-from meshtui.augmentations.notes import Target
 from meshtui.catalog.tool import Tool
+from meshtui.notes.store import Target
 from meshtui.tui.connected import stylesheet
 from meshtui.tui.explore.detail import DetailPane
+from meshtui.tui.explore.selection import Offering, Opened, Server
 from meshtui.tui.explore.servers import ServersPane
-from meshtui.tui.explore.subjects import Offering, Opened, Server
 from meshtui.tui.explore.tools import ToolsPane
 from meshtui.tui.forms.line import Line
 from meshtui.tui.requests import AddServer, EditNote, ImportServers, InsertCode, TabRequest
@@ -131,7 +131,7 @@ class ExploreTab(Tab):
             self.servers.select(None)
 
     def action_insert(self) -> None:
-        from meshtui.tui.explore.trials import call_for
+        from meshtui.tui.explore.manual_call import call_for
 
         async def insert() -> None:
             if isinstance(subject := self.detail.subject, Tool | Offering):

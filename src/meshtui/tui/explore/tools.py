@@ -17,7 +17,7 @@ from meshtui.errors import ServerError
 from meshtui.events import ConfigChanged, NotesChanged, ServerChanged, ToolsChanged
 from meshtui.servers.connection import Connection
 from meshtui.tui.explore.lists import LineRows, Switch
-from meshtui.tui.explore.subjects import Moved, Offering, identify
+from meshtui.tui.explore.selection import Moved, Offering, identify
 from meshtui.tui.forms.line import Line
 from meshtui.tui.tab import Pane
 
@@ -206,7 +206,7 @@ class ToolsPane(Pane):
             self._show(items, len(known), "\n".join([*self._faults.values(), hint]).strip(), keep_cursor)
 
         async def fetch(connection: Connection) -> None:
-            from meshtui.tui.explore.trials import list_offerings
+            from meshtui.tui.explore.manual_call import list_offerings
 
             try:
                 self._offerings[connection.id] = await list_offerings(connection, prompts=kind == "prompts")

@@ -13,11 +13,11 @@ from textual.worker import Worker
 from meshtui.catalog.tool import Tool
 from meshtui.errors import ArgumentError
 from meshtui.servers.media import save_media
-from meshtui.servers.offerings import Offerings
+from meshtui.servers.resources import Resources
 from meshtui.tui.connected import Connected, stylesheet
+from meshtui.tui.explore.manual_call import ManualCall, schema_of
 from meshtui.tui.explore.pictures import Picture
-from meshtui.tui.explore.subjects import Offering, identify
-from meshtui.tui.explore.trials import Trial, schema_of
+from meshtui.tui.explore.selection import Offering, identify
 from meshtui.tui.forms.form import SchemaForm
 from meshtui.tui.widgets.dialogs import Prompt
 from meshtui.tui.widgets.text_view import TextView
@@ -41,7 +41,7 @@ class TryView(Connected, Vertical):
         super().__init__()
         self.subject: Tool | Offering | None = None
         self.form: SchemaForm | None = None
-        self._trials: dict[str, Trial] = {}
+        self._trials: dict[str, ManualCall] = {}
         self._workers: dict[str, Worker[None]] = {}
         self._send = Button("Call", "primary", id="send", compact=True)
         self._json = Button("JSON", id="json", compact=True)
@@ -59,7 +59,7 @@ class TryView(Connected, Vertical):
         self._ticker = self.set_interval(0.1, self._show_status, pause=True)
 
     @property
-    def trial(self) -> Trial | None:
+    def trial(self) -> ManualCall | None:
         return self._trials.get(identify(self.subject))
 
     @property
@@ -72,7 +72,7 @@ class TryView(Connected, Vertical):
             return
 
         async def complete(key: str, typed: str, others: JsonObject) -> list[str]:
-            return await Offerings(self.mesh.servers[subject.server]).complete(subject.definition, key, typed, others)
+            return await Resources(self.mesh.servers[subject.server]).complete(subject.definition, key, typed, others)
 
         had_focus = self.has_focus_within
         if self.form:
@@ -98,7 +98,7 @@ class TryView(Connected, Vertical):
         ended = [name for name, trial in self._trials.items() if trial.outcome != "running"]
         for name in ended[:-KEPT_ANSWERS]:
             del self._trials[name]
-        trial = self._trials[key] = Trial()
+        trial = self._trials[key] = ManualCall()
 
         async def run() -> None:
             try:
@@ -148,7 +148,7 @@ class TryView(Connected, Vertical):
         actions[event.button.id]()
 
     def _show_trial(self) -> None:
-        trial = self.trial or Trial()
+        trial = self.trial or ManualCall()
         is_over = trial.outcome != "running"
         self._answer.show(trial.text if is_over else "", trial.language)
         self._picture.show(trial.media if is_over else [])
@@ -174,7 +174,7 @@ class TryView(Connected, Vertical):
             status = Content.assemble(_OUTCOMES[trial.outcome], (took, "$text-muted"))
         self._status.update(status, layout=False)
 
-    def _progress(self, trial: Trial) -> Content:
+    def _progress(self, trial: ManualCall) -> Content:
         elapsed, progress = time.monotonic() - trial.started, trial.progress
         if progress and progress.total:
             share = min(1.0, max(0.0, progress.done / progress.total))

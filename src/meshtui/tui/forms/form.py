@@ -15,7 +15,7 @@ from textual.widgets import Input, Static
 
 from meshtui.catalog.arguments import parse_object
 from meshtui.catalog.schema import Schema
-from meshtui.catalog.typewriter import describe
+from meshtui.catalog.type_hints import describe
 from meshtui.errors import MeshError
 from meshtui.text import visible
 from meshtui.tui.connected import Connected, stylesheet

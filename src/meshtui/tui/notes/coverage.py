@@ -2,8 +2,8 @@
 
 from textual.content import Content
 
-from meshtui.augmentations.coverage import Covered, Standing, coverage
-from meshtui.augmentations.notes import Target
+from meshtui.notes.coverage import Covered, Standing, coverage
+from meshtui.notes.store import Target
 from meshtui.tui.notes.editor import draft_key
 from meshtui.tui.widgets.rows import ListPane, spread
 from meshtui.tui.widgets.text_editor import Drafts

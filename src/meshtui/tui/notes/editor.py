@@ -5,8 +5,8 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.widgets import Static
 
-from meshtui.augmentations.notes import Target, covers
 from meshtui.errors import ConflictError, MeshError
+from meshtui.notes.store import Target, covers
 from meshtui.text import visible
 from meshtui.tui.tab import Pane
 from meshtui.tui.widgets.dialogs import Confirm

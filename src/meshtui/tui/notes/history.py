@@ -3,13 +3,13 @@
 from textual.app import ComposeResult
 from textual.content import Content
 
-from meshtui.augmentations.notes import Version
-from meshtui.trust.diffs import Diff
+from meshtui.approvals.diffs import Diff
+from meshtui.notes.store import Version
 from meshtui.tui.widgets.dialogs import Dialog
 from meshtui.tui.widgets.diff_lines import diff_lines, remark
-from meshtui.tui.widgets.moments import clock
 from meshtui.tui.widgets.rows import Rows
 from meshtui.tui.widgets.sheet import Sheet
+from meshtui.tui.widgets.time_format import clock
 
 
 class History(Dialog[Version]):

@@ -8,10 +8,10 @@ from textual.binding import Binding
 from textual.containers import Container
 from textual.timer import Timer
 
-from meshtui.augmentations.document import code_blocks
-from meshtui.augmentations.drafts import from_last_result, template
-from meshtui.augmentations.notes import Target, Version
 from meshtui.events import NotesChanged, ToolsChanged
+from meshtui.notes.document import code_blocks
+from meshtui.notes.drafts import from_last_result, template
+from meshtui.notes.store import Target, Version
 from meshtui.text import visible
 from meshtui.tui.connected import stylesheet
 from meshtui.tui.notes.coverage import Coverage

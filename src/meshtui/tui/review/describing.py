@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 from textual.content import Content
 
-from meshtui.runs.review import Decision
+from meshtui.approvals.diffs import diffs_of
+from meshtui.approvals.review import Decision
 from meshtui.text import count, one_line
-from meshtui.trust.diffs import diffs_of
 from meshtui.trust.proposals import Proposal, State
 from meshtui.tui.widgets.diff_lines import diff_lines, marked, remark, within_limits
-from meshtui.tui.widgets.moments import age, span
 from meshtui.tui.widgets.sheet import Line
+from meshtui.tui.widgets.time_format import age, span
 from meshtui.values import Json, JsonObject, compact
 from meshtui.workspace.masking import MASK, Masker
 

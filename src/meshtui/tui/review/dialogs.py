@@ -9,12 +9,12 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.widgets import Button, Static
 
+from meshtui.approvals.placeholders import Placeholders
 from meshtui.errors import ArgumentError, MeshError
 from meshtui.text import count, one_line, visible
 from meshtui.trust.proposals import Proposal
 from meshtui.tui.connected import stylesheet
 from meshtui.tui.review.describing import badge, describe, subject
-from meshtui.tui.review.veil import Veil
 from meshtui.tui.widgets.dialogs import Buttons, Dialog
 from meshtui.tui.widgets.editable import check_editable, editable_json
 from meshtui.tui.widgets.sheet import Line, Sheet
@@ -35,7 +35,7 @@ class EditArguments(Dialog[JsonObject]):
         """Raises UsageError if the arguments are too large to edit."""
         super().__init__(mask(f"Edit and approve {subject(proposal)}"), wide=True)
         self._proposal = proposal
-        self._veil = Veil(proposal, mask)
+        self._veil = Placeholders(proposal, mask)
         arguments = self._veil.arguments
         keys = [
             key

@@ -6,12 +6,12 @@ from pathlib import PurePath
 from textual.content import Content
 
 from meshtui.errors import UnknownNameError
+from meshtui.runs.file_arguments import path_in
 from meshtui.text import count
-from meshtui.trust.diffs import path_in
 from meshtui.trust.proposals import Proposal
 from meshtui.tui.review.describing import SIGNS
-from meshtui.tui.widgets.moments import age
 from meshtui.tui.widgets.rows import ListPane, spread
+from meshtui.tui.widgets.time_format import age
 
 DECIDED_SHOWN = 200
 

@@ -8,10 +8,10 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
 
+from meshtui.approvals.review import Decision
 from meshtui.errors import UnknownNameError
 from meshtui.events import ProposalsChanged, RunChanged, StoreChanged
 from meshtui.runs.records import RunRecord
-from meshtui.runs.review import Decision
 from meshtui.text import count
 from meshtui.trust.proposals import Proposal
 from meshtui.tui.connected import stylesheet

@@ -7,10 +7,10 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.widgets import Button, Static
 
+from meshtui.approvals.diffs import Diff
 from meshtui.errors import MeshError
 from meshtui.servers.traffic.log import StoredFrame
 from meshtui.servers.traffic.resending import EditedRequest
-from meshtui.trust.diffs import Diff
 from meshtui.tui.connected import stylesheet
 from meshtui.tui.traffic.details import comparable
 from meshtui.tui.widgets.dialogs import Buttons, Dialog

@@ -96,7 +96,7 @@ class Frames(ListPane[Exchange]):
         self.is_following = event.is_at_end
         self.describe()
 
-    async def keep_up(self) -> None:
+    async def poll(self) -> None:
         """Runs while the tab is shown. It polls, since other processes write traffic too."""
         while True:
             self._wake.clear()

@@ -50,7 +50,7 @@ class TrafficTab(Tab):
         yield Horizontal(self.request, self.answer, id="traffic-details")
 
     def enter(self) -> None:
-        self.attempt(self.frames.keep_up, group="follow")
+        self.attempt(self.frames.poll, group="follow")
         super().enter()
 
     def leave(self) -> None:

@@ -5,8 +5,8 @@ import re
 
 from textual.content import Content
 
+from meshtui.approvals.diffs import Diff
 from meshtui.text import count, visible
-from meshtui.trust.diffs import Diff
 from meshtui.tui.widgets.sheet import Line
 from meshtui.workspace.masking import MASK, Masker
 

@@ -12,7 +12,7 @@ from textual.widgets.text_area import TextAreaTheme
 
 from meshtui.errors import MeshError
 from meshtui.tui.connected import Connected
-from meshtui.tui.outside import edit_outside
+from meshtui.tui.external_editor import edit_outside
 from meshtui.values import digest
 from meshtui.workspace.files import read_text, write_text
 from meshtui.workspace.paths import Workspace

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from meshtui.values import JsonObject
-from meshtui.workspace.config import Config, ServerConfig
+from meshtui.workspace.config.launch import command_words
+from meshtui.workspace.config.settings import Config, ServerConfig
+from meshtui.workspace.config.variables import WORKSPACE_VARIABLE, fill_known
 from meshtui.workspace.importing.credentials import find_secrets
 from meshtui.workspace.importing.planning import without_secrets
-from meshtui.workspace.launch import command_words
-from meshtui.workspace.variables import WORKSPACE_VARIABLE, fill_known
 
 _CARRIED = {"command", "args", "cwd", "env", "env_file", "url", "type", "headers", "enabled", "timeout", "oauth"}
 _OAUTH_KEYS = {"client_id": "clientId", "callback_port": "callbackPort", "scopes": "scopes"}

@@ -7,14 +7,14 @@ from collections.abc import Container, Iterable
 from dataclasses import replace
 
 from meshtui.values import Json, JsonObject
-from meshtui.workspace.config import Config, ServerConfig
-from meshtui.workspace.editing import ConfigEditor
-from meshtui.workspace.env_files import append_values, read_secrets
+from meshtui.workspace.config.editing import ConfigEditor
+from meshtui.workspace.config.env_files import append_values, read_secrets
+from meshtui.workspace.config.launch import command_words
+from meshtui.workspace.config.settings import Config, ServerConfig
+from meshtui.workspace.config.variables import fill_known
 from meshtui.workspace.importing.clients import UNKNOWN
 from meshtui.workspace.importing.entries import Imported, Plan, Secret
-from meshtui.workspace.launch import command_words
 from meshtui.workspace.paths import Workspace
-from meshtui.workspace.variables import fill_known
 
 
 def plan_import(sources: Iterable[Imported], existing: Config) -> Plan:

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from meshtui.errors import ConfigError
 from meshtui.text import one_line
 from meshtui.values import Json, JsonObject, as_list, as_object, as_text
+from meshtui.workspace.config.parsing import parse_json, parse_toml, parse_yaml, validate_config
 from meshtui.workspace.files import MAX_FILE_BYTES, read_text
 from meshtui.workspace.importing.clients import UNKNOWN, Client, is_entry, recognise
 from meshtui.workspace.importing.credentials import find_secrets
@@ -17,7 +18,6 @@ from meshtui.workspace.importing.locations import find_configs
 from meshtui.workspace.importing.scopes import complete, local_servers
 from meshtui.workspace.importing.translation import Translation
 from meshtui.workspace.masking import MASK
-from meshtui.workspace.parsing import parse_json, parse_toml, parse_yaml, validate_config
 
 PASTED = "pasted text"
 MAX_SERVERS = 1000

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from meshtui.values import JsonObject, as_text
+from meshtui.workspace.config.launch import BASE_ENVIRONMENT
+from meshtui.workspace.config.variables import REFERENCE, WORKSPACE_VARIABLE, literal
 from meshtui.workspace.importing.clients import Client
-from meshtui.workspace.launch import BASE_ENVIRONMENT
-from meshtui.workspace.variables import REFERENCE, WORKSPACE_VARIABLE, literal
 
 _ANY_SPELLING = re.compile(r"\$?\{(?P<kind>\w+):(?!-)(?P<key>[^}]+)\}|\$\{(?P<plain>[^}]+)\}|\$(?P<bare>[A-Za-z_]\w*)")
 

@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 
 from meshtui.values import JsonObject, as_list, as_object
+from meshtui.workspace.config.parsing import parse_json
 from meshtui.workspace.files import read_text
 from meshtui.workspace.importing.clients import CLAUDE_CODE, GEMINI, OPENCODE, ZED, Client, is_entry, recognise
 from meshtui.workspace.importing.locations import opencode_files
-from meshtui.workspace.parsing import parse_json
 
 
 def local_servers(document: JsonObject, root: Path) -> JsonObject:

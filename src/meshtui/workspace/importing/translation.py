@@ -6,10 +6,10 @@ from pathlib import Path
 
 from meshtui.errors import ConfigError
 from meshtui.values import Json, JsonObject, as_object, compact
-from meshtui.workspace.config import split_command
+from meshtui.workspace.config.settings import split_command
+from meshtui.workspace.config.variables import REFERENCE, WORKSPACE_VARIABLE
 from meshtui.workspace.importing.clients import CODEMESH, CODEX, OPENCODE, ZED, Client
 from meshtui.workspace.importing.references import References
-from meshtui.workspace.variables import REFERENCE, WORKSPACE_VARIABLE
 
 _TRANSPORTS = {
     **dict.fromkeys(("stdio", "local"), "stdio"),

@@ -1,0 +1,1 @@
+"""What a person decides: proposals, their diffs, and agents' notes."""

@@ -1,0 +1,1 @@
+"""Credentials for remote servers, and signing in."""

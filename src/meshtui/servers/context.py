@@ -1,0 +1,32 @@
+"""What all the connections of one process share."""
+
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from meshtui.events import Events
+from meshtui.servers.cache import ToolListCache
+from meshtui.servers.protocol.interaction import Person
+from meshtui.servers.tap import Frame
+from meshtui.workspace.config.settings import ServerConfig
+from meshtui.workspace.masking import Masker
+
+
+@dataclass
+class ConnectionContext:
+    root: Path
+    events: Events
+    mask: Masker
+    cache: ToolListCache
+    record: Callable[[Frame], None]
+    is_accepted: Callable[[str, ServerConfig], bool]
+    person: Person | None = None
+    """Set by a host that can ask someone, before the servers start."""
+
+    def login_command(self, server_id: str, config: ServerConfig) -> str:
+        """How the user signs in to this server, as part of a sentence."""
+        # The scratch workspace of `--url` is gone by the time that the user could name it.
+        if (self.root.name, server_id) == ("one-server", "server"):
+            return f"`meshtui --url {shlex.quote(config.url or '')} login`"
+        return f"`meshtui login {shlex.quote(server_id)}` in {self.root}"

@@ -1,0 +1,1 @@
+"""MCP over any transport: JSON-RPC, the handshake, and a session's requests."""

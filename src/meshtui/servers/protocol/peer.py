@@ -1,0 +1,249 @@
+"""JSON-RPC over one transport: pairs answers with requests, and times them out."""
+
+import asyncio
+import itertools
+import json
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+
+from meshtui.errors import ArgumentError, OutcomeUnknownError, ServerError
+from meshtui.servers.errors import INTERNAL_ERROR, ConnectionLostError, RpcError
+from meshtui.servers.limits import MAX_FRAME_BYTES
+from meshtui.servers.tap import Tap
+from meshtui.servers.transports.base import Send
+from meshtui.text import clip
+from meshtui.values import Json, JsonObject, as_object, as_text, compact
+
+logger = logging.getLogger(__name__)
+
+_encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+_NEVER_CANCELLED = ("initialize", "server/discover")
+_MAX_OPEN_QUESTIONS = 100
+
+
+@dataclass(frozen=True)
+class Progress:
+    done: float
+    total: float | None
+    message: str
+
+
+@dataclass(frozen=True)
+class RequestOptions:
+    idle_seconds: float | None = None
+    total_seconds: float | None = None
+    on_progress: Callable[[Progress], None] | None = None
+    private: bool = False
+    """Keeps the request's and the answer's content out of the tap."""
+
+
+@dataclass
+class _Waiting:
+    method: str
+    options: RequestOptions
+    answer: asyncio.Future[JsonObject]
+    sent_at: float
+    heard_at: float
+    timer: asyncio.TimerHandle | None = None
+
+
+class Peer:
+    def __init__(self, tap: Tap) -> None:
+        self.tap = tap
+        self.send: Send | None = None
+        self.headers: Mapping[str, str] = {}
+        """For messages that bring none of their own."""
+        self.on_request: Callable[[str, JsonObject], Awaitable[JsonObject]] | None = None
+        self.on_notification: Callable[[str, JsonObject], None] | None = None
+        self.on_closed: Callable[[], None] | None = None
+        self.read_nothing = False
+        self.ended = asyncio.Event()
+        self.end_reason = ""
+        self._loop = asyncio.get_running_loop()
+        self._ids = itertools.count(1)
+        self._waiting: dict[int | str, _Waiting] = {}
+        self._answering: dict[int | str, asyncio.Task[None]] = {}
+
+    async def request(
+        self, method: str, params: JsonObject, options: RequestOptions, headers: Mapping[str, str] | None = None
+    ) -> JsonObject:
+        """Send a request once, and return its result.
+
+        Raises:
+            RpcError: The server answered with an error.
+            OutcomeUnknownError: It was sent, and no answer came.
+            ServerError: It could not be sent.
+        """
+        if self.ended.is_set():
+            raise ServerError(f"{self.end_reason}.")
+        request_id = next(self._ids)
+        if options.idle_seconds is not None:
+            params = {**params, "_meta": {**as_object(params.get("_meta")), "progressToken": request_id}}
+        message = {"jsonrpc": "2.0", "id": request_id, "method": method, "params": params}
+        now = self._loop.time()
+        waiting = self._waiting[request_id] = _Waiting(method, options, self._loop.create_future(), now, now)
+        try:
+            self._send(message, headers, private=options.private)
+            self._watch(request_id, waiting)
+            return await waiting.answer
+        except asyncio.CancelledError:
+            self._cancel(request_id, method, "The caller stopped waiting.")
+            raise
+        finally:
+            del self._waiting[request_id]
+            if waiting.timer:
+                waiting.timer.cancel()
+
+    async def drain(self, seconds: float) -> None:
+        """Give the requests that are waiting this long to be answered."""
+        if answers := [waiting.answer for waiting in self._waiting.values()]:
+            await asyncio.wait(answers, timeout=seconds)
+
+    def notify(self, method: str, params: JsonObject | None = None) -> None:
+        self._send({"jsonrpc": "2.0", "method": method} | ({"params": params} if params else {}))
+
+    def received(self, message: JsonObject, data: bytes) -> None:
+        method, message_id = message.get("method"), message.get("id")
+        if not isinstance(message_id, int | str):
+            message_id = None
+        if not isinstance(method, str):
+            self._settle(message_id, message, data)
+            return
+        private = any(waiting.options.private for waiting in self._waiting.values())
+        self.tap.record("received", data, method=method, request_id=message_id, private=private)
+        params = as_object(message.get("params"))
+        if message_id is not None and len(self._answering) >= _MAX_OPEN_QUESTIONS:
+            refusal = {"code": INTERNAL_ERROR, "message": f"{_MAX_OPEN_QUESTIONS} requests are already waiting."}
+            self._send({"jsonrpc": "2.0", "id": message_id, "error": refusal})
+        elif message_id is not None:
+            self._answering[message_id] = asyncio.create_task(self._answer(message_id, method, params))
+        elif method == "notifications/progress":
+            self._progress(params)
+        elif method == "notifications/cancelled":
+            if isinstance(target := params.get("requestId"), int | str) and target in self._answering:
+                self._answering[target].cancel()
+        elif self.on_notification:
+            self.on_notification(method, params)
+
+    def failed(self, request_id: int | str, error: ServerError) -> None:
+        waiting = self._waiting.get(request_id)
+        if waiting and not waiting.answer.done():
+            seconds = self._loop.time() - waiting.sent_at
+            self.tap.record(
+                "note",
+                str(error).encode(errors="replace"),
+                method=waiting.method,
+                request_id=request_id,
+                seconds=seconds,
+                is_error=True,
+                private=waiting.options.private,
+            )
+            waiting.answer.set_exception(error)
+
+    def closed(self, reason: str) -> None:
+        if self.ended.is_set():
+            return
+        self.end_reason = reason
+        self.ended.set()
+        for request_id in self._waiting:
+            self.failed(request_id, ConnectionLostError(f"{reason} before answering."))
+        for task in self._answering.values():
+            task.cancel()
+        if self.on_closed:
+            self.on_closed()
+
+    def _send(self, message: JsonObject, headers: Mapping[str, str] | None = None, *, private: bool = False) -> None:
+        if self.send is None or self.ended.is_set():
+            return
+        data = _encode(message).encode()
+        if len(data) > MAX_FRAME_BYTES:
+            raise ArgumentError(f"The request is over the limit of {MAX_FRAME_BYTES // 2**20} MiB, so it was not sent.")
+        self.tap.record("sent", data, method=message.get("method"), request_id=message.get("id"), private=private)
+        self.send(message, data, self.headers if headers is None else headers)
+
+    def _find(self, request_id: Json) -> _Waiting | None:
+        # Some servers give a number back as text.
+        if isinstance(request_id, str) and request_id.isdecimal() and len(request_id) < 20:
+            request_id = int(request_id)
+        return self._waiting.get(request_id) if isinstance(request_id, int) else None
+
+    def _settle(self, request_id: int | str | None, message: JsonObject, data: bytes) -> None:
+        waiting = self._find(request_id)
+        result, error = message.get("result"), message.get("error")
+        self.tap.record(
+            "received",
+            data,
+            method=waiting.method if waiting else None,
+            request_id=request_id,
+            seconds=self._loop.time() - waiting.sent_at if waiting else None,
+            is_error=not isinstance(result, dict) or result.get("isError") is True,
+            # An answer that comes after its call gave up may be a secret's.
+            private=waiting.options.private if waiting else request_id is not None,
+        )
+        if waiting is None or waiting.answer.done():
+            return
+        if error is not None:
+            waiting.answer.set_exception(_rpc_error(error))
+        elif isinstance(result, dict):
+            waiting.answer.set_result(result)
+        else:
+            reason = f"answered {waiting.method} with {clip(compact(result), 100)} where a result object was due."
+            waiting.answer.set_exception(OutcomeUnknownError(reason))
+
+    def _progress(self, params: JsonObject) -> None:
+        if waiting := self._find(params.get("progressToken")):
+            waiting.heard_at = self._loop.time()
+            done, total = params.get("progress"), params.get("total")
+            if waiting.options.on_progress and isinstance(done, int | float):
+                total = total if isinstance(total, int | float) else None
+                waiting.options.on_progress(Progress(done, total, as_text(params.get("message"))))
+
+    def _watch(self, request_id: int, waiting: _Waiting) -> None:
+        idle, total = waiting.options.idle_seconds, waiting.options.total_seconds
+        if idle is None or total is None:
+            return
+        now = self._loop.time()
+        if self._answering:
+            # The server is waiting for us, and we perhaps for a person.
+            waiting.heard_at = now
+        deadline = min(waiting.heard_at + idle, waiting.sent_at + total)
+        if now < deadline:
+            waiting.timer = self._loop.call_at(deadline, self._watch, request_id, waiting)
+            return
+        if deadline == waiting.sent_at + total:
+            reason = f"did not finish within its total_timeout of {total:g} s."
+        else:
+            reason = f"sent no answer or progress within its timeout of {idle:g} s."
+        self._cancel(request_id, waiting.method, "Timed out.")
+        advice = "If it is only slow, raise that limit in its settings. If it is stuck, restart it."
+        self.failed(request_id, OutcomeUnknownError(f"{reason}\n  {advice}"))
+
+    def _cancel(self, request_id: int, method: str, reason: str) -> None:
+        if method not in _NEVER_CANCELLED:
+            self.notify("notifications/cancelled", {"requestId": request_id, "reason": reason})
+
+    async def _answer(self, request_id: int | str, method: str, params: JsonObject) -> None:
+        try:
+            result = await self.on_request(method, params) if self.on_request else {}
+            self._send({"jsonrpc": "2.0", "id": request_id, "result": result})
+        except RpcError as error:
+            self._send({"jsonrpc": "2.0", "id": request_id, "error": {"code": error.code, "message": str(error)}})
+        except Exception:
+            # The server would wait for ever.
+            logger.exception("Answering %s failed", method)
+            failure = {"code": INTERNAL_ERROR, "message": f"meshtui could not answer {method}."}
+            self._send({"jsonrpc": "2.0", "id": request_id, "error": failure})
+        finally:
+            self._answering.pop(request_id, None)
+            for waiting in self._waiting.values():
+                waiting.heard_at = self._loop.time()
+
+
+def _rpc_error(error: Json) -> RpcError:
+    fields = as_object(error)
+    message = as_text(fields.get("message")) or compact(error)
+    detail = f" {clip(compact(fields['data']), 1000)}" if fields.get("data") not in (None, "") else ""
+    return RpcError(
+        f"{clip(message, 4000)} (error {fields.get('code')}){detail}", fields.get("code"), fields.get("data")
+    )

@@ -1,0 +1,1 @@
+"""The ways that frames reach a server and come back."""

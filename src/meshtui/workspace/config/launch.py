@@ -1,0 +1,103 @@
+"""A server's launch settings with this process's variables filled in."""
+
+import os
+import re
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from meshtui.errors import ConfigError
+from meshtui.workspace.config.env_files import read_secrets, read_values
+from meshtui.workspace.config.settings import URL_SCHEMES, LaunchConfig, ServerConfig, split_command
+from meshtui.workspace.config.variables import WORKSPACE_VARIABLE, Expander
+from meshtui.workspace.paths import Workspace
+
+BASE_ENVIRONMENT = (
+    *("HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER", "LANG", "LC_*", "TZ", "TMPDIR"),
+    *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"),
+    *("APPDATA", "COMSPEC", "HOMEDRIVE", "HOMEPATH", "LOCALAPPDATA", "PATHEXT", "PROCESSOR_ARCHITECTURE"),
+    *("PROGRAMFILES", "SYSTEMDRIVE", "SYSTEMROOT", "TEMP", "TMP", "USERNAME", "USERPROFILE"),
+)
+"""What every child inherits: enough to find programs and reach a network, and no credentials of the user's."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    server: str
+    root: Path
+    settings: LaunchConfig
+    """Expanded. A command that was written as one string is a list here."""
+    file_values: dict[str, str]
+    """What `env_file` holds."""
+    variables: dict[str, str | None]
+    """Every variable that went into this launch, with None where it is not set."""
+    problem: str | None
+    """Why the server cannot start with these variables."""
+
+    @property
+    def command(self) -> list[str]:
+        return [*(self.settings.command or ()), *self.settings.args]
+
+    @property
+    def cwd(self) -> Path:
+        return self.path(self.settings.cwd)
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """All that a child process gets."""
+        return _inherited(*BASE_ENVIRONMENT, *self.settings.pass_env) | self.file_values | self.settings.env
+
+    def path(self, text: str) -> Path:
+        """A path from the settings, which is relative to the workspace."""
+        return (self.root / os.path.expanduser(text)).resolve()
+
+
+def resolve_launch(server_id: str, config: ServerConfig, root: Path) -> Launch:
+    """A variable comes from the server's `env_file`, or else the workspace's secrets, or else the environment."""
+    settings = dict(config.launch_settings)
+    problem = None
+    variables = {**os.environ, WORKSPACE_VARIABLE: str(root)}
+    file_values: dict[str, str] = {}
+    try:
+        variables |= read_secrets(Workspace(root)) if "${" in str(settings) else {}
+    except ConfigError as error:
+        problem = str(error)
+    if config.env_file:
+        path = root / os.path.expanduser(Expander(variables).expand(config.env_file))
+        try:
+            file_values = read_values(path)
+        except ConfigError as error:
+            way_out = "" if os.path.exists(path) else f"\n  Create it, or remove env_file from [servers.{server_id}]."
+            problem = f"{error}{way_out}"
+    if config.command is not None:
+        # Split before expanding, so that a variable's value is never read as more words.
+        settings["command"] = command_words(config, root)
+    expander = Expander(variables | file_values)
+    expanded = LaunchConfig.model_validate(expander.expand(settings))
+    if expander.missing:
+        names, first = ", ".join(expander.missing), expander.missing[0]
+        subject = f"the variable {names} is" if len(expander.missing) == 1 else f"the variables {names} are"
+        way_out = f"Export it, put it in an env_file, or give a default: ${{{first}:-value}}."
+        problem = problem or f"{subject} not set.\n  {way_out}"
+    if expanded.url is not None and not expanded.url.lower().startswith(URL_SCHEMES):
+        problem = (
+            problem or f"its url, {config.url}, does not start with {', '.join(URL_SCHEMES)} once it is filled in."
+        )
+    passed = _inherited(*(name for name in config.pass_env if name != "*"))
+    return Launch(server_id, root, expanded, file_values, {**passed, **file_values, **expander.used}, problem)
+
+
+def command_words(config: LaunchConfig, root: Path) -> list[str]:
+    """`command` as a list, without `args`. A string is a command line, unless it names a program."""
+    if not isinstance(config.command, str):
+        return list(config.command or ())
+    is_program = os.path.isfile(root / config.cwd / os.path.expanduser(config.command))
+    # With `args`, only a bare name and further words, as in "npx -y", can be anything but a path with spaces.
+    if is_program or (config.args and not re.match(r"[\w.-]+\s", config.command)):
+        return [config.command]
+    return split_command(config.command)
+
+
+def _inherited(*patterns: str) -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if any(fnmatchcase(name, glob) for glob in patterns)}
