@@ -3,14 +3,13 @@ import json
 import pytest
 
 from meshtui import Mesh
-from meshtui.runs.check.checker import check
 from meshtui.runs.run import Notebook
 from tests.support import scripted
 
 
 async def findings(mesh, code, known=()):
     await mesh.servers.settle()
-    return check(code, mesh.core.services, mesh.identity, known)
+    return await mesh.tools.checker(code, known).check()
 
 
 MISTAKES = [
@@ -104,7 +103,7 @@ async def test_a_run_goes_by_the_live_list_and_starts_only_the_servers_that_it_n
         await mesh.servers.settle(["mock"])
         mesh.core.services.store.execute("UPDATE tool_lists SET tools = '[]'")
     async with Mesh.open(project.root) as mesh:
-        assert check("await mock.echo()", mesh.core.services, mesh.identity)
+        assert await mesh.tools.checker("await mock.echo()").check()
         assert (await mesh.run("await mock.echo(a=1)")).result == {"a": 1}
         assert mesh.servers["other"].state == "stopped"
 

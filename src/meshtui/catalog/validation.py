@@ -23,6 +23,11 @@ def check_arguments(tool: Tool, arguments: JsonObject) -> None:
         raise ArgumentError(f"{tool.name}: {'; '.join(faults)}. Nothing was sent.")
 
 
+async def verify_arguments(tool: Tool, arguments: JsonObject) -> None:
+    """`check_arguments` for callers on the event loop."""
+    check_arguments(tool, arguments)
+
+
 def find_faults(schema: Schema, value: Json) -> list[str]:
     return [_describe(error) for error in islice(_errors(schema, value), _MAX_FAULTS)]
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,6 +11,7 @@ from meshtui.catalog.search import Found
 from meshtui.catalog.tool import Tool
 from meshtui.errors import ServerError, UnknownNameError
 from meshtui.mesh.core import Core
+from meshtui.runs.check.checker import Checker
 from meshtui.text import visible
 from meshtui.trust.identity import Identity
 from meshtui.values import JsonObject
@@ -123,6 +124,11 @@ class Browser:
         services = self._core.services
         preamble = f"The tools of {server_id}.\n\n{self._server_notes(server_id)}".strip()
         return services.mask(services.catalog.stubs(self.all(server_id), self._remarks, preamble=preamble))
+
+    def checker(self, code: str, known_names: Collection[str] = ()) -> Checker:
+        """Finds a snippet's mistakes without running it."""
+        self._refresh_rules()
+        return Checker(code, known_names, self._core.services.catalog, self._may_see, self._core.services.mask)
 
     def _server_notes(self, server_id: str) -> str:
         notes = self._core.services.notes.of_server(server_id)

@@ -1,7 +1,7 @@
 """One stretch of a run in this process: from its start or its snapshot, until it ends or is held."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from meshtui.errors import MeshError, RefusedError, UnknownNameError
 from meshtui.events import RunChanged
 from meshtui.runs.builtins import MESH
-from meshtui.runs.check.checker import Checker, Finding
+from meshtui.runs.check.checker import Checker
+from meshtui.runs.check.finding import Finding
 from meshtui.runs.clock import Clock
 from meshtui.runs.dispatch import Dispatcher
 from meshtui.runs.ending import end_run
@@ -212,8 +213,8 @@ class Run:
         """Refuse the snippet before it sends anything. A server's names are judged only by its live list."""
         services, request = self._services, self.record.request
         known = {*request.inputs, *(self._notebook.names if self._notebook else ())}
-        checker = Checker(self._code, services, Identity(self.record.agent), known)
-        self._refuse(checker.check_language())
+        checker = self._checker(known)
+        self._refuse(await checker.check_language())
         self._code, self._scopes, self._never_awaited = checker.code, checker.scopes, checker.never_awaited
         allowed = None if request.only_tools is None else {server for server, _ in request.only_tools}
         named = [
@@ -225,7 +226,15 @@ class Run:
             services.sandbox.warm_up()
             # One that cannot start fails only its own calls, which the snippet may be ready for.
             await asyncio.gather(*starting, return_exceptions=True)
-        self._refuse(checker.check_calls([connection.id for connection in named if connection.is_settled]))
+        self._refuse(await checker.check_calls([connection.id for connection in named if connection.is_settled]))
+
+    def _checker(self, known: Collection[str]) -> Checker:
+        services, identity = self._services, Identity(self.record.agent)
+        if identity.agent is not None:
+            services.source.refresh()
+        return Checker(
+            self._code, known, services.catalog, lambda tool: not services.gate.hides(identity, tool), services.mask
+        )
 
     def _refuse(self, findings: list[Finding]) -> None:
         if errors := [finding for finding in findings if finding.severity == "error"]:
@@ -238,8 +247,8 @@ class Run:
 
     async def _prepare(self) -> None:
         """All that is slow comes before the claim, so that a kill at this point loses nothing."""
-        checker = Checker(self._code, self._services, Identity(self.record.agent), self.record.request.inputs)
-        checker.check_language()
+        checker = self._checker(self.record.request.inputs)
+        await checker.check_language()
         self._never_awaited = checker.never_awaited
         for proposal in self._services.proposals.of_run(self.record.id):
             if proposal.state == "approved" and proposal.request.server in self._services.servers:

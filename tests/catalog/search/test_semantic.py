@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from meshtui import Mesh
-from meshtui.catalog.search import IndexProgress, service
+from meshtui.catalog.search import IndexProgress, semantic, service
 from meshtui.catalog.search.model_files import DEFAULT_MODEL, model_folder
 from meshtui.errors import MeshError
 from tests.support import until

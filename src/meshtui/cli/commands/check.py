@@ -12,7 +12,7 @@ from meshtui.text import count
 
 if TYPE_CHECKING:
     from meshtui.mesh import Mesh
-    from meshtui.runs.check.checker import Finding
+    from meshtui.runs.check.finding import Finding
 
 commands = typer.Typer()
 
@@ -34,7 +34,7 @@ def check(
     known = {pair.partition("=")[0] for pair in inputs or ()}
 
     async def work(mesh: "Mesh") -> "list[Finding]":
-        return await check_fully(code, mesh.core.services, mesh.identity, known, mesh.tools.stub_file)
+        return await check_fully(mesh.tools.checker(code, known), mesh.servers, mesh.tools.stub_file)
 
     findings = context.obj.run(work)
     if as_json:

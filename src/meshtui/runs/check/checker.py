@@ -1,22 +1,21 @@
 """Finding what is wrong with a snippet before any of its calls is sent."""
 
 import ast
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator
 from typing import Literal
 
 from meshtui.catalog.arguments import wire_key
+from meshtui.catalog.catalog import Catalog
 from meshtui.catalog.tool import Tool
 from meshtui.errors import ArgumentError, UnknownNameError
 from meshtui.runs.builtins import FUNCTIONS
 from meshtui.runs.check import javascript
-from meshtui.runs.services import Services
+from meshtui.runs.check.finding import Finding, in_order
 from meshtui.sandbox.compat import modules
 from meshtui.sandbox.compat.unsupported import why_unsupported
 from meshtui.sandbox.scopes import ANY_NAME, Scopes
 from meshtui.sandbox.source import parse, tidy
 from meshtui.text import did_you_mean
-from meshtui.trust.identity import Identity
 
 MAX_FINDINGS = 100
 
@@ -27,31 +26,18 @@ _MAY_NOT_RUN = (
 _NEED_A_VALUE = frozenset(("print", "len", "str", "sorted", "list", "dict", "sum"))
 
 
-@dataclass(frozen=True)
-class Finding:
-    line: int
-    column: int
-    """Both count from 1, in the text as it was given."""
-    kind: str
-    message: str
-    severity: Literal["error", "warning"] = "error"
-    """An error keeps the snippet from running."""
-
-
-def check(code: str, services: Services, identity: Identity, known_names: Collection[str] = ()) -> list[Finding]:
-    """From the tool lists that are known now, live or cached. `known_names` are inputs and notebook variables."""
-    checker = Checker(code, services, identity, known_names)
-    return in_order([*checker.check_language(), *checker.check_calls(checker.servers)])
-
-
-def in_order(findings: list[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda finding: (finding.line, finding.column))
-
-
 class Checker:
     """The check in two steps, so that a run can wait between them for the servers that the snippet names."""
 
-    def __init__(self, code: str, services: Services, identity: Identity, known_names: Collection[str]) -> None:
+    def __init__(
+        self,
+        code: str,
+        known_names: Collection[str],
+        catalog: Catalog,
+        may_see: Callable[[Tool], bool],
+        mask: Callable[[str], str],
+    ) -> None:
+        """`known_names` are the run's inputs and the notebook's variables."""
         self.code, self.indent = tidy(code)
         self.servers: dict[str, list[ast.Attribute]] = {}
         """The uses of each server, once `check_language` has run."""
@@ -59,14 +45,17 @@ class Checker:
         """The line and the name of each call that plainly lacks its await."""
         self.scopes: Scopes | None = None
         """None where the code could not be read."""
-        self._services = services
-        self._identity = identity
+        self._catalog = catalog
+        self._may_see = may_see
+        self._mask = mask
         self._known = known_names
         self._tree = _NOTHING
-        if identity.agent is not None:
-            services.source.refresh()
 
-    def check_language(self) -> list[Finding]:
+    async def check(self) -> list[Finding]:
+        """Both steps at once, from the tool lists that are known now, live or cached."""
+        return in_order([*await self.check_language(), *await self.check_calls(self.servers)])
+
+    async def check_language(self) -> list[Finding]:
         try:
             self._tree = self.scopes = Scopes(parse(self.code))
         except RecursionError:
@@ -78,7 +67,7 @@ class Checker:
             return [Finding(line, max(1, error.offset or 1) + self.indent, "SyntaxError", message)]
         return _first(finding for node in self._tree.nodes for finding in self._check_node(node))
 
-    def check_calls(self, server_ids: Collection[str]) -> list[Finding]:
+    async def check_calls(self, server_ids: Collection[str]) -> list[Finding]:
         uses = ((server, node) for server in server_ids for node in self.servers[server])
         return _first(finding for server, node in uses for finding in self._check_use(server, node))
 
@@ -100,7 +89,7 @@ class Checker:
         name, tree = node.id, self._tree
         if name in self._known or name in modules.NATIVE_BUILTINS or tree.owner(node):
             return
-        parent, servers = tree.parents[node], self._services.catalog.server_names
+        parent, servers = tree.parents[node], self._catalog.server_names
         if name == "mesh":
             if isinstance(parent, ast.Attribute) and parent.attr in FUNCTIONS:
                 yield from self._check_awaited(parent)
@@ -123,7 +112,7 @@ class Checker:
         name, parent = node.id, self._tree.parents[node]
         if name in javascript.GLOBALS:
             return self.finding(node, "NameError", javascript.python_form(self.code))
-        servers = list(self._services.catalog.server_names.python.values())
+        servers = list(self._catalog.server_names.python.values())
         is_receiver = isinstance(parent, ast.Attribute) and isinstance(self._tree.parents[parent], ast.Call)
         if name in javascript.CONSTANTS:
             hint = f" Python writes {javascript.CONSTANTS[name]}."
@@ -147,7 +136,7 @@ class Checker:
             return
         known = sorted(modules.importable() - {"__future__"})
         hint = did_you_mean(module, known) or f" It has: {', '.join(known)}."
-        if module in self._services.catalog.server_names:
+        if module in self._catalog.server_names:
             hint = f" A server needs no import: write await {module}.tool(...)."
         yield self.finding(node, "ModuleNotFoundError", f"The sandbox has no module {module}.{hint}")
 
@@ -155,13 +144,15 @@ class Checker:
         names = modules.names_of(module) if module in modules.importable() else None
         if names is not None and name not in names and not name.startswith("_"):
             hint = did_you_mean(name, names) or f" It has: {', '.join(sorted(names))}."
-            if module in self._services.catalog.server_names:
+            if module in self._catalog.server_names:
                 hint = f" The server is named {module}_server."
             yield self.finding(node, kind, f"The sandbox's {module} has no {name}.{hint}")
 
     def _check_use(self, server: str, node: ast.Attribute) -> Iterator[Finding]:
-        services = self._services
-        if server not in services.servers or (tools := services.catalog.server(server)).definitions is None:
+        if (
+            server not in self._catalog.server_names.python
+            or (tools := self._catalog.server(server)).definitions is None
+        ):
             return
         try:
             tool = tools.named(node.attr, self._may_see)
@@ -226,14 +217,11 @@ class Checker:
             return False
         return all(map(self._is_used_as_value, self._tree.reads.get(target.id, ())))
 
-    def _may_see(self, tool: Tool) -> bool:
-        return not self._services.gate.hides(self._identity, tool)
-
     def finding(self, node: ast.AST, kind: str, message: str, *, advice: bool = False) -> Finding:
         line, offset = getattr(node, "lineno", 1), getattr(node, "col_offset", 0)
         column = len(self.code.split("\n", line)[line - 1].encode()[:offset].decode(errors="ignore"))
         severity: Literal["error", "warning"] = "warning" if advice or self._is_expected(node, kind) else "error"
-        return Finding(line, column + 1 + self.indent, kind, self._services.mask(message), severity)
+        return Finding(line, column + 1 + self.indent, kind, self._mask(message), severity)
 
     def _is_expected(self, node: ast.AST, kind: str) -> bool:
         """Whether the snippet is ready for this very failure, as with an optional import."""

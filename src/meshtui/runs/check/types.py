@@ -6,12 +6,12 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from pathlib import Path
 
-from meshtui.runs.check.checker import Checker, Finding, in_order
-from meshtui.runs.services import Services
-from meshtui.trust.identity import Identity
+from meshtui.runs.check.checker import Checker
+from meshtui.runs.check.finding import Finding, in_order
+from meshtui.servers.pool import Servers
 
 TYPE_CHECK_SECONDS = 60
 
@@ -21,19 +21,16 @@ _COVERED = ("invalid-syntax", "unresolved-reference", "unresolved-import")
 _ABOUT_KEYWORDS = ("missing-argument", "too-many-positional-arguments", "unknown-argument")
 
 
-async def check_fully(
-    code: str, services: Services, identity: Identity, known_names: Collection[str], stub_file: Callable[[str], str]
-) -> list[Finding]:
+async def check_fully(checker: Checker, servers: Servers, stub_file: Callable[[str], str]) -> list[Finding]:
     """All that a run would find, from the live lists of the servers that the snippet names, and then type advice."""
-    checker = Checker(code, services, identity, known_names)
-    findings = checker.check_language()
-    await services.servers.settle(list(checker.servers), patience=None)
-    live = [server for server in checker.servers if services.servers[server].is_settled]
+    findings = await checker.check_language()
+    await servers.settle(list(checker.servers), patience=None)
+    live = [server for server in checker.servers if servers[server].is_settled]
     for server in checker.servers.keys() - live:
-        connection, use = services.servers[server], checker.servers[server][0]
+        connection, use = servers[server], checker.servers[server][0]
         message = f"Calls to {server} were not checked: {connection.error or f'it is {connection.state}.'}"
         findings.append(checker.finding(use, "ServerError", message, advice=True))
-    findings += checker.check_calls(live)
+    findings += await checker.check_calls(live)
     if checker.scopes:
         stubs = {ast.unparse(use.value): server for server in live for use in checker.servers[server]}
         texts = {name: stub_file(server) for name, server in stubs.items()}

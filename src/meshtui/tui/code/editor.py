@@ -17,7 +17,7 @@ from meshtui.editor.buffers import Buffer, require_fit
 from meshtui.editor.candidates import Completion
 from meshtui.editor.completion import MAX_ASSISTED_CHARACTERS
 from meshtui.errors import UsageError
-from meshtui.runs.check.checker import Finding
+from meshtui.runs.check.finding import Finding
 from meshtui.text import visible
 from meshtui.tui.widgets.text_editor import TextEditor
 

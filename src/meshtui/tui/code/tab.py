@@ -9,7 +9,7 @@ from meshtui.editor import lines
 from meshtui.editor.buffers import Buffers
 from meshtui.editor.variables import Variables
 from meshtui.errors import MeshError
-from meshtui.runs.check.checker import Finding
+from meshtui.runs.check.finding import Finding
 from meshtui.runs.run import Run
 from meshtui.text import count
 from meshtui.tui.code import file_dialogs
