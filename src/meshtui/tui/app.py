@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, cast, get_args
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -18,7 +18,7 @@ from meshtui.tui.base import ThemedApp
 from meshtui.tui.connected import Connected
 from meshtui.tui.jump import Jump
 from meshtui.tui.keys import Action
-from meshtui.tui.palette import Actions
+from meshtui.tui.palette import Actions, Performer
 from meshtui.tui.questions import ScreenPerson
 from meshtui.tui.requests import TabRequest
 from meshtui.tui.settings import save_theme
@@ -46,7 +46,7 @@ class MainScreen(Connected, Screen[None]):
         yield KeyBar()
 
     def on_mount(self) -> None:
-        app = self.workbench
+        app = cast("Workbench", self.app)
         self.listen(Notice, lambda notice: app.notify(notice.text, severity=notice.severity))
         self.refresh_on(app.follow_config, ConfigChanged)
         self.refresh_on(app.count_proposals, ProposalsChanged, StoreChanged, every=0.02)
@@ -257,3 +257,8 @@ class Workbench(ThemedApp[None]):
 
     def _attempt(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
         self._main.attempt(work)
+
+
+if TYPE_CHECKING:
+    # Widgets and the palette reach the app through a cast, so this is where mypy checks that it fits their protocol.
+    _: type[Performer] = Workbench

@@ -14,7 +14,7 @@ from meshtui.text import one_line, visible
 
 if TYPE_CHECKING:
     from meshtui.mesh import Mesh
-    from meshtui.tui.app import Workbench
+    from meshtui.tui.shell import Shell
 
     _Base = Widget
 else:
@@ -38,8 +38,8 @@ class Connected(_Base):
         super().__init_subclass__(**options)
 
     @property
-    def workbench(self) -> "Workbench":
-        return cast("Workbench", self.app)
+    def workbench(self) -> "Shell":
+        return cast("Shell", self.app)
 
     @property
     def mesh(self) -> "Mesh":

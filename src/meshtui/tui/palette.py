@@ -1,21 +1,23 @@
 """The command palette: every action, of every tab."""
 
 from functools import partial
-from typing import TYPE_CHECKING, cast
+from typing import Protocol, cast
 
 from textual.command import DiscoveryHit, Hit, Hits, Provider
 from textual.content import Content
 
 from meshtui.tui.keys import Action, actions_of, tab_actions
+from meshtui.tui.shell import Shell
 
-if TYPE_CHECKING:
-    from meshtui.tui.app import Workbench
+
+class Performer(Shell, Protocol):
+    async def perform(self, action: Action) -> None: ...
 
 
 class Actions(Provider):
     @property
-    def _workbench(self) -> "Workbench":
-        return cast("Workbench", self.app)
+    def _workbench(self) -> Performer:
+        return cast("Performer", self.app)
 
     async def startup(self) -> None:
         current = self._workbench.current_tab

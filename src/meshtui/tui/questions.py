@@ -1,18 +1,17 @@
 """Puts a server's questions to the person at the screen."""
 
 import asyncio
-from typing import TYPE_CHECKING
+from typing import Any
+
+from textual.app import App
 
 from meshtui.values import Json, JsonObject
-
-if TYPE_CHECKING:
-    from meshtui.tui.app import Workbench
 
 
 class ScreenPerson:
     """Asks one question at a time. One that its server gives up on leaves the screen."""
 
-    def __init__(self, app: "Workbench") -> None:
+    def __init__(self, app: App[Any]) -> None:
         self._app = app
         self._turn = asyncio.Lock()
 
