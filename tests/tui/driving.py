@@ -3,6 +3,7 @@
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from meshtui.error_log import log_file
 from meshtui.mesh import Mesh
 from meshtui.tui.app import Workbench
 from meshtui.tui.launch import prepare_demo, run_demo_agent
@@ -12,17 +13,23 @@ from tests.support import until
 
 
 @asynccontextmanager
-async def open_app(root, *, size=(120, 36), first=None, trust=True):
-    """Gives the pilot; `pilot.app.mesh` is the person's Mesh."""
+async def open_app(root, *, size=(120, 36), first=None, trust=True, may_fail=False):
+    """Gives the pilot; `pilot.app.mesh` is the person's Mesh.
+
+    The app lives on after an unexpected error, so the test is failed here if one was logged, unless `may_fail` is set.
+    """
     workspace = Workspace(root)
     if trust:
         accept_all(workspace)
     async with Mesh.for_host(workspace, interactive=True) as mesh:
         app = Workbench(mesh, first)
-        async with app.run_test(size=size, notifications=True) as pilot:
-            await until(lambda: app.has_begun)
-            await pilot.pause()
-            yield pilot
+        try:
+            async with app.run_test(size=size, notifications=True) as pilot:
+                await until(lambda: app.has_begun)
+                await pilot.pause()
+                yield pilot
+        finally:
+            assert may_fail or not log_file().exists(), log_file().read_text()
 
 
 @asynccontextmanager

@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from meshtui.errors import MeshError, UsageError
+from meshtui.errors import UsageError
 
 
 def main() -> None:
@@ -16,13 +16,15 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _dispatch()
-    except MeshError as error:
-        say(str(error))
+    except (Exception, BaseExceptionGroup) as error:
+        from meshtui.error_log import error_log
+
+        say(error_log.explain(error))
         sys.exit(WRONG_USAGE if isinstance(error, UsageError) else FAILED)
 
 
 def _dispatch() -> None:
-    # Looking for pydantic's plugins reads the metadata of every installed package, and none is meant for this program.
+    # Pydantic would read the metadata of every installed package to find plugins, and meshtui uses none.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     if sys.argv[1:] or "_MESHTUI_COMPLETE" in os.environ:
         from meshtui.cli.app import app

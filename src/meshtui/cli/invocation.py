@@ -49,9 +49,10 @@ class Invocation:
         yield workspace
 
     def run(self, work: Callable[["Mesh"], Awaitable[T]]) -> T:
-        """Open the Mesh as the person, do the work, and leave no server behind whatever ends it."""
+        """Open the Mesh as the person, and do the work. The servers are stopped however the work ends."""
         import asyncio
 
+        from meshtui.error_log import error_log
         from meshtui.events import Notice
         from meshtui.mesh import Mesh
 
@@ -61,9 +62,11 @@ class Invocation:
                 for number in (signal.SIGTERM, signal.SIGHUP):
                     asyncio.get_running_loop().add_signal_handler(number, task.cancel)
             async with Mesh.for_host(workspace) as mesh:
+                error_log.mask = mesh.mask
                 mesh.events.subscribe(Notice, lambda notice: warn(mesh.mask(notice.text)))
                 return await work(mesh)
 
+        error_log.install()
         with self.workspace() as workspace:
             try:
                 return asyncio.run(session(workspace))

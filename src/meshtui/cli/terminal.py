@@ -1,4 +1,4 @@
-"""Handing the terminal to the TUI. Free of Typer, which a bare `meshtui` need not wait for."""
+"""Hands the terminal to the TUI. This module does not import Typer, so that a bare `meshtui` starts sooner."""
 
 import gc
 import os
@@ -51,12 +51,15 @@ def _open(invocation: Invocation, file: Path | None) -> None:
 def _terminal() -> Iterator[None]:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UsageError("The TUI needs a terminal. `meshtui --help` lists the commands that do not.")
-    # Loading makes many objects and no garbage. The workbench turns this on again once it is drawn.
+    # Loading makes many objects and no garbage. The workbench turns collection on again once it is drawn.
     gc.disable()
+    from meshtui.error_log import error_log
+
+    error_log.install()
     try:
         yield
     finally:
         gc.enable()
         if not sys.stdin.isatty():
-            # The terminal has hung up, and all is closed. Textual's input thread would spin on it and block the exit.
+            # The terminal has hung up, and the Mesh is closed. Textual's input thread would spin and block the exit.
             os._exit(HUNG_UP)

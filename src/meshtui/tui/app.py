@@ -10,6 +10,7 @@ from textual.containers import Container
 from textual.content import Content
 from textual.screen import Screen
 
+from meshtui.error_log import error_log
 from meshtui.events import ConfigChanged, Notice, ProposalsChanged, StoreChanged
 from meshtui.mesh import Mesh
 from meshtui.tui import clipboard, external_editor
@@ -74,6 +75,7 @@ class Workbench(ThemedApp[None]):
         self, mesh: Mesh, first: TabRequest | None = None, once_drawn: Callable[[], object] = lambda: None
     ) -> None:
         """`mesh` is open, and outlives the app. `first` chooses the tab to start in."""
+        error_log.mask = mesh.mask
         super().__init__(mesh.mask)
         self.mesh = mesh
         self.current_tab = first.tab if first else TAB_NAMES[0]
@@ -91,18 +93,24 @@ class Workbench(ThemedApp[None]):
         return self._main
 
     async def begin(self) -> None:
-        self.count_proposals()
-        await (self.send(self._first) if self._first else self.show_tab(self.current_tab))
-        self.call_after_refresh(self._go_live)
+        """Show the first tab. A step that fails, as it may on a full disk, does not stop the later ones."""
+        try:
+            self.count_proposals()
+        except Exception as error:
+            self.report(error)
+        try:
+            await (self.send(self._first) if self._first else self.show_tab(self.current_tab))
+        finally:
+            self.call_after_refresh(self._go_live)
 
     def _go_live(self) -> None:
-        """Only once the first screen is drawn."""
+        """Start the servers and the watchers. This waits for the first screen, so that it does not delay it."""
         self._once_drawn()
         self.mesh.set_prompt_handler(ScreenPerson(self))
-        self.mesh.core.start_background()
-        self.follow_config()
         self.run_worker(self.follow_settings, exit_on_error=False)  # type: ignore[arg-type]
         self.has_begun = True
+        self.mesh.core.start_background()
+        self.follow_config()
 
     async def show_tab(self, name: str) -> Tab:
         async with self._switching:
@@ -117,8 +125,13 @@ class Workbench(ThemedApp[None]):
                     self._tabs[name] = tab_class(name)()
                     await self._main.query_one("#tabs").mount(self._tabs[name])
                 self._main.set_focus(None)
-                self._tabs[name].enter()
                 self._main.query_one(TopBar).refresh()
+                try:
+                    self._tabs[name].enter()
+                except Exception:
+                    # The tab could not read its state. It still needs the focus, or none of its keys would work.
+                    Tab.enter(self._tabs[name])
+                    raise
             return self._tabs[name]
 
     async def send(self, request: TabRequest) -> None:

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from textual.app import App
 from textual.binding import Binding
 from textual.notifications import SeverityLevel
 
 from meshtui.errors import ConfigError
 from meshtui.text import clip, did_you_mean, visible
 from meshtui.tui.connected import stylesheet
+from meshtui.tui.resilience import ResilientApp
 from meshtui.tui.settings import DEFAULT_THEME, Settings, load_settings
 from meshtui.tui.themes import SYNTAX, load_themes
 from meshtui.workspace.paths import user_config_folder
@@ -17,7 +17,7 @@ from meshtui.workspace.paths import user_config_folder
 T = TypeVar("T")
 
 
-class ThemedApp(App[T], Generic[T]):
+class ThemedApp(ResilientApp[T], Generic[T]):
     TITLE = "meshtui"
     DEFAULT_CSS = stylesheet(__file__)
     SCOPED_CSS = False
@@ -49,7 +49,7 @@ class ThemedApp(App[T], Generic[T]):
         timeout: float | None = None,
         markup: bool = False,
     ) -> None:
-        """Never markup, whatever the caller asks: `Widget.notify` asks for it by default."""
+        """Show the message masked and as plain text. `markup` is ignored, since `Widget.notify` sets it by default."""
         seconds = timeout or {"information": 4, "warning": 8, "error": 12}[severity]
         text = visible(clip(self._mask(message), 800))
         super().notify(text, title=visible(self._mask(title)), severity=severity, timeout=seconds, markup=False)
