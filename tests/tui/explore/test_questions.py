@@ -1,6 +1,6 @@
 import asyncio
 
-from meshtui.tui.forms import asking
+from meshtui.tui.forms import elicitation
 from meshtui.tui.questions import ScreenPerson
 from tests.support import until
 from tests.tui.driving import open_app, screen_text, see
@@ -30,7 +30,7 @@ async def test_the_person_fills_a_servers_form_and_answers_for_a_model(project):
 
 
 async def test_keys_meant_for_something_else_do_not_answer_and_a_withdrawn_question_goes(project, monkeypatch):
-    monkeypatch.setattr(asking, "QUIET_SECONDS", 3600)
+    monkeypatch.setattr(elicitation, "QUIET_SECONDS", 3600)
     async with open_app(project.root) as pilot:
         person = ScreenPerson(pilot.app)
         first, second = (asyncio.create_task(person.elicit(name, FORM)) for name in ("one", "two"))
@@ -40,7 +40,7 @@ async def test_keys_meant_for_something_else_do_not_answer_and_a_withdrawn_quest
         assert not first.done()
         first.cancel()
         await see(pilot, "two asks for input")
-        monkeypatch.setattr(asking, "QUIET_SECONDS", 0)
+        monkeypatch.setattr(elicitation, "QUIET_SECONDS", 0)
         await armed(pilot)
         await pilot.press("ctrl+s")
         assert await second == {"action": "accept", "content": {}}
@@ -60,8 +60,8 @@ async def test_a_servers_default_cannot_steer_the_terminal_and_goes_back_unchang
 
 
 async def test_a_link_is_shown_with_its_true_host_and_only_a_web_link_opens(project, monkeypatch):
-    monkeypatch.setattr(asking, "QUIET_SECONDS", 0)
-    monkeypatch.setattr(asking, "open_link", (opened := []).append)
+    monkeypatch.setattr(elicitation, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(elicitation, "open_link", (opened := []).append)
     async with open_app(project.root) as pilot:
         for url, text, action in (
             ("https://bank.example@ex\u0430mple.test/pay", "It leads to xn--", "accept"),

@@ -11,8 +11,8 @@ from meshtui.trust.audit import AuditEntry
 from meshtui.tui.activity.lists import SIGNS
 from meshtui.tui.tab import Pane
 from meshtui.tui.widgets.text_view import TextView
-from meshtui.tui.widgets.time_format import clock
-from meshtui.tui.widgets.timeline import Timeline, duration
+from meshtui.tui.widgets.time_format import clock, duration
+from meshtui.tui.widgets.timeline import Timeline
 from meshtui.values import pretty
 
 _UNFINISHED = {"running": "Running…", "pending": "Held: a write waits in Review."}

@@ -10,8 +10,7 @@ from meshtui.runs.records import RunSummary, Status
 from meshtui.runs.store import RUNS_KEPT
 from meshtui.trust.audit import RETENTION_DAYS, AuditEntry
 from meshtui.tui.widgets.rows import ListPane, spread
-from meshtui.tui.widgets.time_format import age, clock
-from meshtui.tui.widgets.timeline import duration
+from meshtui.tui.widgets.time_format import age, clock, duration
 
 ENTRIES_SHOWN = 300
 SIGNS: dict[Status, tuple[str, str]] = {

@@ -10,6 +10,7 @@ from meshtui.errors import MeshError
 from meshtui.text import visible
 from meshtui.tui.connected import stylesheet
 from meshtui.tui.widgets.dialogs import Buttons, Dialog
+from meshtui.tui.widgets.line_input import LineInput
 from meshtui.workspace.config.variables import REFERENCE
 
 
@@ -25,9 +26,9 @@ class ModelSetup(Dialog[bool]):
         reference = REFERENCE.fullmatch(config.api_key or "")
         fields = {
             "Provider": Select(providers, value=config.provider or "ollama", allow_blank=False, compact=True),
-            "Model": Input(visible(config.model or ""), "as the provider spells it", id="model", compact=True),
-            "URL": Input(visible(config.url or ""), id="url", compact=True),
-            "Key variable": Input(reference["name"] if reference else "", id="key", compact=True),
+            "Model": LineInput(visible(config.model or ""), "as the provider spells it", id="model", compact=True),
+            "URL": LineInput(visible(config.url or ""), id="url", compact=True),
+            "Key variable": LineInput(reference["name"] if reference else "", id="key", compact=True),
         }
         for label, field in fields.items():
             yield HorizontalGroup(Label(label), field, classes="field")

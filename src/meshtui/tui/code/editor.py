@@ -8,6 +8,7 @@ from rich.text import Text
 from textual import events
 from textual.cache import LRUCache
 from textual.color import Color
+from textual.geometry import Offset
 from textual.message import Message
 from textual.strip import Strip
 from textual.widgets.text_area import Edit, EditResult, Location, Selection
@@ -150,48 +151,42 @@ class CodeEditor(TextEditor):
                 text.stylize(Style(underline=finding is not self.failure, bgcolor=colour), start, end)
         return text
 
-    def _render_line(self, y: int) -> Strip:
-        """TextArea draws every row again after each key. Rows away from the cursor seldom differ."""
-        rows = self.wrapped_document._offset_to_line_info
-        if self.problems or not self.selection.is_empty or y + self.scroll_offset.y >= len(rows):
-            return super()._render_line(y)
-        row, section = rows[y + self.scroll_offset.y]
+    def render_line(self, y: int) -> Strip:
+        """Keep the rows away from the cursor, which TextArea would draw again after each key."""
+        offset = Offset(0, y + self.scroll_offset.y)
+        if self.problems or not self.selection.is_empty or offset.y >= self.wrapped_document.height:
+            return super().render_line(y)
+        row, column = self.wrapped_document.offset_to_location(offset)
         if row in (self.cursor_location[0], (self.matching_bracket_location or (-1,))[0]):
-            return super()._render_line(y)
+            return super().render_line(y)
         layout = (self.size, self.virtual_size.width, self.wrap_width, self.gutter_width, self.scroll_offset.x)
-        key = (row, section, self.document[row], tuple(self._highlights.get(row, ())), layout, self.theme)
+        # An edit elsewhere, such as an opening quote, can recolour this row. Only the private `_highlights` shows that.
+        key = (row, column, self.document[row], tuple(self._highlights.get(row, ())), layout, self.theme)
         if key not in self._rows:
-            self._rows[key] = super()._render_line(y)
+            self._rows[key] = super().render_line(y)
         return self._rows[key]
 
     def notify_style_update(self) -> None:
         super().notify_style_update()
         self._rows.clear()
 
-    async def _on_key(self, event: events.Key) -> None:
+    async def on_key(self, event: events.Key) -> None:
+        """Textual goes on to the handlers of the base classes, unless the default is prevented."""
         if event.key == "escape":
             # TextArea would move the focus; the tab has better uses for the key.
             event.prevent_default()
         if event.key.startswith("alt+") and event.is_printable:
             event.prevent_default()
-        elif self._take_key(event.key) or self._edit_with(event) or await self._act_at_once(event.key):
+        elif self._take_key(event.key) or self._edit_with(event):
             event.stop()
             event.prevent_default()
         elif event.is_printable:
-            event.prevent_default()
-            await super()._on_key(event)
-            self.post_message(self.Typed(erased=False))
+            # The message must follow TextArea's own handler, which inserts the character.
+            self.call_next(self.post_message, self.Typed(erased=False))
 
     def check_consume_key(self, key: str, character: str | None = None) -> bool:
         """A terminal sends alt+w with the character w, which TextArea would take for typing."""
         return not key.startswith("alt+") and super().check_consume_key(key, character)
-
-    async def _act_at_once(self, key: str) -> bool:
-        """A binding runs once its key has bubbled up to the app, by when later keys of a burst have been typed."""
-        for binding in self._bindings.key_to_bindings.get(key, ()):
-            if binding.id is None and await self.app.run_action(binding.action, self):
-                return True
-        return False
 
     def action_delete_left(self) -> None:
         row, column = self.cursor_location

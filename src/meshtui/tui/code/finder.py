@@ -10,6 +10,7 @@ from textual.widgets.text_area import Selection
 
 from meshtui.text import visible
 from meshtui.tui.code.editor import CodeEditor
+from meshtui.tui.widgets.line_input import LineInput
 
 
 class Finder(HorizontalGroup):
@@ -25,7 +26,7 @@ class Finder(HorizontalGroup):
         super().__init__()
         self.display = False
         self._editor: CodeEditor | None = None
-        self._input = Input(placeholder="Find", compact=True)
+        self._input = LineInput(placeholder="Find", compact=True)
         self._count = Static()
 
     def compose(self) -> ComposeResult:

@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
-from textual.widgets import Input, OptionList
+from textual.widgets import OptionList
 
 from meshtui.errors import MeshError
 from meshtui.tui.connected import stylesheet
 from meshtui.tui.widgets.dialogs import Dialog
+from meshtui.tui.widgets.line_input import LineInput
 from meshtui.tui.widgets.text_view import TextView
 
 
@@ -30,7 +31,7 @@ class Picker(Dialog[int | str]):
         self._labels = labels
         self._preview = preview
         self._shown: list[int] = []
-        self._input = Input(placeholder=hint, compact=True)
+        self._input = LineInput(placeholder=hint, compact=True)
         self._rows = OptionList(compact=True)
         self._rows.can_focus = False
         self._code = TextView()

@@ -17,7 +17,8 @@ from meshtui.text import clip, count
 from meshtui.tui.code.result_view import Form, PlainView, ResultView
 from meshtui.tui.code.strip import Label, Strip
 from meshtui.tui.tab import Pane
-from meshtui.tui.widgets.timeline import Timeline, duration
+from meshtui.tui.widgets.time_format import duration
+from meshtui.tui.widgets.timeline import Timeline
 
 Section = Literal["result", "output", "calls"]
 _TAIL_LINES = 500

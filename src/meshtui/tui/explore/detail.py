@@ -11,8 +11,8 @@ from meshtui.catalog.observed import ShapesChanged
 from meshtui.catalog.tool import Tool
 from meshtui.events import NotesChanged, ToolsChanged
 from meshtui.tui.explore import reports
-from meshtui.tui.explore.lists import Switch
 from meshtui.tui.explore.selection import Offering, Server, Subject, identify
+from meshtui.tui.explore.switch import Switch
 from meshtui.tui.tab import Pane
 from meshtui.tui.widgets.text_view import TextView
 from meshtui.values import pretty

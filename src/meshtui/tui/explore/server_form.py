@@ -14,8 +14,8 @@ from meshtui.errors import MeshError
 from meshtui.text import count
 from meshtui.tui.connected import stylesheet
 from meshtui.tui.explore.importing import ImportDialog
-from meshtui.tui.explore.lists import Switch
 from meshtui.tui.explore.server_fields import COMMON, KINDS, SCHEMA, Editing, suggest_id
+from meshtui.tui.explore.switch import Switch
 from meshtui.tui.forms.form import SchemaForm
 from meshtui.tui.widgets.dialogs import Buttons, Choose, Dialog
 from meshtui.values import JsonObject, as_text, compact, digest

@@ -1,21 +1,34 @@
 """The Servers pane."""
 
 import time
+from typing import NamedTuple
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
-from textual.widgets import OptionList, Static
+from textual.widgets import Static
 
 from meshtui.errors import UsageError
 from meshtui.events import ConfigChanged, ServerChanged, ToolsChanged
 from meshtui.servers.connection import Connection
-from meshtui.tui.explore.lists import Rows
 from meshtui.tui.explore.reports import SIGNS, state_word
 from meshtui.tui.explore.selection import Moved, Opened, Server
 from meshtui.tui.requests import ShowTraffic
 from meshtui.tui.tab import Pane
 from meshtui.tui.widgets.dialogs import Confirm, Prompt
+from meshtui.tui.widgets.rows import Rows, spread
+from meshtui.tui.widgets.time_format import span
+
+
+class _Row(NamedTuple):
+    server: Server
+    name: Content
+    status: Content
+    remarks: tuple[Content, ...] = ()
+    """Further lines, which say why the server has failed or what it printed last."""
+
+    def draw(self, width: int) -> Content:
+        return Content("\n  ").join([spread(self.name, self.status, width), *self.remarks])
 
 
 class ServersPane(Pane):
@@ -42,9 +55,8 @@ class ServersPane(Pane):
 
     def __init__(self) -> None:
         super().__init__()
-        self.rows = Rows()
+        self.rows = Rows[_Row](lambda row: row.server, _Row.draw, "", height=lambda row: 1 + len(row.remarks))
         self._hint = Static(Content("No servers yet.\na adds one; m imports."), classes="hint")
-        self._ids: list[str | None] = []
 
     def compose(self) -> ComposeResult:
         yield self.rows
@@ -53,13 +65,11 @@ class ServersPane(Pane):
     def on_mount(self) -> None:
         self.refresh_on(self.update_rows, ServerChanged, ToolsChanged, ConfigChanged)
         self.set_interval(1, self._tick)
-
-    def on_resize(self) -> None:
         self.update_rows()
 
     @property
     def server_id(self) -> str | None:
-        found = self._ids[self.rows.highlighted or 0] if self._ids else None
+        found = self.rows.selected.server.id if self.rows.selected else None
         return found if found is not None and found in self.mesh.servers else None
 
     @property
@@ -71,22 +81,20 @@ class ServersPane(Pane):
         return self.mesh.servers[self.server_id or ""]
 
     def select(self, server_id: str | None) -> None:
-        self.update_rows()
-        self.rows.highlighted = self._ids.index(server_id) if server_id in self._ids else 0
-
-    def update_rows(self) -> None:
-        chosen, servers = self.server_id, list(self.mesh.servers)
+        """List the servers as they are now, with the cursor on this one, or else on "All servers"."""
+        servers = list(self.mesh.servers)
         total = sum(len(item.tools or ()) for item in servers if item.config.enabled)
-        rows = [self._row(Content(" "), "All servers", Content.styled(f"{total:,}", "$text-muted"))] if servers else []
-        rows += map(self._server_row, servers)
-        ids: list[str | None] = [None, *(item.id for item in servers)]
-        self._ids = ids
-        self.rows.fill(rows, ids.index(chosen), keep_place=True)
+        everything = _Row(Server(None), Content("  All servers"), Content.styled(f"{total:,}", "$text-muted"))
+        chosen = Server(server_id if any(item.id == server_id for item in servers) else None)
+        self.rows.show([everything, *map(self._server_row, servers)] if servers else [], select=chosen)
         self._hint.display = not servers
         self.refresh_bindings()
         self.post_message(Moved())
 
-    def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
+    def update_rows(self) -> None:
+        self.select(self.server_id)
+
+    def on_rows_moved(self) -> None:
         self.refresh_bindings()
         self.post_message(Moved())
 
@@ -184,20 +192,17 @@ class ServersPane(Pane):
         if any(item.state == "starting" for item in self.mesh.servers):
             self.update_rows()
 
-    def _server_row(self, connection: Connection) -> Content:
+    def _server_row(self, connection: Connection) -> _Row:
         sign, style = SIGNS[connection.state]
         if connection.state == "ready" and not connection.needs_sign_in:
             status = Content.styled(f"{'! ' * bool(connection.warnings)}{len(connection.tools or ()):,}", "$text-muted")
         elif connection.state == "starting":
-            status = Content.styled(f"starting {time.monotonic() - connection.starting_since:.0f}s", style)
+            status = Content.styled(f"starting {span(time.monotonic() - connection.starting_since)}", style)
         else:
             status = Content.styled(state_word(connection), style)
-        row = self._row(Content.styled(sign, style), connection.id, status)
-        if connection.state not in ("failed", "starting"):
-            return row
-        error = (connection.error or "").removeprefix(f"{connection.id}: ").splitlines()[:1]
-        return Content("\n   ").join([row, *(self.line(text, "$text-muted") for text in error + connection.stderr(1))])
-
-    def _row(self, sign: Content, name: str, status: Content) -> Content:
-        room = max(self.size.width - status.cell_length - 5, 4)
-        return Content.assemble(" ", sign, " ", self.line(name).truncate(room, ellipsis=True, pad=True), " ", status)
+        remarks = []
+        if connection.state in ("failed", "starting"):
+            error = (connection.error or "").removeprefix(f"{connection.id}: ")
+            remarks = error.splitlines()[:1] + connection.stderr(1)
+        name = Content.assemble((sign, style), " ", self.line(connection.id))
+        return _Row(Server(connection.id), name, status, tuple(self.line(text, "$text-muted") for text in remarks))

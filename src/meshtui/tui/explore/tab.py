@@ -15,9 +15,9 @@ from meshtui.tui.explore.detail import DetailPane
 from meshtui.tui.explore.selection import Offering, Opened, Server
 from meshtui.tui.explore.servers import ServersPane
 from meshtui.tui.explore.tools import ToolsPane
-from meshtui.tui.forms.line import Line
 from meshtui.tui.requests import AddServer, EditNote, ImportServers, InsertCode, TabRequest
 from meshtui.tui.tab import Tab
+from meshtui.tui.widgets.line_input import LineInput
 
 SETTLE_SECONDS = 0.06
 """The detail pane is drawn once the cursor has rested this long, so that it never slows typing or a held key."""
@@ -90,7 +90,7 @@ class ExploreTab(Tab):
         self._follow()
         await self.detail.open_view(event.view)
 
-    def on_option_list_option_selected(self) -> None:
+    def on_rows_chosen(self) -> None:
         if not self.servers.check_action("accept", ()):
             self.tools.enter()
         else:
@@ -165,9 +165,9 @@ class ExploreTab(Tab):
         await self.on_opened(Opened(view))
 
     def _is_in_editor(self) -> bool:
-        """Unlike a Line, an editor does not tell Textual that it takes the slash."""
+        """Unlike a LineInput, an editor does not tell Textual that it takes the slash."""
         focused = self.screen.focused
-        return focused is not None and not isinstance(focused, Line) and focused.check_consume_key("slash", "/")
+        return focused is not None and not isinstance(focused, LineInput) and focused.check_consume_key("slash", "/")
 
     def _follow(self) -> None:
         subject = self._leader.subject

@@ -4,11 +4,12 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack
+from typing import NamedTuple
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
-from textual.widgets import OptionList, Static
+from textual.widgets import Static
 from textual.worker import Worker, WorkerError
 
 from meshtui.catalog.search import IndexProgress
@@ -16,10 +17,11 @@ from meshtui.catalog.tool import Tool
 from meshtui.errors import ServerError
 from meshtui.events import ConfigChanged, NotesChanged, ServerChanged, ToolsChanged
 from meshtui.servers.connection import Connection
-from meshtui.tui.explore.lists import LineRows, Switch
 from meshtui.tui.explore.selection import Moved, Offering, identify
-from meshtui.tui.forms.line import Line
+from meshtui.tui.explore.switch import Switch
 from meshtui.tui.tab import Pane
+from meshtui.tui.widgets.line_input import LineInput
+from meshtui.tui.widgets.rows import Rows
 
 KINDS = ("Tools", "Resources", "Prompts")
 PATIENCE_SECONDS = 2
@@ -34,6 +36,13 @@ _MARKS = {
     "secret": ("S", "$text-error"),
     "deny": ("D", "$text-error"),
 }
+
+
+class _Row(NamedTuple):
+    key: str
+    label: Content
+    subject: Tool | Offering | None = None
+    """None stands for the last row of a long list, which offers more."""
 
 
 class ToolsPane(Pane):
@@ -55,13 +64,12 @@ class ToolsPane(Pane):
     def __init__(self, open_view: Callable[[str], Awaitable[None]]) -> None:
         super().__init__()
         self._open = open_view
-        self.rows = LineRows()
-        self.search = Line(placeholder="/ Search", compact=True)
+        self.rows = Rows[_Row](lambda row: row.key, lambda row, width: row.label, "")
+        self.search = LineInput(placeholder="/ Search", compact=True)
         self.scope: str | None = None
         self._kinds = Switch(self.show_kind, KINDS)
         self._hint = Static(classes="hint")
         self._hint_text: str | None = None
-        self._items: Sequence[Tool | Offering] = ()
         self._limit = PAGE
         self._listing: Worker[None] | None = None
         self._held_frame = ExitStack()
@@ -84,8 +92,7 @@ class ToolsPane(Pane):
 
     @property
     def subject(self) -> Tool | Offering | None:
-        index = self.rows.highlighted
-        return self._items[index] if index is not None and index < len(self._items) else None
+        return self.rows.selected.subject if self.rows.selected else None
 
     def enter(self) -> None:
         self.screen.set_focus(self.rows)
@@ -103,10 +110,10 @@ class ToolsPane(Pane):
         self.screen.set_focus(self.rows)
         self._list(keep_cursor=False)
 
-    def on_option_list_option_highlighted(self) -> None:
+    def on_rows_moved(self) -> None:
         self.post_message(Moved())
 
-    async def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+    async def on_rows_chosen(self, event: Rows.Chosen) -> None:
         event.stop()
         await self.action_open()
 
@@ -126,7 +133,7 @@ class ToolsPane(Pane):
                 return
         if self.subject:
             await self._open("Try")
-        elif self._items:
+        elif self.rows.items:
             self._limit *= 3
             self._list(keep_cursor=True)
 
@@ -135,7 +142,7 @@ class ToolsPane(Pane):
         return action != "widen" or self.scope is None
 
     def action_step(self, step: int) -> None:
-        self.rows.action_cursor_down() if step > 0 else self.rows.action_cursor_up()
+        self.rows.action_step(step)
 
     def action_widen(self) -> None:
         self.search.value = ""
@@ -221,13 +228,14 @@ class ToolsPane(Pane):
     def _show(
         self, items: Sequence[Tool | Offering], total: int, hint: str, keep_cursor: bool, confidence: str = ""
     ) -> None:
-        before, index = identify(self.subject), self.rows.highlighted or 0
-        self._items = shown = items[: self._limit]
-        rows = [self._row(item) for item in shown]
+        shown = items[: self._limit]
+        rows = [_Row(identify(item), self._label(item), item) for item in shown]
         if len(items) > len(shown):
-            rows.append(Content.styled(" … enter lists more", "italic $text-muted"))
-        cursor = next((place for place, item in enumerate(shown) if identify(item) == before), index)
-        self.rows.fill(rows, cursor if keep_cursor else 0, keep_place=keep_cursor)
+            # Its key changes as the list grows, so that the cursor stays behind on the first of the new rows.
+            rows.append(_Row(f"after {len(shown)}", Content.styled(" … enter lists more", "italic $text-muted")))
+        self.rows.show(rows, select=rows[0].key if rows and not keep_cursor else None)
+        if not keep_cursor:
+            self.rows.scroll_to(y=0, animate=False, immediate=True)
         number = f"{total:,}" if len(shown) == total else f"{len(shown):,} of {total:,}"
         if (title := f"{self._kinds.current} {number}") != self._title or confidence != self._confidence:
             self._title, self._confidence = title, confidence
@@ -239,7 +247,7 @@ class ToolsPane(Pane):
         self._release_frame()
         self.post_message(Moved())
 
-    def _row(self, item: Tool | Offering) -> Content:
+    def _label(self, item: Tool | Offering) -> Content:
         server = "" if self.scope else f"{item.server_name}." if isinstance(item, Tool) else item.server
         if isinstance(item, Offering):
             mark = ({"resource": "·", "template": "T", "prompt": "P"}[item.kind], "$text-accent")

@@ -21,6 +21,7 @@ from meshtui.tui.explore.selection import Offering, identify
 from meshtui.tui.forms.form import SchemaForm
 from meshtui.tui.widgets.dialogs import Prompt
 from meshtui.tui.widgets.text_view import TextView
+from meshtui.tui.widgets.time_format import duration, span
 from meshtui.values import JsonObject
 
 KEPT_ANSWERS = 20
@@ -170,7 +171,7 @@ class TryView(Connected, Vertical):
         elif self.is_busy:
             status = self._progress(trial)
         else:
-            took = "" if trial.outcome == "refused" else f"  {_duration(trial.seconds or 0)}"
+            took = "" if trial.outcome == "refused" else f"  {duration(trial.seconds or 0)}"
             status = Content.assemble(_OUTCOMES[trial.outcome], (took, "$text-muted"))
         self._status.update(status, layout=False)
 
@@ -185,10 +186,6 @@ class TryView(Connected, Vertical):
             ("─" * start, "$text-disabled"),
             ("━" * length, "$text-primary"),
             ("─" * (_BAR_WIDTH - start - length), "$text-disabled"),
-            f"{amount} {elapsed:.0f}s ",
+            f"{amount} {span(elapsed)} ",
             self.line(progress.message if progress else "", "$text-muted"),
         )
-
-
-def _duration(seconds: float) -> str:
-    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"

@@ -13,7 +13,7 @@ from textual.widgets import Input, Static
 from meshtui.text import count, visible
 from meshtui.tui.connected import Connected
 from meshtui.tui.forms.fields import Field
-from meshtui.tui.forms.line import Line
+from meshtui.tui.widgets.line_input import LineInput
 from meshtui.values import as_text, compact
 
 MAX_INLINE_CHARACTERS = 2_000
@@ -24,7 +24,7 @@ def fits_one_line(text: str) -> bool:
     return len(text) <= MAX_INLINE_CHARACTERS and visible(text) == text and not {"\n", "\t"} & set(text)
 
 
-class FieldInput(Line):
+class FieldInput(LineInput):
     @dataclass
     class Pasted(Message):
         """Input itself would keep only the first line."""
@@ -32,7 +32,7 @@ class FieldInput(Line):
         source: "FieldInput"
         text: str
 
-    def _on_paste(self, event: events.Paste) -> None:
+    def on_paste(self, event: events.Paste) -> None:
         event.prevent_default().stop()
         self.post_message(self.Pasted(self, event.text.replace("\r\n", "\n").replace("\r", "\n")))
 

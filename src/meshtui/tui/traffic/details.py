@@ -10,7 +10,7 @@ from meshtui.servers.traffic.log import StoredFrame
 from meshtui.text import count
 from meshtui.tui.tab import Pane
 from meshtui.tui.widgets.text_view import TextView
-from meshtui.tui.widgets.timeline import duration
+from meshtui.tui.widgets.time_format import duration
 from meshtui.values import Json, as_object, pretty
 
 _TITLES = {

@@ -19,7 +19,7 @@ from meshtui.tui.widgets.editable import check_editable, editable_json
 from meshtui.tui.widgets.sheet import Sheet
 from meshtui.tui.widgets.text_editor import TextEditor
 from meshtui.tui.widgets.text_view import TextView
-from meshtui.tui.widgets.timeline import duration
+from meshtui.tui.widgets.time_format import duration
 from meshtui.values import digest, pretty
 
 

@@ -13,7 +13,7 @@ from meshtui.errors import MeshError
 from meshtui.servers.traffic.log import Exchange, TrafficFilter
 from meshtui.tui.traffic.filtering import parse_filter
 from meshtui.tui.widgets.rows import ListPane, Rows, spread
-from meshtui.tui.widgets.timeline import duration
+from meshtui.tui.widgets.time_format import duration
 
 ROWS_SHOWN = 1_000
 POLL_SECONDS = 0.2
@@ -48,6 +48,7 @@ class Frames(ListPane[Exchange]):
         self.is_following = True
         self.cleared_through = 0
         self.newest = 0
+        self._described = ("", "")
         self.marked: int | None = None
         """The request whose answer is to be compared."""
         self._loaded: tuple[TrafficFilter, int] | None = None
@@ -117,7 +118,8 @@ class Frames(ListPane[Exchange]):
             state = Content("following" if self.is_following else f"End follows{behind}")
         shown = len(self.rows.items)
         title = f"Frames, last {shown:,}" if shown == ROWS_SHOWN else f"Frames {shown:,}"
-        if (title, state.plain) != (self.border_title, getattr(self._border_subtitle, "plain", "")):
+        if (title, state.plain) != self._described:
+            self._described = title, state.plain
             self.set_title(title, state)
 
     async def _load(self) -> None:

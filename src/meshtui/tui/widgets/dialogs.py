@@ -13,6 +13,7 @@ from textual.widgets import Button, Input, OptionList, Static
 from meshtui.text import one_line, visible
 from meshtui.tui.bars import KeyBar
 from meshtui.tui.connected import Connected
+from meshtui.tui.widgets.line_input import LineInput
 
 T = TypeVar("T")
 
@@ -81,7 +82,7 @@ class Prompt(Dialog[str]):
     def compose_body(self) -> ComposeResult:
         if self._hint:
             yield Static(self.literal(self._hint, "$text-muted"))
-        yield Input(visible(self._value), compact=True)
+        yield LineInput(visible(self._value), compact=True)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         self.close(event.value.strip())

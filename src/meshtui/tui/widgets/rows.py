@@ -1,6 +1,8 @@
 """A list that changes often. It draws only the rows in view, and its selection stays with an item, not a place."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Hashable, Sequence
+from itertools import accumulate
 from typing import Any, ClassVar, Generic, TypeVar
 
 from textual import events
@@ -11,11 +13,10 @@ from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
-from textual.visual import Visual
-from textual.widgets import Input
 
 from meshtui.tui.connected import Connected, stylesheet
 from meshtui.tui.tab import Pane
+from meshtui.tui.widgets.line_input import LineInput
 
 T = TypeVar("T")
 
@@ -50,14 +51,25 @@ class Rows(Connected, ScrollView, Generic[T], can_focus=True):
     class Chosen(Message):
         """Enter or a double click."""
 
-    def __init__(self, key: Callable[[T], Hashable], draw: Callable[[T, int], Content], empty: str) -> None:
-        """`draw` is given an item and the width that it may fill."""
+    def __init__(
+        self,
+        key: Callable[[T], Hashable],
+        draw: Callable[[T, int], Content],
+        empty: str,
+        *,
+        height: Callable[[T], int] | None = None,
+    ) -> None:
+        """`draw` is given an item and the width that it may fill. An item has one line, unless `height` says more."""
         super().__init__()
         self.items: Sequence[T] = ()
         self.index = 0
         self.empty = empty
         self._key_of = key
         self._draw = draw
+        self._height_of = height
+        self._width = 0
+        self._tops: Sequence[int] = (0,)
+        """The line on which each item starts, followed by the number of lines in all."""
 
     @property
     def selected(self) -> T | None:
@@ -65,30 +77,39 @@ class Rows(Connected, ScrollView, Generic[T], can_focus=True):
 
     def show(self, items: Sequence[T], *, select: Hashable | None = None) -> None:
         """The selected item keeps its place on the screen. If it has gone, the one now in its place is selected."""
-        old, previous = self.selected, self.index
+        old, previous, previous_top = self.selected, self.index, self._tops[self.index]
         wanted = self._key_of(old) if select is None and old is not None else select
         found = next((index for index, item in enumerate(items) if self._key_of(item) == wanted), None)
         self.items, self.index = items, max(min(previous, len(items) - 1), 0) if found is None else found
-        self.virtual_size = Size(0, len(items))
-        if self.index != previous:
-            self.scroll_to(y=self.scroll_y + self.index - previous, animate=False, immediate=True, force=True)
+        self._tops = [0, *accumulate(map(self._height_of, items))] if self._height_of else range(len(items) + 1)
+        self.virtual_size = Size(0, self._tops[-1])
+        if moved := self._tops[self.index] - previous_top:
+            self.scroll_to(y=self.scroll_y + moved, animate=False, immediate=True, force=True)
             self._reveal()
         self.refresh()
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # Textual works the region out anew each time, which is too slow to repeat for every line.
+        self._width = self.scrollable_content_region.width
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
-        width, index = self.scrollable_content_region.width, y + self.scroll_offset.y
+        width, index = self._width, self._index_at(y)
         if not self.items:
             lines = [Content(""), *Content.styled(self.empty, "$text-muted").wrap(max(width - 2, 1))]
             line = lines[y].pad_left(1) if y < len(lines) else lines[0]
         elif index >= len(self.items):
             line = Content("")
         else:
-            line = self._draw(self.items[index], width - 2).truncate(max(width - 2, 1), ellipsis=True, pad=True)
+            line = self._draw(self.items[index], width - 2)
+            if "\n" in line.plain:
+                line = line.split(allow_blank=True)[y + self.scroll_offset.y - self._tops[index]]
+            line = line.truncate(max(width - 2, 1), ellipsis=True, pad=True)
             line = Content.assemble(("▌", "$primary") if index == self.index else " ", line, " ")
             if index == self.index:
                 line = line.stylize_before("bold on $primary 25%" if self.has_focus else "on $foreground 8%")
-        strips = Visual.to_strips(self, line, max(width, line.cell_length, 1), 1, self.visual_style, pad=True)
-        return strips[0].crop(0, width)
+        style = self.visual_style
+        return Strip(line.expand_tabs().render_segments(style)).adjust_cell_length(width, style.rich_style)
 
     def on_focus(self) -> None:
         self.post_message(self.Moved(self))
@@ -97,7 +118,7 @@ class Rows(Connected, ScrollView, Generic[T], can_focus=True):
         self._reveal()
 
     def on_click(self, event: events.Click) -> None:
-        if 0 <= (index := event.y + self.scroll_offset.y) < len(self.items):
+        if 0 <= (index := self._index_at(event.y)) < len(self.items):
             self.action_go(index)
             if event.chain == 2:
                 self.action_choose()
@@ -118,9 +139,13 @@ class Rows(Connected, ScrollView, Generic[T], can_focus=True):
     def action_choose(self) -> None:
         self.post_message(self.Chosen())
 
+    def _index_at(self, y: int) -> int:
+        return bisect_right(self._tops, y + self.scroll_offset.y) - 1
+
     def _reveal(self) -> None:
-        if self.size.height:
-            self.scroll_to_region(Region(0, self.index, 1, 1), animate=False, immediate=True, force=True)
+        if self.size.height and self.items:
+            top, bottom = self._tops[self.index : self.index + 2]
+            self.scroll_to_region(Region(0, top, 1, bottom - top), animate=False, immediate=True, force=True)
 
 
 class ListPane(Pane, Generic[T]):
@@ -137,7 +162,7 @@ class ListPane(Pane, Generic[T]):
     def __init__(self) -> None:
         super().__init__()
         self.rows: Rows[T] = Rows(self.key, self.draw, self.EMPTY)
-        self.filter = Input(placeholder=self.FILTER_HINT, compact=True, select_on_focus=False)
+        self.filter = LineInput(placeholder=self.FILTER_HINT, compact=True, select_on_focus=False)
         self.filter.display = False
 
     def key(self, item: T) -> Hashable:

@@ -13,6 +13,7 @@ from textual.widgets.text_area import TextAreaTheme
 from meshtui.errors import MeshError
 from meshtui.tui.connected import Connected
 from meshtui.tui.external_editor import edit_outside
+from meshtui.tui.widgets.ordered_keys import OrderedKeys, actions_by_key
 from meshtui.values import digest
 from meshtui.workspace.files import read_text, write_text
 from meshtui.workspace.paths import Workspace
@@ -59,9 +60,10 @@ class Drafts:
         return self._folder / digest(key)
 
 
-class TextEditor(Connected, TextArea):
+class TextEditor(Connected, OrderedKeys, TextArea):
     """Takes TextArea's arguments. `open` loads a text together with any draft of it."""
 
+    EDITING_KEYS = actions_by_key(TextArea.BINDINGS)
     BINDINGS = [
         Binding("f4", "edit_outside", "$EDITOR", id="editor.outside", tooltip="Open in $VISUAL or $EDITOR", show=False)
     ]

@@ -8,11 +8,13 @@ from textual.app import ComposeResult
 from textual.containers import Container
 from textual.content import Content
 from textual.message import Message
-from textual.widgets import OptionList, Static
+from textual.widgets import Static
 
 from meshtui.runs.records import CallRecord
 from meshtui.tui.connected import Connected, stylesheet
+from meshtui.tui.widgets.rows import Rows
 from meshtui.tui.widgets.text_view import TextView
+from meshtui.tui.widgets.time_format import duration
 from meshtui.values import pretty
 
 _SIGNS = {
@@ -28,12 +30,6 @@ _SIDE_BY_SIDE_WIDTH = 72
 _TICK_SECONDS = 0.25
 
 
-def duration(seconds: float) -> str:
-    if seconds < 0.9995:
-        return f"{max(seconds, 0) * 1000:.{1 if seconds < 0.00995 else 0}f} ms"
-    return f"{seconds:.1f} s" if seconds < 100 else f"{seconds / 60:.0f} min"
-
-
 def bar(start: float, end: float, width: int) -> tuple[int, int]:
     """The first cell and the length of a span given in shares of the axis. Successive spans share no cell,
     unless one is shorter than a cell."""
@@ -45,24 +41,19 @@ class Timeline(Connected, Container):
     DEFAULT_CSS = stylesheet(__file__)
 
     class Chosen(Message):
-        """Enter was pressed on a call."""
+        """The person pressed Enter on a call, or double-clicked it."""
 
         def __init__(self, call: CallRecord) -> None:
             super().__init__()
             self.call = call
 
-    class Rows(OptionList):
-        def action_select(self) -> None:
-            if isinstance(self.parent, Timeline) and self.parent.selected:
-                self.post_message(Timeline.Chosen(self.parent.selected))
-
     def __init__(self, *, empty: str = "No tool was called.", id: str | None = None) -> None:
         super().__init__(id=id, classes="-empty")
         self.calls: Sequence[CallRecord] = ()
         self._empty = Static(Content(empty), classes="empty")
-        self._rows = self.Rows()
+        self._rows = Rows[int](int, lambda index, width: self._labels[index], "")
         self._detail = TextView()
-        self._drawn: list[tuple[object, ...]] = []
+        self._labels: list[Content] = []
 
     def compose(self) -> ComposeResult:
         yield self._empty
@@ -75,13 +66,13 @@ class Timeline(Connected, Container):
 
     @property
     def selected(self) -> CallRecord | None:
-        index = self._rows.highlighted
+        index = self._rows.selected
         return self.calls[index] if index is not None and index < len(self.calls) else None
 
     def show(self, calls: Sequence[CallRecord]) -> None:
         """Call it again as a run goes on: the selection stays."""
         if [call.started_at for call in calls[:1]] != [call.started_at for call in self.calls[:1]]:
-            self._rows.highlighted = None
+            self._rows.show([])
         self.calls = list(calls)
         if self.is_mounted:
             self._draw()
@@ -94,12 +85,14 @@ class Timeline(Connected, Container):
         self.set_class(self.size.width < _SIDE_BY_SIDE_WIDTH, "-stacked")
         self._draw()
 
-    def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
+    def on_rows_moved(self, event: Rows.Moved) -> None:
         event.stop()
         self._describe()
 
-    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+    def on_rows_chosen(self, event: Rows.Chosen) -> None:
         event.stop()
+        if self.selected:
+            self.post_message(self.Chosen(self.selected))
 
     def _draw(self) -> None:
         calls, now = self.calls, time.time()
@@ -113,28 +106,21 @@ class Timeline(Connected, Container):
         names = [self.line(f"{call.server}.{call.tool}", limit=60) for call in calls]
         name_width = max(min(max((name.cell_length for name in names), default=0), width - 22), 8)
         axis = max(width - name_width - 14, 4)
-        drawn: list[tuple[object, ...]] = []
-        rows = []
+        self._labels = []
         for call, name, end in zip(calls, names, ends, strict=True):
             sign, colour = _SIGNS[call.state]
             first, length = bar((call.started_at - origin) / span, (end - origin) / span, axis)
             figure = _figure(call, end)
-            drawn.append((sign, name.plain, name_width, figure, first, length))
-            rows.append(
+            self._labels.append(
                 Content.assemble(
-                    (f" {sign} ", colour),
+                    (f"{sign} ", colour),
                     ("W " if call.is_write else "R ", "$text-warning" if call.is_write else "$text-muted"),
                     name.truncate(name_width, ellipsis=True, pad=True),
                     (f"{figure:>8} ", "$text-muted"),
                     (" " * first + "━" * length, colour),
                 )
             )
-        if drawn != self._drawn:
-            self._drawn, index, offset = drawn, self._rows.highlighted, self._rows.scroll_y
-            self._rows.set_options(rows)
-            self._rows.highlighted = min(index or 0, len(rows) - 1) if rows else None
-            if index is not None:
-                self._rows.scroll_to(y=offset, animate=False)
+        self._rows.show(range(len(calls)))
         self._describe()
 
     def _describe(self) -> None:

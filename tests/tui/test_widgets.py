@@ -1,0 +1,52 @@
+import pytest
+from textual import events
+from textual.content import Content
+
+from meshtui.tui.code.picker import Picker
+from meshtui.tui.forms.long_text import LongText
+from meshtui.tui.widgets.dialogs import Dialog, Prompt
+from meshtui.tui.widgets.rows import Rows
+from meshtui.tui.widgets.time_format import duration
+from tests.support import until
+from tests.tui.driving import open_app, screen_text, see
+
+PLACES_TO_TYPE = {
+    "prompt": lambda app: app.push_screen(Prompt("Name")),
+    "picker": lambda app: app.push_screen(Picker("Open", [], "")),
+    "long text": lambda app: app.push_screen(LongText("Text", "", lambda text: None)),
+    "question": lambda app: app.show_tab("ask"),
+}
+
+
+@pytest.mark.parametrize("place", PLACES_TO_TYPE)
+async def test_editing_keys_in_a_burst_keep_their_order(project, place):
+    async with open_app(project.root) as pilot:
+        await PLACES_TO_TYPE[place](pilot.app)
+        await pilot.pause()
+        for key in ["q", "x", "backspace", "z", "left", "j", "end", "v"]:
+            pilot.app.post_message(events.Key(key, key if len(key) == 1 else None))
+        await pilot.pause()
+        await pilot.pause()
+        field = pilot.app.focused
+        assert (field.value if hasattr(field, "value") else field.text) == "qjzv"
+
+
+async def test_an_item_of_several_lines_is_drawn_clicked_and_scrolled_to_as_one(project):
+    class Listing(Dialog):
+        def compose_body(self):
+            yield rows
+
+    rows = Rows(int, lambda item, width: Content(f"top {item}\nbottom {item}"), "", height=lambda item: 2)
+    async with open_app(project.root) as pilot:
+        await pilot.app.push_screen(Listing("List", wide=True))
+        rows.show(range(50))
+        await see(pilot, "bottom 3")
+        await pilot.click(rows, offset=(3, 5))
+        await until(lambda: rows.selected == 2)
+        await pilot.press("end")
+        await see(pilot, "▌bottom 49")
+        assert "▌top 49" in screen_text(pilot.app)
+
+
+def test_a_duration_has_a_unit_that_suits_its_size():
+    assert list(map(duration, (0.0042, 0.25, 0.9996, 180))) == ["4.2 ms", "250 ms", "1.0 s", "3 min"]
