@@ -1,4 +1,4 @@
-"""What the first-run screen and the workbench share: themes, the user's keys, and notices that stay text."""
+"""What the first-run screen and the workbench share: themes, the user's keys, and masked notices."""
 
 from collections.abc import Callable
 from typing import Generic, TypeVar

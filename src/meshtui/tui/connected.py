@@ -1,4 +1,4 @@
-"""What any widget needs in order to show the core: the Mesh, safe text, events, and work off the key's path."""
+"""What any widget needs in order to show the core: the Mesh, safe text, events, and background work."""
 
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -33,7 +33,7 @@ class Connected(_Base):
     """A mixin: list it before the Textual class."""
 
     def __init_subclass__(cls, **options: Any) -> None:
-        # So that a rule may start with the screen's `.-narrow` or `.-short`. Textual does not inherit this.
+        # Unscoped rules may start with the screen's `.-narrow` or `.-short`. Textual does not inherit this flag.
         cls.SCOPED_CSS = False
         super().__init_subclass__(**options)
 

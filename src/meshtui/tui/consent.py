@@ -12,7 +12,7 @@ from meshtui.workspace.config.settings import ServerConfig
 
 
 class Consent(Dialog[bool]):
-    """Nothing here is bound to a letter or focused to accept, as it may open under someone's typing."""
+    """This may open while the person is typing, so no letter accepts, and the Start button has no focus."""
 
     BINDINGS = [Binding("ctrl+s", "accept", "Start", id="consent.accept")]
     AUTO_FOCUS = "TextView"

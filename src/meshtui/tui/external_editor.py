@@ -14,7 +14,7 @@ from meshtui.workspace.files import read_text, write_text
 
 
 def edit_outside(app: App[Any], text: str, suffix: str) -> str:
-    """The text after `$VISUAL` or `$EDITOR` has had it."""
+    """Open the text in `$VISUAL` or `$EDITOR`, and return it as the person left it."""
     with tempfile.TemporaryDirectory(prefix="meshtui-") as folder:
         path = Path(folder, f"edit{suffix}")
         write_text(path, text)
@@ -29,7 +29,7 @@ def edit_file(app: App[Any], path: Path) -> None:
     failure: Exception | None = None
     try:
         with app.suspend():
-            # Caught inside, because Textual gives the terminal back only if the block ends normally.
+            # Errors are caught inside the block, because Textual resumes only if the block ends normally.
             try:
                 subprocess.run([*split_command(editor), str(path)], check=False)
             except (OSError, ValueError) as error:

@@ -18,7 +18,7 @@ class Action:
     binding: Binding
     owner: type[DOMNode]
     tab: str | None
-    """None for the app's own."""
+    """The name of the tab that has the action, or None if the action is the app's own."""
 
     @property
     def title(self) -> str:

@@ -9,7 +9,7 @@ from meshtui.values import Json, JsonObject
 
 
 class ScreenPerson:
-    """Asks one question at a time. One that its server gives up on leaves the screen."""
+    """Asks one question at a time. A question closes when its server stops waiting for the answer."""
 
     def __init__(self, app: App[Any]) -> None:
         self._app = app

@@ -35,12 +35,12 @@ class Pane(Connected, Vertical):
 
 
 class Tab(Connected, Container):
-    """Mounted when it is first shown, so it must read the current state then. `NAME/tab.py` holds `NameTab`."""
+    """A tab is mounted when first shown, and must read the current state then. `NAME/tab.py` holds `NameTab`."""
 
     _last_focus: Widget | None = None
 
     def enter(self) -> None:
-        """Called each time that it is shown."""
+        """Take the focus. The app calls this each time that it shows the tab."""
         if self._last_focus and self._last_focus in self.screen.focus_chain:
             self._last_focus.focus()
         elif panes := [pane for pane in self.query(Pane) if pane.display]:

@@ -74,7 +74,7 @@ def load_theme(path: Path) -> Theme:
     text = Color.parse(data.get("foreground", "#e0e0e0" if dark else "#202020"))
     ground = Color.parse(data.get("background", "#121212" if dark else "#efefef"))
     variables |= {
-        # Solid colours: Textual's own are "auto 60%", which styled text shows at full strength.
+        # These are solid colours, because styled text shows Textual's own "auto 60%" at full strength.
         "text": text.hex6,
         "text-muted": text.blend(ground, 0.33).hex6,
         "text-disabled": text.blend(ground, 0.52).hex6,

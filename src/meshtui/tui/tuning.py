@@ -10,7 +10,7 @@ _SWITCH_SECONDS = 0.001
 
 
 def tune_for_keys() -> None:
-    """For once the first screen is drawn: what has been loaded by then stays, and need not be scanned again."""
+    """Call this once the first screen is drawn. What is loaded by then stays, so the collector can skip it."""
     gc.freeze()
     gc.set_threshold(*_THRESHOLDS)
     gc.enable()

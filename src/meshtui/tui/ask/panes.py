@@ -15,7 +15,7 @@ MAX_ENTRIES_SHOWN = 200
 
 
 class EntryList(VerticalScroll, can_focus=False, inherit_bindings=False):
-    """Its entries take the focus and the arrow keys."""
+    """This container takes no focus and binds no keys, so that its entries get the arrow keys."""
 
 
 class ConversationPane(Pane):

@@ -128,7 +128,7 @@ class AskTab(Tab):
     async def _take_turn(self, question: str | None) -> None:
         self._set_asking(True)
         endpoint = await self._endpoint()
-        # Such a failure is shown in the conversation.
+        # The conversation shows a failure of the model, so it needs no notice.
         with suppress(ModelError):
             await (self.conversation.go_on(endpoint) if question is None else self.conversation.ask(endpoint, question))
 
@@ -148,7 +148,7 @@ class AskTab(Tab):
 
     def _entry_changed(self, entry: Entry) -> None:
         editor = self._question.editor
-        # Cleared only now, so that a question which could not be sent is still there.
+        # The editor is cleared only now, so that a question which could not be sent is still there.
         if entry.kind == "question" and self.mesh.mask(editor.text.strip()) == entry.text:
             editor.clear()
             editor.mark_saved()

@@ -39,7 +39,7 @@ class ApiPane(Pane):
 
     def show(self, tool: Tool) -> None:
         if tool is not self._tool:
-            # Later, so that completions are drawn first, and a held arrow key draws only the tool that it stops on.
+            # Drawing is delayed, so that completions come first and a held arrow key draws only the last tool.
             self._tool = tool
             self.set_timer(0.2, lambda: self._draw() if self._tool is tool else None)
 

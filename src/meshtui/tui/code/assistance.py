@@ -29,7 +29,7 @@ _STEPS = {"up": -1, "down": 1, "pageup": -ROWS, "pagedown": ROWS}
 
 
 class Assistance(Connected, Static):
-    """Drawn as the line under the editor: the problem at the cursor, or else the signature of its call."""
+    """The line under the editor. It shows the problem at the cursor, or else the signature of the call there."""
 
     def __init__(self, variables: Variables, menu: Menu, show_api: Callable[[Tool], None]) -> None:
         super().__init__()
@@ -78,7 +78,7 @@ class Assistance(Connected, Static):
             self._completing = self.attempt(lambda: self._complete(editor, asked), group="complete")
 
     def complete_at_tab(self) -> None:
-        """A Tab that comes before the list that was on its way takes the list's first entry."""
+        """Complete the word. If Tab was pressed before the menu had appeared, take the menu's first entry."""
 
         async def take_first(editor: CodeEditor) -> None:
             await self._complete(editor, asked=True)
@@ -166,7 +166,7 @@ class Assistance(Connected, Static):
             self.refresh_bindings()
         if isinstance(self.parent, Widget):
             number = len({(item.line, item.severity) for item in editor.findings} or problems)
-            # Setting it draws the whole pane again.
+            # Setting the subtitle draws the whole pane again, so it is set only when it changes.
             if (subtitle := count(number, "problem") if number else "") != (self.parent.border_subtitle or ""):
                 self.parent.border_subtitle = subtitle
 

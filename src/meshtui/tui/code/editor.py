@@ -85,7 +85,7 @@ class CodeEditor(TextEditor):
         self.refresh()
 
     def set_text(self, text: str) -> None:
-        """As one step that can be undone."""
+        """Replace the whole text, as one step that can be undone."""
         cursor = self.cursor_location
         self.replace(text, (0, 0), self.document.end)
         self.move_cursor(cursor)
@@ -96,7 +96,7 @@ class CodeEditor(TextEditor):
         self.move_cursor(self.location_of(completion.start + len(completion.text)))
 
     def insert_line(self, code: str) -> None:
-        """On the cursor's line if that is blank, and otherwise below it."""
+        """Insert code on the cursor's line if that is blank, and otherwise below it."""
         row = self.cursor_location[0]
         line = self.document[row]
         margin = lines.next_margin(line[:MAX_DRAWN_COLUMNS])
@@ -137,7 +137,7 @@ class CodeEditor(TextEditor):
         whole = self.document.get_line(line_index)
         line = whole if self.soft_wrap else whole[:MAX_DRAWN_COLUMNS]
         if visible(line) != line:
-            # One sign for one character, so that the cursor's column stays true.
+            # Each hidden character becomes exactly one sign, so that the cursor's column stays right.
             line = "".join(sign if visible(sign) == sign else _picture(sign) for sign in line)
         text = Text(line, end="", no_wrap=True)
         if len(whole) > MAX_DRAWN_COLUMNS and not self.soft_wrap:
@@ -209,7 +209,7 @@ class CodeEditor(TextEditor):
         elif event.key == "tab" and line[:column].strip() and line[column - 1] != " ":
             self.post_message(self.Completing())
         elif start == end and event.character in _OPENERS and line[column : column + 1] == event.character:
-            # Completion writes closing brackets, and fingers type them all the same.
+            # Completion has already written the closing bracket, so typing it again only steps over it.
             if self.text.count(event.character) < self.text.count(_OPENERS[event.character]):
                 return False
             self.move_cursor((row, column + 1))
@@ -238,7 +238,7 @@ class CodeEditor(TextEditor):
 
 
 def _is_light(text: str) -> bool:
-    """Whether it can be highlighted and wrapped again at each key."""
+    """Whether the text is small enough to be highlighted and wrapped again at each key."""
     return len(text) <= MAX_HIGHLIGHTED_CHARACTERS and max(map(len, text.split("\n"))) <= MAX_DRAWN_COLUMNS
 
 

@@ -83,7 +83,7 @@ class EditorPane(Pane):
 
     @property
     def buffer(self) -> Buffer:
-        """The one that is showing, with the editor's text of this moment."""
+        """The buffer that is shown, updated with the editor's current text."""
         return self._read(self.editor)
 
     async def show(self, buffer: Buffer, *, replacing_blank: bool = False) -> None:

@@ -39,7 +39,7 @@ async def save(pane: EditorPane, *, ask: bool) -> None:
 
 
 async def _settle(pane: EditorPane, path: Path) -> bool:
-    """Whether the person has had the file replaced."""
+    """Ask the person about a conflict with the file, and return whether the file was replaced."""
     buffer = pane.buffer
     is_own = path.resolve() == buffer.path
     options = ["Open the file as it is now, and keep my text in another buffer", "Replace the file with my text"]

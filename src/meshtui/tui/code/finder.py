@@ -14,7 +14,7 @@ from meshtui.tui.widgets.line_input import LineInput
 
 
 class Finder(HorizontalGroup):
-    """Case matters only when the text has a capital."""
+    """The search ignores case, unless the text to find has a capital letter."""
 
     BINDINGS = [
         Binding("enter,down", "step(1)", "Next", id="find.next", priority=True),

@@ -20,7 +20,7 @@ class Menu(Connected, OptionList, can_focus=False):
         self.items: list[Completion] = []
         self._rest: Iterator[Content] = iter(())
         self.takes_enter = False
-        """False while Enter is more likely to mean a new line."""
+        """Whether Enter takes the highlighted entry. It is False while Enter more likely means a new line."""
         self.display = False
 
     @property
@@ -36,7 +36,7 @@ class Menu(Connected, OptionList, can_focus=False):
             Content.assemble(" ", label.truncate(column, pad=True), "  ", detail)
             for label, detail in zip(labels, details, strict=True)
         )
-        # Each row is measured as it is added, and the next key will most likely replace them all.
+        # Only the rows in view are added at first: each is slow to measure, and the next key will replace them.
         self.set_options(islice(rows, ROWS + 1))
         self._rest = rows
         self.set_timer(0.3, lambda: self._add_rest() if self._rest is rows else None)

@@ -51,7 +51,7 @@ class RecordTable(ScrollView, can_focus=True):
     def show(self, table: Table) -> None:
         self.table = self._unsorted = table
         self.order, self._row, self._column = None, 0, 0
-        # The last rows too, since numbers tend to grow.
+        # The last rows are measured too, since numbers tend to grow down a column.
         sample = table.records[:_MEASURED_ROWS] + table.records[-5:]
         self._widths = [
             min(max(cell_len(_text(name)) + 2, *(cell_len(_text(row.get(name))) for row in sample)), _WIDEST) + 2
@@ -62,7 +62,7 @@ class RecordTable(ScrollView, can_focus=True):
         self.refresh()
 
     def sort(self) -> None:
-        """By the cursor's column: ascending, then descending, then as it came."""
+        """Sort by the cursor's column. Calls cycle through ascending, descending and the original order."""
         name = self.table.columns[self._column]
         self.order = None if self.order == (name, True) else (name, self.order == (name, False))
         self.table = self._unsorted.sorted_by(name, descending=self.order[1]) if self.order else self._unsorted
@@ -103,7 +103,7 @@ class RecordTable(ScrollView, can_focus=True):
     def action_move(self, rows: int, columns: int) -> None:
         self._row = max(min(self._row + rows, len(self.table.records) - 1), 0)
         self._column = max(min(self._column + columns, len(self._widths) - 1), 0)
-        # Two rows high, because the header covers the first.
+        # The region is two rows high, because the header covers the first row in view.
         cell = Region(sum(self._widths[: self._column]), self._row, self._widths[self._column], 2)
         self.scroll_to_region(cell, animate=False, force=True)
         self.refresh()

@@ -38,7 +38,7 @@ class ValueDialog(Dialog[None]):
 
 
 class PlainView(TextView):
-    """Leaves copying and saving to its pane, which has the whole value where this may have a description."""
+    """A view that leaves copying and saving to its pane, since it may show only a description of the value."""
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return action not in ("copy", "save")

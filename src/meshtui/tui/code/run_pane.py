@@ -85,7 +85,7 @@ class RunPane(Pane):
         self._ticker.resume()
 
     def follow(self) -> None:
-        """Show a run that is still going. One that ends within a tick is never shown so, and nothing flickers."""
+        """Show a run's progress. A run that ends before the first tick skips this, so that nothing flickers."""
         if (record := self.record) and record.status == "running":
             if self._printed < 0:
                 self._remarks.display = False
@@ -177,7 +177,7 @@ class RunPane(Pane):
         view = self._output
         follows = self._printed < 0 or view.is_vertical_scroll_end
         self._printed = len(output)
-        # Masked before it is cut, with room to spare, so that no secret is split.
+        # Twice the shown length is masked before the final cut, so that no part of a secret is shown.
         masked = self.mesh.mask(output[-2 * _TAIL_CHARACTERS :])
         tail = "\n".join(masked[-_TAIL_CHARACTERS:].split("\n")[-_TAIL_LINES:])
         if tail == masked:

@@ -179,7 +179,7 @@ class CodeTab(Tab):
         self.refresh_bindings()
 
     async def _return_to_run(self) -> CodeEditor | None:
-        """The editor of the last run, shown, unless its buffer has been closed."""
+        """Show the editor of the last run and return it, or return None if its buffer has been closed."""
         if self._ran_in and self._ran_in.buffer in self.editing.buffers.all:
             await self.editing.show(self._ran_in.buffer)
             return self._ran_in

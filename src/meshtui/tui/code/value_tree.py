@@ -18,7 +18,7 @@ _OPEN_AT_FIRST = 40
 class Branch:
     value: Json
     start: int = 0
-    """Above 0 for the row that stands for the rest of a long list or object."""
+    """In the row that stands for the rest of a long list or object, this is where that rest starts."""
 
 
 class ValueTree(Tree[Branch]):

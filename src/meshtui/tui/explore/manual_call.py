@@ -28,7 +28,7 @@ class ManualCall:
 
     started: float = field(default_factory=time.monotonic)
     seconds: float | None = None
-    """None while it runs."""
+    """How long the request took. It is None while the request runs."""
     progress: Progress | None = None
     outcome: str = "running"
     text: str = ""
@@ -111,7 +111,7 @@ def schema_of(subject: Tool | Offering) -> Schema:
 
 
 def call_for(subject: Tool | Offering, arguments: JsonObject | None) -> str:
-    """The same request as a snippet makes it, with placeholders where there are no arguments."""
+    """Write the request as snippet code. If no arguments are given, placeholders stand in for them."""
     if isinstance(subject, Tool):
         return example_call(subject, arguments)
     if subject.kind == "prompt":

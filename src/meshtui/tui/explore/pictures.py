@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 MAX_PIXELS = 50_000_000
 _SHOWN_SIZE = (1600, 1600)
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP")
-"""Pillow's others include one that runs a program to decode it."""
+"""Only these are opened, because Pillow decodes one of its other formats by running a program."""
 _WIDGETS = "textual_image.widget"
 
 
@@ -45,7 +45,7 @@ class Picture(Connected, Container):
             await self.mount(Static(self.literal(f"{error} ctrl+s saves it.", "$text-muted")))
             return
         if _WIDGETS not in sys.modules:
-            # On import it asks the terminal what it can draw, and Textual would take the answer for keys.
+            # On import, the library asks the terminal what it can draw. Textual would read the answer as keys.
             with suppress(SuspendNotSupported), self.app.suspend():
                 importlib.import_module(_WIDGETS)
         self.add_class("-drawn")

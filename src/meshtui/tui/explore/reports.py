@@ -121,7 +121,7 @@ def diagnoses(host: Connected, found: "list[Diagnosis]") -> Content:
 
 
 def _hang(host: Connected, lead: Content, text: Content) -> Content:
-    """`text` after `lead`, wrapped so that it stays clear of it."""
+    """Put `text` after `lead`, and indent its wrapped lines by the width of `lead`."""
     width = max(host.size.width - _GUTTER - lead.cell_length, 10)
     return lead + Content("\n" + " " * lead.cell_length).join(text.wrap(width))
 

@@ -12,7 +12,7 @@ from meshtui.values import JsonObject, as_text
 @dataclass(frozen=True)
 class Server:
     id: str | None
-    """None stands for all of them."""
+    """None stands for all servers."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Offering:
 
     @property
     def address(self) -> str:
-        """What the server knows it by."""
+        """The URI, URI template or name by which the server knows this offering."""
         return as_text(self.definition.get({"resource": "uri", "template": "uriTemplate", "prompt": "name"}[self.kind]))
 
     @property
@@ -35,7 +35,7 @@ Subject: TypeAlias = Server | Tool | Offering
 
 
 def identify(subject: Subject | None) -> str:
-    """The same for a subject that has been listed again."""
+    """Give a key that stays the same when the server lists the subject again."""
     if isinstance(subject, Tool):
         return repr(("tool", subject.server, subject.wire_name))
     if isinstance(subject, Offering):
@@ -44,7 +44,7 @@ def identify(subject: Subject | None) -> str:
 
 
 class Moved(Message):
-    """A list's cursor is on something else, or what it is on has changed."""
+    """A list's cursor has moved, or the item under it has changed."""
 
 
 @dataclass

@@ -79,7 +79,7 @@ class Editing:
         return next((kind for kind, keys in KINDS.items() if keys[0] in self.original), "Command")
 
     def fields(self) -> JsonObject:
-        """With secrets masked."""
+        """Give the values for the form's fields, with secrets masked."""
         fields = {key: self._each(value, self.mask) for key, value in self._plain().items()}
         return fields | {"kind": self.kind}
 
@@ -182,5 +182,5 @@ def _pairs(key: str, items: Json) -> dict[str, str]:
 
 
 def _quote(word: str) -> str:
-    """Only where splitting needs it: no shell reads this line."""
+    """Quote a word only if it would otherwise be split. No shell reads this line, so nothing else needs it."""
     return word if re.fullmatch(r"""[^\s'"\\]+""", word) else shlex.quote(word)

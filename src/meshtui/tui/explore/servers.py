@@ -109,7 +109,7 @@ class ServersPane(Pane):
         return {
             "accept": connection.state == "unaccepted",
             "restart": may_run,
-            # Saving accepts the settings, and the prompt does not show them.
+            # Adding a path would accept the launch settings unseen, so they must be accepted first.
             "add_path": may_run and connection.config.inline == "filesystem",
             "sign_in": may_run and is_http,
             "sign_out": may_run and is_http,

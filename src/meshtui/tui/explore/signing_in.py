@@ -70,5 +70,5 @@ async def sign_out(host: Connected, connection: Connection) -> None:
 
 
 async def _load_sdk() -> None:
-    """On the loop, it would freeze the screen for a second."""
+    """Import the SDK on a thread. On the event loop, the import would freeze the screen for a second."""
     await asyncio.to_thread(importlib.import_module, "meshtui.servers.auth.signin")

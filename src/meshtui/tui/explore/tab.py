@@ -25,14 +25,14 @@ PRELOAD_SECONDS = 1.5
 
 
 async def _preload() -> None:
-    """Keys typed while the Try view loads would reach the list instead of the form."""
+    """Import the Try view early. If it loaded on first use, keys typed meanwhile would miss the form."""
     await asyncio.to_thread(importlib.import_module, "meshtui.tui.explore.try_view")
 
 
 class ExploreTab(Tab):
     DEFAULT_CSS = stylesheet(__file__)
     BINDINGS = [
-        # With priority, the letters that follow it cannot reach a list, where they would be commands.
+        # This has priority, so that the letters typed after it cannot reach a list and act as commands.
         Binding("slash", "search", "Search", id="explore.search", tooltip="Search the tools", priority=True),
         Binding("ctrl+r,f5,ctrl+j,ctrl+enter", "send", "Call", id="try.send", tooltip="Send what the form holds"),
         Binding("t", "try", "Try", id="explore.try", tooltip="Try it in a form (also enter)"),

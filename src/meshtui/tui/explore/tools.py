@@ -28,7 +28,7 @@ PATIENCE_SECONDS = 2
 ECHO_SECONDS = 0.03
 """How long a typed letter may wait for its results, so that one frame draws both."""
 PAGE = 60
-"""Rows at a time. Each one costs time on every keystroke."""
+"""How many rows are listed at first. Each one costs time on every keystroke."""
 _MARKS = {
     "read": ("R", "$text-success"),
     "write": ("W", "$text-warning"),
@@ -53,7 +53,7 @@ class ToolsPane(Pane):
     R is a read and W a write, which needs your approval when an agent calls it. S returns a secret, and D is denied
     to agents. Δ marks a tool whose definition has changed since you last accepted it. Your own calls are never held."""
     BINDINGS = [
-        # With priority, it is done before the next key is routed, so text that is typed ahead reaches the form.
+        # This has priority, so that it acts before the next key is routed and text typed ahead reaches the form.
         Binding("enter", "open", show=False, priority=True),
         Binding("down", "step(1)", show=False),
         Binding("up", "step(-1)", show=False),
@@ -119,7 +119,7 @@ class ToolsPane(Pane):
 
     async def action_open(self) -> None:
         if self.screen.focused is self.search:
-            # Letters that were typed ahead are still in its queue.
+            # Letters that were typed ahead are still in the search field's queue.
             typed = asyncio.Event()
             self.search.call_later(typed.set)
             await typed.wait()
@@ -138,7 +138,7 @@ class ToolsPane(Pane):
             self._list(keep_cursor=True)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        # The tab, which knows the Servers pane, takes the key while a server is chosen.
+        # While a server is chosen, Escape goes to the tab, which moves the Servers pane back to all servers.
         return action != "widen" or self.scope is None
 
     def action_step(self, step: int) -> None:
@@ -158,7 +158,7 @@ class ToolsPane(Pane):
             self._list(keep_cursor=True)
 
     def _follow_query(self) -> None:
-        # A key that is held down must not keep every frame back.
+        # Drawing waits briefly for the results, but not twice in a row, or a held key would freeze the screen.
         if self._echo is None and time.monotonic() - self._released_at > 2 * ECHO_SECONDS:
             self._held_frame.enter_context(self.app.batch_update())
             self._echo = asyncio.get_running_loop().call_later(ECHO_SECONDS, self._release_frame)

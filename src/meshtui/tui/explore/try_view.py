@@ -87,7 +87,7 @@ class TryView(Connected, Vertical):
             self.enter()
 
     def enter(self) -> None:
-        # Not the button: the enter that opened this view may repeat, and would send a write.
+        # The button never gets the focus here: the Enter that opened this view may repeat and send a write.
         if not (self.form and self.form.enter()):
             self._answer.focus()
 

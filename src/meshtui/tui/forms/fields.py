@@ -27,7 +27,7 @@ class FieldError(ArgumentError):
 
 
 class Field:
-    """With no text and no filled children it is unset, which is neither `empty` nor `null`."""
+    """A field with no text and no filled children is unset, which differs from both `empty` and `null`."""
 
     def __init__(self, schema: Schema, item: Property, parent: "Field | None" = None) -> None:
         self.schema = schema
@@ -78,7 +78,7 @@ class Field:
 
     @property
     def modes(self) -> list[Mode]:
-        """The ways to fill it that its schema gives a meaning."""
+        """The ways of filling this field that make sense for its schema."""
         is_any = None in self.kinds
         allowed = {
             "typed": True,
@@ -153,7 +153,7 @@ class Field:
                     self.mode, self.text = "typed", _spell(value)
 
     def dump(self) -> JsonObject:
-        """What was typed, for a draft. Empty where nothing was."""
+        """Give what was typed, to be stored as a draft. The result is empty if nothing was typed."""
         children = [[child.item.key, state] for child in self.children if (state := child.dump())]
         state = {"mode": self.mode != "typed" and self.mode, "text": self.text, "children": children}
         return {key: part for key, part in state.items() if part}

@@ -27,7 +27,7 @@ from meshtui.tui.widgets.text_editor import DRAFT_SECONDS, Drafts, TextEditor
 from meshtui.values import JsonObject, as_object, as_text, pretty
 
 Completer = Callable[[str, str, JsonObject], Awaitable[list[str]]]
-"""Suggestions, from a field's key, its text, and the values of the others."""
+"""Gives suggestions for a field, from its key, its text and the values of the other fields."""
 
 MAX_LABEL_WIDTH = 20
 
@@ -115,13 +115,13 @@ class SchemaForm(Connected, Vertical):
         await self.show_rows()
 
     def drop_draft(self) -> None:
-        """What was typed has been saved elsewhere."""
+        """Delete the draft, once what was typed has been saved elsewhere."""
         key, self._draft_key = self._draft_key, None
         if key:
             Drafts(self.mesh.workspace).drop(key)
 
     async def toggle_json(self) -> None:
-        """Raises ArgumentError where the JSON cannot be read, and it stays as it is."""
+        """Switch between the fields and their JSON. JSON that cannot be read raises ArgumentError, and is kept."""
         value = self.value(strict=False)
         if self._editor:
             self.root.load(value)

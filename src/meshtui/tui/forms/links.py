@@ -22,7 +22,7 @@ def open_link(url: str) -> bool:
     has_display = sys.platform in ("darwin", "win32") or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & set(os.environ)
     if not has_display or host_of(url) is None:
         return False
-    # In a process of its own, because browsers write to the terminal and some do not return until they are closed.
+    # A separate process opens it, because browsers write to the terminal and some block until they are closed.
     quiet = subprocess.DEVNULL
     command = [sys.executable, "-I", "-m", "webbrowser", url]
     threading.Thread(

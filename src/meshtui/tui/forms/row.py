@@ -27,7 +27,7 @@ def fits_one_line(text: str) -> bool:
 class FieldInput(LineInput):
     @dataclass
     class Pasted(Message):
-        """Input itself would keep only the first line."""
+        """Text was pasted. The form handles it, because Input would keep only the first line."""
 
         source: "FieldInput"
         text: str

@@ -60,7 +60,7 @@ class NotePane(Pane):
         self._describe()
 
     def set_text(self, text: str) -> None:
-        """As one edit, which can be undone."""
+        """Replace the whole text, as one edit that can be undone."""
         self.editor.history.checkpoint()
         self.editor.replace(text, (0, 0), self.editor.document.end)
         self.editor.move_cursor((0, 0))

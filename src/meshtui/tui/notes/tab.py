@@ -162,7 +162,7 @@ class NotesTab(Tab):
         if not self.display:
             return
         if self.note.editor.has_draft:
-            # Its row stays, even while its server restarts and lists nothing.
+            # The open note keeps its row, even while its server restarts and lists no tools.
             self.coverage.extra = self.note.target
         self.coverage.reload()
         self._open_selected()

@@ -36,7 +36,7 @@ def readable(frame: StoredFrame) -> str:
 
 
 def comparable(answer: StoredFrame) -> str:
-    """Without the id, which always differs, and with JSON and lines inside strings laid out, so a diff is narrow."""
+    """Lay an answer out for a small diff: drop its id, and expand the JSON and line breaks inside strings."""
     if not isinstance(message := answer.message, dict):
         return readable(answer)
     return pretty(_unfolded({key: value for key, value in message.items() if key not in ("id", "jsonrpc")}))

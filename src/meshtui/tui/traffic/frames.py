@@ -129,7 +129,7 @@ class Frames(ListPane[Exchange]):
         if is_new_question or (self._loaded != (wanted, newest) and not self.is_paused):
             items = await asyncio.to_thread(log.exchanges, wanted, ROWS_SHOWN)
             self._loaded, selected = (wanted, newest), self.rows.selected
-            # The list itself is asked too, since word of a key may still be on its way.
+            # The cursor's place is checked too, since the message that it has moved may still be in the queue.
             self.is_following = is_new_question or (self.is_following and self.rows.index >= len(self.rows.items) - 1)
             is_overtaken = selected is not None and bool(items) and selected.number < items[0].number
             if is_new_question or not (self.is_paused or (is_overtaken and not self.is_following)):

@@ -20,7 +20,7 @@ from meshtui.tui.traffic.frames import Frames
 from meshtui.tui.widgets.dialogs import Choose
 
 FOLLOWED_DETAIL_SECONDS = 0.5
-"""Nobody reads faster, and drawing every frame of a flood would keep keys waiting."""
+"""How often the detail follows new frames. Drawing every frame of a flood would keep keys waiting."""
 
 
 class TrafficTab(Tab):

@@ -41,7 +41,7 @@ class Dialog(Connected, ModalScreen[T | None], Generic[T]):
         yield from ()
 
     def close(self, result: T | None = None) -> None:
-        """Safe when a key repeats, where a second `dismiss` would close the screen beneath."""
+        """Close the dialog once. If a key repeats, a second `dismiss` would close the screen beneath."""
         if self.is_active:
             self.dismiss(result)
 

@@ -49,7 +49,7 @@ class Rows(Connected, ScrollView, Generic[T], can_focus=True):
             self.is_at_end = rows.index >= len(rows.items) - 1
 
     class Chosen(Message):
-        """Enter or a double click."""
+        """The person pressed Enter on the selected item, or double-clicked it."""
 
     def __init__(
         self,
@@ -154,7 +154,7 @@ class ListPane(Pane, Generic[T]):
     EMPTY: ClassVar[str] = ""
     FILTER_HINT: ClassVar[str] = "Filter"
     BINDINGS = [
-        # With priority, it acts before the next key is handed out, so letters typed right after it reach the filter.
+        # This has priority, so that the letters typed right after it reach the filter.
         Binding("slash", "filter", "Filter", id="list.filter", tooltip="Filter the list", priority=True),
         Binding("escape", "clear_filter", show=False),
     ]

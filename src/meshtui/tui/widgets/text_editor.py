@@ -40,7 +40,7 @@ _SUFFIXES = {"python": ".py", "markdown": ".md", "json": ".json"}
 
 
 class Drafts:
-    """Typed text that has not been saved or sent, by any key."""
+    """Stores typed text that has not been saved or sent. The caller chooses a key for each draft."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._folder = workspace.state_folder / "drafts"

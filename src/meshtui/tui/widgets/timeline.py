@@ -141,7 +141,7 @@ def _figure(call: CallRecord, end: float) -> str:
 
 
 def _laid_out(text: str) -> str:
-    """Only the start of a long value is kept, and that is no longer JSON. Some tools send a record on each line."""
+    """Indent JSON, or each line of JSON Lines. Other text, such as JSON that was cut short, stays as it is."""
     try:
         value = json.loads(text)
     except (ValueError, RecursionError):
