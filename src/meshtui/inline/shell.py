@@ -1,14 +1,9 @@
 """The bundled `shell` server. It is not a sandbox: a command can do all that the user can."""
 
 import asyncio
-import os
-import signal
-import sys
 import time
-from contextlib import suppress
 from typing import Annotated, Any, cast
 
-import psutil
 from mcp.server.mcpserver import Context
 from mcp.types import ToolAnnotations
 from pydantic import BaseModel, Field
@@ -16,10 +11,11 @@ from pydantic import BaseModel, Field
 from meshtui.errors import ToolError
 from meshtui.inline.folders import Folders
 from meshtui.inline.functions import FunctionServer
+from meshtui.processes import ProcessTree
 from meshtui.workspace.config.launch import Launch
 
 KEPT_BYTES = 256 * 1024
-"""Of each stream: half from its start, and half from its end."""
+"""How much of each output stream is kept: half from its start, and half from its end."""
 MAX_OUTPUT_BYTES = 64 * 1024 * 1024
 _PROGRESS_SECONDS = 10
 
@@ -60,7 +56,7 @@ def create(launch: Launch) -> FunctionServer:
                     await context.report_progress(time.monotonic() - started)
             problem = child.over.result() if child.over.done() else f"timed out after {timeout:g} s"
         finally:
-            _stop(transport)
+            ProcessTree(transport.get_pid(), has_exited=transport.get_returncode() is not None).kill()
             try:
                 # A process that has escaped may hold the pipes open, so their end cannot be waited for.
                 await asyncio.wait([child.drained], timeout=1)
@@ -103,7 +99,7 @@ class _Child(asyncio.SubprocessProtocol):
     def __init__(self) -> None:
         self.streams = (_Output(), _Output())
         self.over: asyncio.Future[str | None] = asyncio.Future()
-        """Holds the limit that was passed, if any."""
+        """Done when the command exits, with None, or when it writes too much, with the words that say so."""
         self.drained: asyncio.Future[None] = asyncio.Future()
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
@@ -118,17 +114,3 @@ class _Child(asyncio.SubprocessProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.drained.set_result(None)
-
-
-def _stop(transport: asyncio.SubprocessTransport) -> None:
-    family: list[psutil.Process] = []
-    if transport.get_returncode() is None:
-        with suppress(psutil.Error):
-            leader = psutil.Process(transport.get_pid())
-            family = [leader, *leader.children(recursive=True)]
-    if sys.platform != "win32":
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(transport.get_pid(), signal.SIGKILL)
-    for process in family:
-        with suppress(psutil.Error):
-            process.kill()

@@ -10,6 +10,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import cast
 
 from meshtui.errors import ServerError
+from meshtui.processes import ProcessTree
 from meshtui.servers.limits import FRAME_TOO_LARGE, MAX_FRAME_BYTES
 from meshtui.servers.transports.base import Receiver, Send, deliver
 from meshtui.values import JsonObject
@@ -73,7 +74,7 @@ class _Child(asyncio.SubprocessProtocol):
         self._transport = cast(asyncio.SubprocessTransport, transport)
         self._stdin = cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))
         if sys.platform == "linux" and not self._stdin.is_closing():
-            # Outlives the child, so that the pipe can then be asked how much was left unread.
+            # This copy stays open after the child exits, so that the pipe can tell how much was left unread.
             self._stdin_copy = os.dup(self._stdin.get_extra_info("pipe").fileno())
 
     def send(self, message: JsonObject, data: bytes, headers: Mapping[str, str]) -> None:
@@ -137,22 +138,7 @@ class _Child(asyncio.SubprocessProtocol):
 
 
 async def _stop(transport: asyncio.SubprocessTransport, child: _Child) -> None:
-    import psutil
-
-    # Listed first, because a descendant that has left the process group is lost once its parent exits.
-    family: list[psutil.Process] = []
-    if not child.exited.is_set():
-        with suppress(psutil.Error):
-            leader = psutil.Process(transport.get_pid())
-            family = [leader, *leader.children(recursive=True)]
-
-    def end_all(*, force: bool) -> None:
-        if sys.platform != "win32":
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(transport.get_pid(), signal.SIGKILL if force else signal.SIGTERM)
-        for process in family:
-            with suppress(psutil.Error):
-                process.kill() if force else process.terminate()
+    tree = ProcessTree(transport.get_pid(), has_exited=child.exited.is_set())
 
     async def wait() -> None:
         with suppress(TimeoutError):
@@ -161,9 +147,9 @@ async def _stop(transport: asyncio.SubprocessTransport, child: _Child) -> None:
     try:
         child.close_stdin()
         await wait()
-        end_all(force=False)
+        tree.terminate()
         await wait()
     finally:
-        end_all(force=True)
+        tree.kill()
         await wait()
         transport.close()
