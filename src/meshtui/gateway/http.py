@@ -38,7 +38,7 @@ async def serve_http(server: Server[Any], listener: socket.socket, token: str) -
 
 
 def _guarded(app: ASGIApp, token: str) -> ASGIApp:
-    """The SDK's own bearer check advertises OAuth, which would send clients looking for an issuer."""
+    """Require the token. The SDK's own check advertises OAuth, which would send clients looking for an issuer."""
     refusal = PlainTextResponse(
         "Send the token that `meshtui serve --http` printed, as `Authorization: Bearer TOKEN`.",
         401,
@@ -56,5 +56,5 @@ def _guarded(app: ASGIApp, token: str) -> ASGIApp:
 class _WebServer(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """Signals stay with the command, which also has upstream servers to stop."""
+        """Leave signals to the `serve` command, which must also stop the upstream servers."""
         yield

@@ -36,7 +36,7 @@ def build_server(mesh: Mesh) -> Server[Any]:
         on_list_resources=_always(types.ListResourcesResult(resources=[])),
         on_list_resource_templates=_always(types.ListResourceTemplatesResult(resource_templates=[])),
     )
-    # The default is a tracing span around each request, which nothing here exports.
+    # The SDK's default middleware opens a tracing span for each request, and meshtui exports no traces.
     server.middleware.clear()
     return server
 

@@ -1,4 +1,4 @@
-"""What an HTTP server is sent to prove who calls: its configured headers, or OAuth tokens kept for the user."""
+"""The credentials that are sent to an HTTP server: its configured headers, or OAuth tokens kept for the user."""
 
 import json
 import shutil
@@ -71,6 +71,7 @@ class Credentials:
                 steps=steps,
                 http_client_factory=self._http_client,
             )
+            # Built only so that a malformed scope raises here, and not in the middle of a request.
             ServerSettings(scopes=self._scopes)
             return app.auth(self.url, user_id="local")
         except ValueError as error:
@@ -109,7 +110,7 @@ class Credentials:
 
     def failure(self, step: str, error: OAuthError) -> ServerError:
         detail = f" ({one_line(error.description)})" if error.description else ""
-        # The SDK's later sentences advise on its own API.
+        # Only the first sentence is kept, because the rest is advice for programmers who use the SDK.
         cause, advice = str(error).partition(". ")[0], ""
         if isinstance(error, PreRegistrationRequiredError):
             cause = f"{error.issuer} does not register clients by itself"
@@ -135,7 +136,8 @@ class Credentials:
         client = None
         if oauth.client_id and (issuer := self._read("issuer")):
             client = RegisteredClient(issuer=issuer, client_id=oauth.client_id, client_secret=oauth.client_secret)
-        # A client that is tied to one issuer needs no hash of it in its address, and so can be registered beforehand.
+        # The issuer's hash in a redirect address keeps issuers apart. A configured client has only one issuer, so its
+        # address has no hash, and the user can register that address beforehand.
         path = "callback" if client else "{issuer_hash}/callback"
         return ServerSettings(
             client=client,
@@ -168,7 +170,7 @@ class _MaskingStore:
         self._last: str | None = None
 
     async def get(self, key: StoreKey) -> str | None:
-        # Asked before every request, and most servers have no sign-in.
+        # This runs before every request, so the file store is skipped for a server that has no sign-in.
         return self._learn(await self._files.get(key)) if self._folder.exists() else None
 
     async def compare_and_set(self, key: StoreKey, expected: str | None, value: str | None, ttl: int | None) -> bool:

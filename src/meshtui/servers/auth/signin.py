@@ -78,7 +78,7 @@ def _credentials(connection: Connection) -> Credentials:
 
 
 class _NamedSteps(OAuthSteps):
-    """Knows how far a sign-in has come."""
+    """Records which step a sign-in has reached, so that an error can name it."""
 
     current = "discovering the issuer"
     url = ""

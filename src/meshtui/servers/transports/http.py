@@ -18,9 +18,9 @@ from meshtui.servers.transports.streams import bridge
 from meshtui.text import one_line
 
 _EVENT_BACKSTOP = 2 * MAX_FRAME_BYTES
-"""The client holds each line to the real limit. This catches an event of many lines."""
+"""`WatchedClient` limits each line of an event stream. This second limit stops an event that has many lines."""
 
-# The SDK passes these on as if the server had refused the request, when it may well have acted.
+# The SDK makes up errors with these texts. They look like a server's refusal, but the server may well have acted.
 _MADE_UP = (
     "Failed to parse JSON response",
     "Failed to parse SSE message",

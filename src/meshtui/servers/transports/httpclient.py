@@ -7,7 +7,10 @@ from typing import Any, cast
 
 import httpx2
 from mcp.client.oauth import AuthorizationRequiredError, OAuthError
-from mcp.shared._httpx_utils import next_request_within_origin, redirect_location
+
+# The SDK has no public form of these two. The first is its own rule for which redirects it follows, and a copy could
+# disagree with it. The second is the only exception that both of its transports pass on while staying open.
+from mcp.shared._httpx_utils import next_request_within_origin
 from mcp.shared._per_request_error import PerRequestError
 from mcp.shared.exceptions import SessionNotFoundError
 
@@ -46,7 +49,7 @@ class FrameTooLargeError(httpx2.ReadError):
 
 class WatchedClient(httpx2.AsyncClient):
     def __init__(self, credentials: Credentials, tap: Tap, *, legacy_sse: bool) -> None:
-        # Uncompressed, so that the limit on a frame holds before it is in memory.
+        # Bodies are asked for uncompressed, so that a frame over the limit is noticed before it fills memory.
         headers = httpx2.Headers({"user-agent": f"meshtui/{__version__}", "accept-encoding": "identity"})
         headers.update(credentials.headers)
         super().__init__(
@@ -70,7 +73,7 @@ class WatchedClient(httpx2.AsyncClient):
             # The SDK sends nothing else until a notification has been taken.
             request.extensions["timeout"] = httpx2.Timeout(10).as_dict()
         if request.method != "POST" and not self._legacy_sse:
-            # The SDK has its own answers to a refused event stream or farewell.
+            # The SDK itself handles a refusal of the GET that opens an event stream, or the DELETE that ends a session.
             return await super().send(request, **options)
         try:
             response = await super().send(request, **options)
@@ -118,7 +121,9 @@ class WatchedClient(httpx2.AsyncClient):
         if in_session and status == 400 and "session" in detail.lower():
             advice = "It may have forgotten the session. Try again: the next call reconnects."
             return SessionRejectedError(f"{message}\n  {advice}", status, error)
-        if location := redirect_location(response):
+        if response.next_request:
+            # The parts that may hold a credential are left out of the message.
+            location = response.next_request.url.copy_with(userinfo=b"", query=None, fragment=None)
             message += f"\n  It redirects to {location}, and nothing was sent there. If that is right, set url to it."
         elif status == 401 and not self._credentials.uses_oauth:
             message += "\n  Check the credentials in its headers or URL."
@@ -126,7 +131,7 @@ class WatchedClient(httpx2.AsyncClient):
 
 
 class _Bounded(httpx2.AsyncByteStream):
-    """A body, in which no frame is over the limit: each line of an event stream, or else the whole."""
+    """A body that fails at a frame over the limit. A frame is one line of an event stream, or any other whole body."""
 
     def __init__(self, stream: httpx2.AsyncByteStream, *, is_events: bool, is_tool_list: bool) -> None:
         self._stream = stream
