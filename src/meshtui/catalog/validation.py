@@ -1,42 +1,78 @@
-"""Checking values against a server's schema, without letting a flaw in the schema block the tool."""
+"""Checking values against a server's schema. What a flaw in the schema, or a lack of time, leaves open is let pass."""
 
-import re
-from collections.abc import Callable, Iterator
-from functools import cache
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass
 from itertools import islice, pairwise
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from meshtui.catalog.budget import Budget, OutOfTimeError, current
 from meshtui.catalog.schema import Schema
 from meshtui.catalog.tool import Tool
 from meshtui.errors import ArgumentError
+from meshtui.offload import in_thread
 from meshtui.text import one_line
-from meshtui.values import Json, JsonObject, as_object, as_text, compact
+from meshtui.values import Json, JsonObject, compact
+
+QUICK_SECONDS = 0.01
+"""How long `verify_arguments` tries on the event loop, before it starts again in a thread."""
+BLOCKING_SECONDS = 0.1
+"""The limit for the functions that are not async, whose callers may be on the event loop."""
+THREAD_SECONDS = 2.0
+WAIT_SECONDS = 10.0
+"""How long a call waits for the thread, which other calls may be using."""
 
 _MAX_FAULTS = 5
-_validators: WeakKeyDictionary[Schema, Any] = WeakKeyDictionary()
+_SLOW_SECONDS = 0.002
+
+
+@dataclass
+class _Known:
+    """A schema's validator, and how its latest check went."""
+
+    validator: Any
+    was_slow: bool = False
+    ran_short: bool = False
+
+
+_known: WeakKeyDictionary[Schema, _Known] = WeakKeyDictionary()
 
 
 def check_arguments(tool: Tool, arguments: JsonObject) -> None:
     """Raises ArgumentError, which lists what does not fit."""
-    if faults := find_faults(tool.input, arguments):
-        raise ArgumentError(f"{tool.name}: {'; '.join(faults)}. Nothing was sent.")
+    _refuse(tool, find_faults(tool.input, arguments))
 
 
 async def verify_arguments(tool: Tool, arguments: JsonObject) -> None:
-    """`check_arguments` for callers on the event loop."""
-    check_arguments(tool, arguments)
+    """`check_arguments` for callers on the event loop. A check that is slow moves to a thread, and gets more time."""
+    schema, known = tool.input, _known_of(tool.input)
+    errors: list[Any] = []
+    # After one slow check the next goes straight to the thread, or a thousand gathered calls would each hold the loop.
+    needs_thread = known.was_slow
+    if not needs_thread:
+        errors, needs_thread = _errors(schema, arguments, _MAX_FAULTS, QUICK_SECONDS)
+    if needs_thread and not errors:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(WAIT_SECONDS):
+                errors, _ = await in_thread(
+                    "schemas", lambda: _errors(schema, arguments, _MAX_FAULTS, THREAD_SECONDS, holds_loop=False)
+                )
+    _refuse(tool, [_describe(error) for error in errors])
 
 
 def find_faults(schema: Schema, value: Json) -> list[str]:
-    return [_describe(error) for error in islice(_errors(schema, value), _MAX_FAULTS)]
+    errors, _ = _errors(schema, value, _MAX_FAULTS, BLOCKING_SECONDS)
+    return [_describe(error) for error in errors]
 
 
 def find_breach(schema: Schema, value: Json) -> str | None:
     """The first fault, told only in the schema's own words: nothing of the value is in it, not even a key."""
-    error = next(_errors(schema, value), None)
-    if error is None:
+    # Results are checked in batches, so a schema that has just used up its time gets less.
+    errors, _ = _errors(schema, value, 1, QUICK_SECONDS if _known_of(schema).ran_short else BLOCKING_SECONDS)
+    if not errors:
         return None
+    [error] = errors
     steps = list(error.absolute_schema_path)
     declared = {key for keyword, key in pairwise(steps) if keyword == "properties"}
     place = "".join("[]" if isinstance(key, int) else f".{key if key in declared else '*'}" for key in error.path)
@@ -44,70 +80,47 @@ def find_breach(schema: Schema, value: Json) -> str | None:
     return one_line(f"result{place}{f': {error.message}' if error.validator == 'required' else f' {rule}'}", 300)
 
 
-def _errors(schema: Schema, value: Json) -> Iterator[Any]:
-    if schema not in _validators:
-        _validators[schema] = _validator(schema.root)
-    errors: Iterator[Any] = _validators[schema].iter_errors(value)
-    return errors
+def _refuse(tool: Tool, faults: list[str]) -> None:
+    if faults:
+        raise ArgumentError(f"{tool.name}: {'; '.join(faults)}. Nothing was sent.")
 
 
-def _validator(root: Json) -> Any:
-    from referencing import Registry
+def _known_of(schema: Schema) -> _Known:
+    if (known := _known.get(schema)) is None:
+        # Imported late, because loading `jsonschema` would slow every start.
+        from meshtui.catalog.keywords import validator_for
 
-    dialect = as_text(as_object(root).get("$schema"))
-    # The empty registry keeps a remote `$ref` from being fetched.
-    # Without `$schema`, a `$ref` to the root stays lenient.
-    body = {key: value for key, value in as_object(root).items() if key not in ("$schema", "$id")}
-    return _lenient(old="draft-0" in dialect)(body, registry=Registry())
+        known = _known[schema] = _Known(validator_for(schema))
+    return known
 
 
-@cache
-def _lenient(*, old: bool) -> Any:
-    from jsonschema import Draft7Validator, Draft202012Validator, validators
-    from jsonschema.exceptions import UnknownType
-    from referencing.exceptions import Unresolvable
-
-    flaws = (
-        Unresolvable,
-        UnknownType,
-        re.error,
-        TypeError,
-        AttributeError,
-        ValueError,
-        ArithmeticError,
-        RecursionError,
-    )
-
-    def lenient(keyword: str, check: Callable[..., Any]) -> Callable[..., Any]:
-        def run(validator: Any, rule: Json, instance: Json, schema: JsonObject) -> Iterator[Any]:
-            # OpenAPI's `nullable`, and draft 4's `exclusiveMinimum: true`, which would be compared as the number 1.
-            if (instance is None and schema.get("nullable") is True) or (
-                keyword.startswith("exclusive") and isinstance(rule, bool)
-            ):
-                return
-            if keyword == "properties" and isinstance(rule, dict):
-                rule = {key: part for key, part in rule.items() if isinstance(part, dict | bool)}
-            try:
-                yield from check(validator, rule, instance, schema) or ()
-            except flaws:
-                # This keyword cannot be evaluated, so the server is left to judge it.
-                return
-
-        return run
-
-    base: Any = Draft7Validator if old else Draft202012Validator
-    extend: Callable[..., Any] = validators.extend
-    return extend(base, {keyword: lenient(keyword, check) for keyword, check in base.VALIDATORS.items()})
+def _errors(
+    schema: Schema, value: Json, limit: int, seconds: float, *, holds_loop: bool = True
+) -> tuple[list[Any], bool]:
+    """The errors that were found in time, and whether more time might have found more."""
+    known = _known_of(schema)
+    budget = Budget(schema, seconds, holds_loop=holds_loop)
+    errors: list[Any] = []
+    token = current.set(budget)
+    try:
+        errors.extend(islice(known.validator.iter_errors(value), limit))
+    except OutOfTimeError:
+        pass
+    finally:
+        current.reset(token)
+    known.ran_short, known.was_slow = budget.ran_short, budget.ran_short or budget.used > _SLOW_SECONDS
+    return errors, budget.ran_short
 
 
 def _describe(error: Any) -> str:
-    if error.context:
-        # Of the branches of a union, the one that got furthest is most likely the one that was meant.
-        closest = max(error.context, key=lambda branch: (len(branch.absolute_path), branch.validator != "type"))
+    from meshtui.catalog.keywords import quote
+
+    for closest in error.context:
         if closest.validator != "type" or len(closest.absolute_path) > len(error.absolute_path):
             error = closest
+            break
     place = error.json_path.removeprefix("$").removeprefix(".")
-    message = error.message.replace(repr(error.instance), one_line(repr(error.instance), 80), 1)
+    message = f"False schema does not allow {quote(error.instance)}" if error.validator is None else error.message
     if error.instance is None and error.validator == "type":
         message += " (to leave it unset, leave it out)"
     return one_line(f"{place}: {message}" if place else message, 400)
