@@ -7,6 +7,7 @@ import re
 import uuid
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
+from itertools import accumulate
 
 from pydantic_monty import (
     AsyncFunctionSnapshot,
@@ -24,12 +25,22 @@ from pydantic_monty import (
 
 from meshtui.errors import ArgumentError
 from meshtui.sandbox.compat.loading import SIGNAL, setup_for
-from meshtui.sandbox.compat.rewriting import rewrite
+from meshtui.sandbox.compat.rewriting import rewritten
 from meshtui.sandbox.compat.signals import MAX_WAITERS, Signals
 from meshtui.sandbox.scopes import Scopes
 from meshtui.sandbox.steps import Finished, Host, HostCall, Outcome, SavedState, Sleep, SnippetError, Step, Waiting
-from meshtui.sandbox.values import to_result
+from meshtui.sandbox.values import take_arguments, take_result
+from meshtui.text import clip
 from meshtui.values import JsonObject
+
+MAX_OPEN_CHARACTERS = 128 * 2**20
+"""For the arguments of all the calls that have no outcome yet. The host keeps a copy for each call."""
+MAX_ERROR_CHARACTERS = 1_000_000
+MAX_NAME_CHARACTERS = 1_000
+MAX_SNAPSHOT_BYTES = 128 * 2**20
+
+_CALL_WEIGHT = 1_000
+"""What the host keeps for a call with no arguments, counted as characters."""
 
 
 class Server:
@@ -49,9 +60,11 @@ class Execution:
         self._session = session
         self._host = host
         self._state = SavedState()
-        self._source = b""
+        self._line_starts = [0]
         self._waiting: AsyncFutureSnapshot | None = None
         self._sleeping: set[int] = set()
+        self._open_calls: dict[int, int] = {}
+        self._open_characters = 0
 
     async def start(
         self, code: str, scopes: Scopes | None, inputs: JsonObject, variables: SavedState | None = None
@@ -59,12 +72,12 @@ class Execution:
         """`scopes` is the code as parsed, and `variables` what `save_variables` gave after an earlier snippet."""
         if variables and variables.dump:
             await self._session.load_session(variables.dump)
-            self._state = replace(copy.deepcopy(variables), waiters={}, woken=[], marks=[])
+            self._state = copy.deepcopy(replace(variables, dump=b"", rewritten=None, waiters={}, woken=[], marks=[]))
+        self._state.variables |= dict.fromkeys(inputs)
+        if scopes:
+            servers = frozenset(filter(self._is_server, scopes.reads))
+            self._state = await rewritten(code, scopes, self._state, servers)
         state = self._state
-        state.variables |= dict.fromkeys(inputs)
-        state.rewritten = (
-            rewrite(scopes, state, lambda name: self._host.namespace(name) is not None) if scopes else None
-        )
         if state.rewritten and (setup := setup_for(state.rewritten, state.modules)):
             state.feeds += 1
             try:
@@ -72,13 +85,13 @@ class Execution:
             except SnippetError as error:
                 raise SnippetError(error.kind, str(error)) from error
         code = state.rewritten or code
-        self._source = code.encode()
+        self._line_starts = _line_starts(code)
         state.feeds += 1
         return await self._advance(self._session.feed_start(code, inputs=inputs, print_callback=self._print))
 
     async def restore(self, code: str, state: SavedState) -> Step:
         """Go on from what `suspend` gave, in any process. Nothing runs again."""
-        self._source, self._state = (state.rewritten or code).encode(), state
+        self._line_starts, self._state = _line_starts(state.rewritten or code), state
         try:
             snapshot = await self._session.load_snapshot(state.dump, print_callback=self._print)
         except (MontyError, ValueError) as error:
@@ -88,6 +101,7 @@ class Execution:
     async def resume(self, outcomes: Mapping[int, Outcome]) -> Step:
         assert self._waiting is not None
         self._sleeping.difference_update(outcomes)
+        self._open_characters -= sum(self._open_calls.pop(call_id, 0) for call_id in outcomes)
         results: dict[int, ExternalSettledResult] = {
             call_id: {"exception": outcome.error} if outcome.error else {"return_value": outcome.value}
             for call_id, outcome in outcomes.items()
@@ -100,10 +114,19 @@ class Execution:
         return await self._advance(asyncio.sleep(0, self._waiting))
 
     async def suspend(self) -> SavedState:
-        """The waiting snippet, as bytes."""
-        return replace(self._state, dump=await self._session.dump())
+        """The waiting snippet, as bytes that are small enough to store."""
+        state = await self.save_variables()
+        if len(state.dump) > MAX_SNAPSHOT_BYTES:
+            raise SnippetError(
+                "MemoryError",
+                f"The run holds {len(state.dump) >> 20} MiB of data, and one that waits for approval may hold "
+                f"{MAX_SNAPSHOT_BYTES >> 20} MiB. Drop what it no longer needs before the write.",
+            )
+        return state
 
-    save_variables = suspend
+    async def save_variables(self) -> SavedState:
+        """These stay in memory, so only the snippet's memory limit bounds them."""
+        return replace(self._state, dump=await self._session.dump())
 
     def close(self) -> None:
         # A snapshot holds the print callback, and so this object, in a cycle that Python's collector cannot see.
@@ -122,7 +145,7 @@ class Execution:
                     self._waiting = snapshot
                     return Waiting(signals.others(pending), signals.deadline)
                 if isinstance(snapshot, MontyComplete):
-                    return Finished(to_result(snapshot.output))
+                    return Finished(await take_result(snapshot.output))
                 if isinstance(snapshot, AsyncNameLookupSnapshot):
                     next_snapshot = self._look_up(snapshot)
                 elif snapshot.is_os_function:
@@ -134,8 +157,17 @@ class Execution:
         except ArgumentError as error:
             raise SnippetError("ValueError", str(error), state_is_sound=True) from error
 
+    def _is_server(self, name: str) -> bool:
+        try:
+            return self._host.namespace(name) is not None
+        except SnippetError:
+            # The name could mean two servers. That is an error only if the snippet has not bound the name itself.
+            return True
+
     def _look_up(self, snapshot: AsyncNameLookupSnapshot) -> Awaitable[AsyncSnapshot]:
         name = snapshot.variable_name
+        if len(name) > MAX_NAME_CHARACTERS:
+            return snapshot.resume()
         if snapshot.object_id is not None:
             return snapshot.resume(value=_function_named(f"{snapshot.object_id}.{name}"))
         if name == "ToolError":
@@ -147,28 +179,46 @@ class Execution:
         self._state.namespaces[str(object_id)] = namespace
         return snapshot.resume(value=ClassInstance(Server(), id=object_id))
 
-    def _call(self, snapshot: AsyncFunctionSnapshot) -> Awaitable[AsyncSnapshot]:
+    async def _call(self, snapshot: AsyncFunctionSnapshot) -> AsyncSnapshot:
         function, receiver = snapshot.function_name, str(snapshot.object_id)
         if snapshot.object_id is None:
             receiver, _, function = function.rpartition(".")
+        function = clip(function, MAX_NAME_CHARACTERS)
         if receiver not in self._state.namespaces:
             if function == SIGNAL:
-                return self._signal(snapshot)
+                return await self._signal(snapshot)
             if function == "ToolError":
-                return snapshot.resume({"return_value": RuntimeError(*snapshot.args)})
-            return snapshot.resume({"exception": NameError(f"name '{function}' is not defined")})
+                return await self._make_tool_error(snapshot)
+            return await snapshot.resume({"exception": NameError(f"name '{function}' is not defined")})
+        args, kwargs, weight = await take_arguments(snapshot.args, snapshot.kwargs)
+        weight += _CALL_WEIGHT
+        if self._open_calls and self._open_characters + weight > MAX_OPEN_CHARACTERS:
+            error = ValueError(
+                f"The calls that are open at once may have {MAX_OPEN_CHARACTERS:,} characters of arguments in all. "
+                "Await some of them before making more."
+            )
+            return await snapshot.resume({"exception": error})
+        self._open_calls[snapshot.call_id] = weight
+        self._open_characters += weight
         position = snapshot.position
         line = None
         if position.filename == self._filename:
-            column = position.start - self._source.rfind(b"\n", 0, position.start) - 1
-            line = self._own_line(self._source.count(b"\n", 0, position.start) + 1, column)
+            number = bisect.bisect(self._line_starts, position.start)
+            line = self._own_line(number, position.start - self._line_starts[number - 1])
         namespace = self._state.namespaces[receiver]
         self._host.called(
-            HostCall(
-                snapshot.call_id, namespace, function, snapshot.args, snapshot.kwargs, line, snapshot.allow_eager_await
-            )
+            HostCall(snapshot.call_id, namespace, function, args, kwargs, line, snapshot.allow_eager_await)
         )
-        return snapshot.resume({"future": ...})
+        return await snapshot.resume({"future": ...})
+
+    async def _make_tool_error(self, snapshot: AsyncFunctionSnapshot) -> AsyncSnapshot:
+        given = snapshot.args
+        try:
+            # Monty writes the arguments out as text, so they must be within the limits of any value.
+            await take_result(given)
+        except ArgumentError as error:
+            return await snapshot.resume({"exception": ValueError(str(error))})
+        return await snapshot.resume({"return_value": RuntimeError(*given)})
 
     def _signal(self, snapshot: AsyncFunctionSnapshot) -> Awaitable[AsyncSnapshot]:
         try:
@@ -207,16 +257,19 @@ class Execution:
     def _explain(self, error: MontyError) -> SnippetError:
         if not isinstance(error, MontyRuntimeError | MontySyntaxError):
             return SnippetError("SandboxError", str(error))
-        kind, _, message = error.display("type-msg").partition(": ")
-        lines = [
-            self._own_line(frame.line, len((frame.source_line or "")[: frame.column - 1].encode()))
-            for frame in error.traceback()
-            if frame.filename == self._filename
-        ]
+        kind, _, message = clip(error.display("type-msg"), MAX_ERROR_CHARACTERS).partition(": ")
+        line = None
+        if frame := next((item for item in reversed(error.traceback()) if item.filename == self._filename), None):
+            line = self._own_line(frame.line, len((frame.source_line or "")[: frame.column - 1].encode()))
         if "errors" in self._state.facts and (own := re.fullmatch(r"(?s)<(\w+)> (.*)", message)):
             kind, message = own.groups()
         hit_limit = kind in ("MemoryError", "TimeoutError") and "limit exceeded" in message
-        return SnippetError(kind, message, lines[-1] if lines else None, state_is_sound=not hit_limit)
+        return SnippetError(clip(kind, MAX_NAME_CHARACTERS), message, line, state_is_sound=not hit_limit)
+
+
+def _line_starts(code: str) -> list[int]:
+    """The byte offset of each line, which is how Monty gives a position."""
+    return list(accumulate(map(len, code.encode().splitlines(keepends=True)), initial=0))
 
 
 def _function_named(name: str) -> Callable[[], None]:

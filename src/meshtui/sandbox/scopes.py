@@ -1,7 +1,7 @@
 """Which names a snippet binds, and which it takes from outside, by Python's rules of scope."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 ANY_NAME = "*"
@@ -10,6 +10,8 @@ ANY_NAME = "*"
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _NOT_EVALUATED = frozenset(("annotation", "returns", "ctx", "op", "ops"))
+_MAX_DOTS = 16
+"""No import has a longer dotted name. Following every chain to its end would take quadratic time."""
 
 
 @dataclass(eq=False)
@@ -23,7 +25,7 @@ class Scope:
 
 
 class Scopes:
-    """One walk over a tree, annotations aside."""
+    """The result of one walk over a tree. It leaves out annotations and constants, which bind and read nothing."""
 
     def __init__(self, tree: ast.Module) -> None:
         self.module = Scope(tree)
@@ -32,7 +34,9 @@ class Scopes:
         self.reads: dict[str, list[ast.Name]] = {}
         self.opened: dict[ast.AST, Scope] = {}
         """The scope of each function, class and comprehension."""
+        self.is_outline = False
         self._scope_of: dict[ast.AST, Scope] = {}
+        self._bodies: dict[ast.AST, frozenset[ast.AST]] = {}
         stack: list[tuple[ast.AST, Scope]] = [(tree, self.module)]
         while stack:
             node, scope = stack.pop()
@@ -42,6 +46,13 @@ class Scopes:
             children = list(self._children(node, scope))
             self.parents.update((child, node) for child, _ in children)
             stack += reversed(children)
+
+    @classmethod
+    def outline(cls, servers: Iterable[str]) -> "Scopes":
+        """Stands for a tree that is too large to keep. It tells only which servers the snippet names."""
+        scopes = cls(ast.Module([ast.Expr(ast.Name(name, ast.Load())) for name in servers], []))
+        scopes.is_outline = True
+        return scopes
 
     def owner(self, node: ast.Name) -> Scope | None:
         """The scope that binds this name, or None if the snippet does not."""
@@ -57,15 +68,23 @@ class Scopes:
 
     def imported(self, node: ast.AST, earlier: dict[str, str | None] | None = None) -> str | None:
         """The dotted name that `a.b.c` stands for, where `a` is an import and nothing else."""
-        attributes = []
-        while isinstance(node, ast.Attribute):
+        attributes: list[str] = []
+        while isinstance(node, ast.Attribute) and len(attributes) < _MAX_DOTS:
             attributes.append(node.attr)
             node = node.value
         if not isinstance(node, ast.Name):
             return None
         owner = self.owner(node)
-        root, *others = owner.bound[node.id] if owner else [(earlier or {}).get(node.id)]
-        return None if others or root is None else ".".join([root, *reversed(attributes)])
+        meanings = owner.bound[node.id] if owner else {(earlier or {}).get(node.id)}
+        root = next(iter(meanings)) if len(meanings) == 1 else None
+        return None if root is None else ".".join([root, *reversed(attributes)])
+
+    def is_in_body(self, node: ast.AST) -> bool:
+        """Whether this is a statement of its parent's first block, and not of an `else`, `except` or `finally`."""
+        parent = self.parents[node]
+        if parent not in self._bodies:
+            self._bodies[parent] = frozenset(getattr(parent, "body", ()))
+        return node in self._bodies[parent]
 
     def ancestors(self, node: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:
         """Each node that holds this one, innermost first, with its child on the way."""
@@ -87,7 +106,7 @@ class Scopes:
         for name, value in ast.iter_fields(node):
             if name not in _NOT_EVALUATED:
                 for child in value if isinstance(value, list) else (value,):
-                    if isinstance(child, ast.AST):
+                    if isinstance(child, ast.AST) and not isinstance(child, ast.Constant):
                         yield child, inner if name == "body" or isinstance(node, _COMPREHENSIONS) else scope
 
     def _bind(self, node: ast.AST, scope: Scope) -> None:

@@ -1,6 +1,5 @@
 """A type checker's opinion of a snippet, given its servers' stubs. Advice only: it can be wrong about working code."""
 
-import ast
 import asyncio
 import re
 import subprocess
@@ -11,13 +10,14 @@ from pathlib import Path
 
 from meshtui.runs.check.checker import Checker
 from meshtui.runs.check.finding import Finding, in_order
+from meshtui.runs.check.language import Mistake
 from meshtui.servers.pool import Servers
 
 TYPE_CHECK_SECONDS = 60
 
 _DIAGNOSTIC = re.compile(r"^snippet\.py:(\d+):(\d+): \w+\[([\w-]+)\] (.*)$", re.MULTILINE)
 _COVERED = ("invalid-syntax", "unresolved-reference", "unresolved-import")
-"""What the check itself judges, and by the sandbox's rules."""
+"""These diagnostics are dropped, because meshtui's own check finds the same mistakes by the sandbox's rules."""
 _ABOUT_KEYWORDS = ("missing-argument", "too-many-positional-arguments", "unknown-argument")
 
 
@@ -29,17 +29,17 @@ async def check_fully(checker: Checker, servers: Servers, stub_file: Callable[[s
     for server in checker.servers.keys() - live:
         connection, use = servers[server], checker.servers[server][0]
         message = f"Calls to {server} were not checked: {connection.error or f'it is {connection.state}.'}"
-        findings.append(checker.finding(use, "ServerError", message, advice=True))
+        findings.append(checker.finding(Mistake(use.place, "ServerError", message, is_advice=True)))
     findings += await checker.check_calls(live)
     if checker.scopes:
-        stubs = {ast.unparse(use.value): server for server in live for use in checker.servers[server]}
+        stubs = {use.server: server for server in live for use in checker.servers[server]}
         texts = {name: stub_file(server) for name, server in stubs.items()}
         taken = {finding.line for finding in findings}
-        tools = "|".join(use.attr for uses in checker.servers.values() for use in uses)
+        tools = {use.tool for uses in checker.servers.values() for use in uses}
         for finding in await asyncio.to_thread(_ask_ty, checker.code, texts, checker.indent):
             # The stubs know neither the camelCase spellings nor the call with one dict.
             is_spelling = finding.message.startswith("Module `_servers.") or (
-                finding.kind in _ABOUT_KEYWORDS and re.search(rf"`({tools})`", finding.message)
+                finding.kind in _ABOUT_KEYWORDS and not tools.isdisjoint(finding.message.split("`")[1::2])
             )
             if finding.line not in taken and finding.kind not in _COVERED and not is_spelling:
                 findings.append(finding)

@@ -2,26 +2,74 @@
 
 import ast
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
+from meshtui.offload import HelperError, in_process, in_thread
+from meshtui.sandbox import source
 from meshtui.sandbox.compat.rewrites.classes import ClassRewrites
 from meshtui.sandbox.compat.rewrites.expressions import ExpressionRewrites
 from meshtui.sandbox.compat.rewrites.statements import StatementRewrites
-from meshtui.sandbox.compat.rewrites.templates import expression, room, unparse
+from meshtui.sandbox.compat.rewrites.templates import OutOfRoomError, expression, room, unparse
 from meshtui.sandbox.scopes import Scopes
-from meshtui.sandbox.steps import SavedState
+from meshtui.sandbox.steps import SavedState, SnippetError
 
 MAX_TEMPLATE_CHARACTERS = 300_000
-"""Rewriting is the host's work, and no timeout can interrupt it. This allows about a thousand yields."""
+"""Rewriting is the host's work, which the snippet's memory limit does not cover. This is about 1,000 yields."""
 
 
-def rewrite(scopes: Scopes, state: SavedState, is_server: Callable[[str], bool]) -> str | None:
-    """The text to run, or None if the snippet needs no rewriting. Uses up the tree, and brings `state` up to date."""
+async def rewritten(code: str, scopes: Scopes, state: SavedState, servers: frozenset[str]) -> SavedState:
+    """`state` with the snippet's rewritten text, made on the loop, in a thread or in a process as its size demands.
+
+    A short snippet can grow fiftyfold. So the loop and the thread each give up once the text outgrows their limit.
+    """
+
+    def attempt(tree: Scopes | None, characters: int) -> Callable[[], SavedState | None]:
+        return partial(_attempt, code, tree, state, servers, min(characters, MAX_TEMPLATE_CHARACTERS))
+
+    done, tree = None, None if scopes.is_outline else scopes
+    if len(code) <= source.LOOP_CHARACTERS:
+        done, tree = attempt(tree, source.LOOP_CHARACTERS)(), None
+    if not done and len(code) <= source.THREAD_CHARACTERS:
+        done = await in_thread("snippets", attempt(tree, source.THREAD_CHARACTERS))
+    try:
+        done = done or await in_process(attempt(None, MAX_TEMPLATE_CHARACTERS))
+    except HelperError as error:
+        raise SnippetError("SandboxError", f"The snippet could not be rewritten: {error}. Shorten it.") from error
+    if not done:
+        raise SnippetError(
+            "NotImplementedError",
+            "The snippet has too much syntax that must be rewritten for the sandbox, such as yield and del. "
+            "Put what repeats in a loop or a function.",
+        )
+    return done
+
+
+def _attempt(
+    code: str, scopes: Scopes | None, state: SavedState, servers: frozenset[str], characters: int
+) -> SavedState | None:
+    state = replace(state, variables=dict(state.variables))
+    try:
+        state.rewritten = rewrite(scopes or Scopes(source.parse(code)), state, servers.__contains__, characters)
+    except OutOfRoomError:
+        return None
+    return state
+
+
+def rewrite(
+    scopes: Scopes, state: SavedState, is_server: Callable[[str], bool], characters: int = MAX_TEMPLATE_CHARACTERS
+) -> str | None:
+    """The text to run, or None if the snippet needs no rewriting. Changes the tree, and brings `state` up to date.
+
+    Raises:
+        OutOfRoomError: The rewrites would add more than `characters`.
+    """
     tree = scopes.module.node
     assert isinstance(tree, ast.Module)
     rewriter = _Rewriter(scopes, state, is_server)
     text, state.marks = None, []
-    room.set(MAX_TEMPLATE_CHARACTERS)
+    room.set(characters)
     try:
         rewriter.visit(tree)
         if rewriter.has_changed:

@@ -26,12 +26,13 @@ def why_unsupported(node: ast.AST, scopes: Scopes) -> str | None:
         base = node.bases[0] if len(node.bases) == 1 else None
         if isinstance(base, ast.Name) and base.id in _BUILTIN_BASES and not scopes.owner(base):
             return f"The sandbox cannot subclass {base.id}. Keep one in an attribute."
+        is_named_tuple = "typing.NamedTuple" in map(scopes.imported, node.bases)
         for item in node.body:
             if not isinstance(
                 item, ast.FunctionDef | ast.AsyncFunctionDef | ast.Assign | ast.AnnAssign | ast.Expr | ast.Pass
             ):
                 return "In the sandbox a class may hold only methods and variables."
-            if isinstance(item, ast.FunctionDef) and "typing.NamedTuple" in map(scopes.imported, node.bases):
+            if isinstance(item, ast.FunctionDef) and is_named_tuple:
                 return "In the sandbox a NamedTuple cannot have methods. Use a dataclass."
     if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Del):
         return "The sandbox cannot delete an attribute. Set it to None."
@@ -57,7 +58,7 @@ def _about_yield(node: ast.AST, scopes: Scopes) -> str | None:
     for parent, child in scopes.ancestors(node):
         if isinstance(parent, ast.FunctionDef | ast.AsyncFunctionDef):
             return None
-        is_body = isinstance(parent, _MAY_HOLD_YIELD) and child in parent.body
+        is_body = isinstance(parent, _MAY_HOLD_YIELD) and scopes.is_in_body(child)
         if not is_body and not isinstance(parent, ast.Expr | ast.If | ast.Module):
             return (
                 "The sandbox cannot yield inside match, except, finally, or the else of a loop or try. "

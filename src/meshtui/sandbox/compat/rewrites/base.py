@@ -55,6 +55,9 @@ class Rewrites:
                 item.lineno = getattr(item, "lineno", 0) or getattr(node, "lineno", 0)
         return result
 
+    def visit_Constant(self, node: ast.Constant) -> Any:
+        return node
+
     def descend(self, node: Any) -> Any:
         for name, value in ast.iter_fields(node):
             if isinstance(value, list):

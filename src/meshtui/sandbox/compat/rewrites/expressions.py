@@ -190,8 +190,12 @@ class ExpressionRewrites(Rewrites):
 
     @cached_property
     def _functions_with_servers(self) -> set[str]:
-        uses = [node for node in self.scopes.nodes if self.is_server(node)]
-        holders = [item for node in uses for item, _ in self.scopes.ancestors(node)]
+        holders: set[ast.AST] = set()
+        for use in filter(self.is_server, self.scopes.nodes):
+            for holder, _ in self.scopes.ancestors(use):
+                if holder in holders:
+                    break
+                holders.add(holder)
         return {item.name for item in holders if isinstance(item, ast.FunctionDef)}
 
     def _is_consumed(self, node: ast.GeneratorExp) -> bool:

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import Any
 
-from meshtui.sandbox.steps import SnippetError
-
 Hole = ast.AST | Sequence[ast.stmt] | str
 """A node, a block of statements, or a variable's name."""
 
 room: ContextVar[int] = ContextVar("room")
 """How many more characters of templates the snippet that is being rewritten may use."""
+
+
+class OutOfRoomError(Exception):
+    pass
 
 
 class _Filler(ast.NodeTransformer):
@@ -44,11 +46,7 @@ def expression(template: str, **holes: Hole) -> ast.expr:
 def _counted(template: str) -> str:
     room.set(room.get() - len(template))
     if room.get() < 0:
-        raise SnippetError(
-            "NotImplementedError",
-            "The snippet has too much syntax that must be rewritten for the sandbox, such as yield and del. "
-            "Put what repeats in a loop or a function.",
-        )
+        raise OutOfRoomError
     return template
 
 
