@@ -166,8 +166,6 @@ class Execution:
 
     def _look_up(self, snapshot: AsyncNameLookupSnapshot) -> Awaitable[AsyncSnapshot]:
         name = snapshot.variable_name
-        if len(name) > MAX_NAME_CHARACTERS:
-            return snapshot.resume()
         if snapshot.object_id is not None:
             return snapshot.resume(value=_function_named(f"{snapshot.object_id}.{name}"))
         if name == "ToolError":

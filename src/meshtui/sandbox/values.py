@@ -6,8 +6,9 @@ Parts are shared in the sandbox and written out here, so a small value there can
 import base64
 import datetime
 import math
+import operator
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import PurePath
@@ -27,6 +28,8 @@ _LOOP_ITEMS = 5_000
 _LOOP_CHARACTERS = 1_000_000
 _ITEM_WEIGHT = 16
 """An item takes memory of its own, however few characters it has."""
+_REMEMBERED_ITEMS = 1_000
+"""A part with this many items is walked once, however often it appears."""
 _SLICE = 2**20
 _CONTAINERS = (dict, list, tuple, set, frozenset)
 
@@ -51,11 +54,14 @@ class _ConvertedKwargs(dict[str, Any]):
 
 
 class _Converter:
-    def __init__(self, *, strict: bool, is_trial: bool = False) -> None:
+    def __init__(self, *, strict: bool, is_trial: bool = False, may_share: bool = False) -> None:
+        """`may_share` lets the result hold the given lists and dicts themselves, for values that no one else has."""
         from pydantic_monty import MontyClassProxy
 
         self._proxy = MontyClassProxy
         self._strict = strict
+        self._may_share = may_share
+        self._seen: dict[tuple[int, int], tuple[object, Json, int, int]] = {}
         self._max_items = min(_LOOP_ITEMS, MAX_ITEMS) if is_trial else MAX_ITEMS
         self._max_characters = min(_LOOP_CHARACTERS, MAX_CHARACTERS) if is_trial else MAX_CHARACTERS
         self._items = 0
@@ -84,13 +90,32 @@ class _Converter:
             return self.convert(attributes.get("_value_", attributes), depth + 1)
         if not isinstance(value, _CONTAINERS):
             return self._text(self._scalar(value, depth))
+        if seen := self._seen.get((id(value), depth)):
+            _, converted, items, characters = seen
+            self._enter(items, depth)
+            self._count(characters - items)
+            return converted
+        items, characters = self._items, self._characters
+        converted = self._container(value, depth)
+        if self._may_share and self._items - items >= _REMEMBERED_ITEMS:
+            # The value is kept too, so that no other can get its id.
+            self._seen[id(value), depth] = (value, converted, self._items - items, self._characters - characters)
+        return converted
+
+    def _container(self, value: Collection[Any], depth: int) -> Json:
+        """What is JSON already is shared, if that is allowed. Millions of copies would stall garbage collection."""
         if isinstance(value, set | frozenset):
             self._count_parts(value, depth)
             value = sorted(value, key=repr)
         self._enter(len(value), depth)
         if isinstance(value, dict):
-            return {self._key(key, depth): self.convert(item, depth + 1) for key, item in value.items()}
-        return [self.convert(item, depth + 1) for item in value]
+            fields = {self._key(key, depth): self.convert(item, depth + 1) for key, item in value.items()}
+            is_same = self._may_share and type(value) is dict and len(fields) == len(value)
+            return (
+                value if is_same and _are_same(fields, value) and _are_same(fields.values(), value.values()) else fields
+            )
+        items = [self.convert(item, depth + 1) for item in value]
+        return value if self._may_share and type(value) is list and _are_same(items, value) else items
 
     def _key(self, key: object, depth: int) -> str:
         if isinstance(key, str):
@@ -162,6 +187,10 @@ class _Converter:
         return what
 
 
+def _are_same(these: Iterable[object], those: Iterable[object]) -> bool:
+    return all(map(operator.is_, these, those))
+
+
 def _parts(value: object) -> list[object]:
     """The values that this one's `repr` may hold."""
     if isinstance(value, dict):
@@ -207,7 +236,7 @@ async def _take(values: Iterable[object], *, strict: bool) -> tuple[list[Json], 
     """Small values are converted at once. Larger ones start again in a thread."""
 
     def convert(*, is_trial: bool) -> tuple[list[Json], int]:
-        converter = _Converter(strict=strict, is_trial=is_trial)
+        converter = _Converter(strict=strict, is_trial=is_trial, may_share=True)
         return [converter.convert(value) for value in values], converter.weight
 
     try:

@@ -21,7 +21,8 @@ MAX_FINDINGS = 100
 
 _MAX_SUGGESTIONS = 10
 """Finding the closest name means comparing it with every other, so only the first few mistakes get a suggestion."""
-_MAX_SUGGESTED_LENGTH = 80
+_MAX_SUGGESTED_LENGTH = 40
+_MAX_CHOICES = 2_000
 _MAX_NAME_LENGTH = 1_000
 _ANY_FAILURE = "*"
 _FAILURES = frozenset(
@@ -271,6 +272,7 @@ class _Reader:
     def _suggest(self, name: str, choices: Iterable[str], *, among: str) -> str:
         key = f"{among}.{name}"
         if key not in self._suggestions and len(self._suggestions) < _MAX_SUGGESTIONS:
+            choices = islice(choices, _MAX_CHOICES)
             self._suggestions[key] = did_you_mean(name, choices) if len(name) <= _MAX_SUGGESTED_LENGTH else ""
         return self._suggestions.get(key, "")
 
