@@ -1,4 +1,4 @@
-"""A check ends whatever the schema and the value are. Without its guard, each slow case here runs for hours."""
+"""A check ends whatever the schema and the value are. Without its guard, a slow case here hangs."""
 
 import asyncio
 import threading
@@ -58,7 +58,8 @@ async def test_what_cannot_be_checked_in_time_is_left_to_the_server(part, value,
 
 
 def test_a_slow_pattern_hides_no_later_fault():
-    assert find_faults(tool_with({"pattern": SLOW}).input, {"a": TEXT, "z": "x"}) == ["z: 'x' is not of type 'integer'"]
+    schema = Schema({"items": {"type": "string", "pattern": SLOW}})
+    assert find_faults(schema, [TEXT, *["a"] * 20, 1]) == ["[21]: 1 is not of type 'string'"]
 
 
 @pytest.mark.parametrize(
@@ -93,6 +94,7 @@ def test_a_long_text_is_not_matched_where_the_loop_would_wait():
 
 async def test_a_small_call_stays_on_the_loop_and_a_slow_one_leaves_it(hops, monkeypatch):
     monkeypatch.setattr(validation, "THREAD_SECONDS", 0.02)
+    budget._engine()
     await verify_arguments(tool_with({"pattern": "^a"}), {"a": "a", "n": 1})
     assert hops == []
     threads, real = [], validation._errors
@@ -100,6 +102,13 @@ async def test_a_small_call_stays_on_the_loop_and_a_slow_one_leaves_it(hops, mon
     tool = tool_with({"pattern": SLOW})
     await asyncio.gather(*(verify_arguments(tool, {"a": TEXT}) for _ in range(5)))
     assert (len(hops), threads.count(threading.get_ident())) == (5, 1)
+
+
+async def test_the_engine_for_patterns_is_loaded_off_the_loop(hops):
+    budget._engine.cache_clear()
+    with pytest.raises(ArgumentError, match="does not match"):
+        await verify_arguments(tool_with({"pattern": "^first"}), {"a": "other"})
+    assert len(hops) == 1
 
 
 def test_a_message_reads_only_the_start_of_a_value():

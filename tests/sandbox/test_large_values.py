@@ -80,7 +80,8 @@ async def test_open_calls_share_one_limit_and_ended_ones_leave_it(mesh, project,
     calls = "mock.bump(tag='x' * 10_000) for _ in range(9)"
     error = (await mesh.run(f"import asyncio\nawait asyncio.gather(*[{calls}])")).error
     assert (error.line, "open at once" in error.message, project.writes) == (2, True, [])
-    assert (await mesh.run(f"len([await {calls}])")).result == 9
+    in_pairs = "import asyncio\nfor _ in range(5): await asyncio.gather(*[mock.echo(a='x' * 10_000) for _ in 'ab'])"
+    assert (await mesh.run(in_pairs)).error is None
 
 
 async def test_a_long_message_is_cut(mesh):

@@ -3,7 +3,8 @@
 import re
 import time
 from contextvars import ContextVar
-from typing import Any
+from functools import cache
+from typing import Any, Literal
 
 from meshtui.catalog.schema import Schema
 
@@ -25,6 +26,10 @@ _HIDES_STRUCTURE = re.compile(r"\(\?(?:#|[a-zA-Z]*x)|\[:\^?[a-z]+:\]")
 _compiled: dict[str, Any] = {}
 
 
+Where = Literal["trial", "loop", "thread"]
+"""A trial is on the event loop too, but a thread will take over if it runs short."""
+
+
 class OutOfTimeError(Exception):
     """The whole check must stop."""
 
@@ -34,13 +39,13 @@ class UndecidedError(Exception):
 
 
 class Budget:
-    def __init__(self, schema: Schema, seconds: float, *, holds_loop: bool) -> None:
+    def __init__(self, schema: Schema, seconds: float, where: Where) -> None:
         self.schema = schema
         self.doubts = 0
         """How many keywords could not be judged."""
         self.ran_short = False
         """Whether more time might have found more."""
-        self._holds_loop = holds_loop
+        self._where = where
         self._seconds = seconds
         self._started = time.thread_time()
         self._steps = 0
@@ -67,20 +72,23 @@ class Budget:
         """Raises UndecidedError if that cannot be found out in time, and `re.error` for a malformed pattern."""
         self.step(_MATCH_STEPS)
         compiled = _compiled.get(pattern) or self._compile(pattern)
-        if self._holds_loop:
+        if self._where != "thread":
             self.afford(len(text) * _OVERRUN_SECONDS)
         # One pattern gets only half of the time that is left, so that the other keywords are still checked.
         seconds = min(max((self._seconds - self.used) / 2, _MIN_MATCH_SECONDS), _MAX_MATCH_SECONDS)
         try:
-            return compiled.search(text, timeout=seconds, concurrent=not self._holds_loop) is not None
+            return compiled.search(text, timeout=seconds, concurrent=self._where == "thread") is not None
         except (TimeoutError, MemoryError):
             self.ran_short = True
             raise UndecidedError from None
 
     def _compile(self, pattern: str) -> Any:
+        if self._where == "trial" and not _engine.cache_info().currsize:
+            # Importing `regex` takes far longer than a trial may.
+            self.ran_short = True
+            raise UndecidedError
         before = time.thread_time()
-        import regex
-
+        regex = _engine()
         # The import happens once in a process, and is not this check's doing.
         self._started += time.thread_time() - before
         self.afford(len(pattern) * _COMPILE_SECONDS)
@@ -101,6 +109,13 @@ class Budget:
 
 current: ContextVar[Budget] = ContextVar("current")
 """The budget of the check that is running. `jsonschema` has no way to pass it to a keyword."""
+
+
+@cache
+def _engine() -> Any:
+    import regex
+
+    return regex
 
 
 def _unrolled_size(pattern: str) -> int:

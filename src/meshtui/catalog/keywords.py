@@ -18,6 +18,7 @@ from meshtui.values import Json, JsonObject, as_list, as_object, as_text
 Keyword = Callable[[Any, Json, Json, JsonObject], Iterator[Any]]
 
 _CONTAINERS = (list, dict)
+_TYPE_NAMES = {str: "string", int: "integer", float: "number", bool: "boolean", list: "array", dict: "object"}
 _QUOTED_CHARACTERS = 80
 _ITEM_SECONDS = 5e-7
 """About how long `jsonschema` takes for one item of a loop that never comes back to the budget."""
@@ -124,14 +125,23 @@ def _guarded(keyword: str, check: Keyword) -> Keyword:
         except _FLAWS:
             budget.doubts += 1
 
-    return run
+    def run_type(validator: Any, rule: Json, instance: Json, schema: JsonObject) -> Any:
+        """Nearly every part of a schema has a `type` that plainly fits, and that needs no budget."""
+        return () if _TYPE_NAMES.get(type(instance), "") == rule else run(validator, rule, instance, schema)
+
+    return run_type if keyword == "type" else run
 
 
 def _keep_closest_branch(error: Any) -> None:
     """The branch of a union that got furthest is most likely the one that was meant. The rest would fill memory."""
     if len(error.context) > 1:
         closest = max(error.context, key=lambda branch: (len(branch.path), branch.validator != "type"))
+        dropped = [branch for branch in error.context if branch is not closest]
         error.context = [closest]
+        # An error and its branches refer to each other, so they would otherwise wait for a full garbage collection.
+        for branch in dropped:
+            dropped += branch.context
+            branch.context = []
 
 
 def _pattern(validator: Any, rule: Json, instance: Json, schema: JsonObject) -> Iterator[Any]:

@@ -7,7 +7,7 @@ from itertools import islice, pairwise
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from meshtui.catalog.budget import Budget, OutOfTimeError, current
+from meshtui.catalog.budget import Budget, OutOfTimeError, Where, current
 from meshtui.catalog.schema import Schema
 from meshtui.catalog.tool import Tool
 from meshtui.errors import ArgumentError
@@ -51,12 +51,12 @@ async def verify_arguments(tool: Tool, arguments: JsonObject) -> None:
     # After one slow check the next goes straight to the thread, or a thousand gathered calls would each hold the loop.
     needs_thread = known.was_slow
     if not needs_thread:
-        errors, needs_thread = _errors(schema, arguments, _MAX_FAULTS, QUICK_SECONDS)
+        errors, needs_thread = _errors(schema, arguments, _MAX_FAULTS, QUICK_SECONDS, "trial")
     if needs_thread and not errors:
         with suppress(TimeoutError):
             async with asyncio.timeout(WAIT_SECONDS):
                 errors, _ = await in_thread(
-                    "schemas", lambda: _errors(schema, arguments, _MAX_FAULTS, THREAD_SECONDS, holds_loop=False)
+                    "schemas", lambda: _errors(schema, arguments, _MAX_FAULTS, THREAD_SECONDS, "thread")
                 )
     _refuse(tool, [_describe(error) for error in errors])
 
@@ -94,12 +94,10 @@ def _known_of(schema: Schema) -> _Known:
     return known
 
 
-def _errors(
-    schema: Schema, value: Json, limit: int, seconds: float, *, holds_loop: bool = True
-) -> tuple[list[Any], bool]:
+def _errors(schema: Schema, value: Json, limit: int, seconds: float, where: Where = "loop") -> tuple[list[Any], bool]:
     """The errors that were found in time, and whether more time might have found more."""
     known = _known_of(schema)
-    budget = Budget(schema, seconds, holds_loop=holds_loop)
+    budget = Budget(schema, seconds, where)
     errors: list[Any] = []
     token = current.set(budget)
     try:
