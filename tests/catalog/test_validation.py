@@ -1,12 +1,13 @@
 """A check ends whatever the schema and the value are. Without its guard, a slow case here hangs."""
 
 import asyncio
+import gc
 import threading
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from jsonschema import Draft202012Validator
+from jsonschema import Draft202012Validator, ValidationError
 
 from meshtui.catalog import budget, validation
 from meshtui.catalog.schema import Schema
@@ -55,6 +56,17 @@ async def test_what_cannot_be_checked_in_time_is_left_to_the_server(part, value,
     assert find_breach(tool.input, {"a": value}) is None
     with pytest.raises(ArgumentError, match="n: 'x' is not of type 'integer'"):
         await verify_arguments(tool, {"n": "x", "a": value})
+
+
+def test_the_failed_branches_of_nested_unions_are_freed_at_once():
+    gc.collect()
+    gc.disable()
+    try:
+        errors, _ = validation._errors(tool_with({"$ref": "#/$defs/d51"}).input, {"a": 1}, 1, 60)
+        alive = sum(type(item) is ValidationError for item in gc.get_objects())
+    finally:
+        gc.enable()
+    assert (len(errors), alive < 20) == (1, True)
 
 
 def test_a_slow_pattern_hides_no_later_fault():

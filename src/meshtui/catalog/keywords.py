@@ -137,11 +137,12 @@ def _keep_closest_branch(error: Any) -> None:
     if len(error.context) > 1:
         closest = max(error.context, key=lambda branch: (len(branch.path), branch.validator != "type"))
         dropped = [branch for branch in error.context if branch is not closest]
-        error.context = [closest]
+        # `args` holds a second list of all the branches.
+        error.context, error.args = [closest], (error.message,)
         # An error and its branches refer to each other, so they would otherwise wait for a full garbage collection.
         for branch in dropped:
             dropped += branch.context
-            branch.context = []
+            branch.context, branch.args = [], ()
 
 
 def _pattern(validator: Any, rule: Json, instance: Json, schema: JsonObject) -> Iterator[Any]:
