@@ -4,21 +4,26 @@ import difflib
 import re
 from collections.abc import Iterable
 
-# Control characters but tab and newline; invisible, bidirectional and tag characters; lone surrogates.
-_HIDDEN = re.compile(
-    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff"
-    "\ud800-\udfff\U000e0000-\U000e007f]"
-)
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]+")
+# Anything but ASCII, Latin letters, and the punctuation, arrows and box-drawing signs that the screens use themselves.
+_NEEDS_UNICODE_DATA = re.compile(r"[^\x00-\x7f\xa1-\xac\xae-\u02ff\u2010-\u2027\u2190-\u23ff\u2500-\u27ff]")
+_ASCII_BLANKS = re.compile(r"[ \t\r\n]+")
 
 
 def visible(text: str) -> str:
     """Spell out every character that could steer a terminal or hide from a reader."""
-    return _HIDDEN.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    if text.isascii() or not _NEEDS_UNICODE_DATA.search(text):
+        return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    # Imported here because loading Unicode's tables would slow every start.
+    from meshtui.invisible import spell_out
+
+    return spell_out(text)
 
 
 def one_line(text: str, limit: int = 200) -> str:
     """The start of `text` as one visible line."""
-    line = visible(" ".join(text[: limit * 4].split()))
+    # `str.split` would also turn separator controls and unusual spaces into plain spaces, and so hide them.
+    line = visible(_ASCII_BLANKS.sub(" ", text[: limit * 4]).strip(" "))
     return line if len(line) <= limit and len(text) <= limit * 4 else line[: limit - 1] + "…"
 
 
