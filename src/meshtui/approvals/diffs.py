@@ -1,7 +1,9 @@
 """What a proposal would change, where that can be told."""
 
-import difflib
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from meshtui.catalog.names import snake_case
 from meshtui.runs.file_arguments import content_in, path_in
@@ -9,8 +11,9 @@ from meshtui.trust.proposals import Proposal
 from meshtui.values import Json
 
 _OLD_AND_NEW = (("old", "new"), ("before", "after"), ("search", "replace"), ("find", "replace"))
-MAX_COMPARED_LINES = 5_000
-"""Of the part that differs. Comparing takes quadratic time, so a longer part is shown as replaced whole."""
+_EITHER_WORD = re.compile("|".join(word for pair in _OLD_AND_NEW for word in pair), re.IGNORECASE)
+MAX_DIFFS = 100
+_MAX_KEY_LENGTH = 200
 
 
 @dataclass(frozen=True)
@@ -19,15 +22,9 @@ class Diff:
     before: str
     after: str
 
-    def lines(self) -> list[str]:
-        """The hunks of a unified diff."""
-        before, after = self.before.split("\n"), self.after.split("\n")
-        if len(set(before) ^ set(after)) > MAX_COMPARED_LINES:
-            return ["@@ replaced whole @@", *(f"-{line}" for line in before), *(f"+{line}" for line in after)]
-        return list(difflib.unified_diff(before if self.before else [], after if self.after else [], lineterm=""))[2:]
-
 
 def diffs_of(proposal: Proposal) -> list[Diff]:
+    """The first `MAX_DIFFS` changes that the arguments describe."""
     request, arguments = proposal.request, proposal.arguments
     if proposal.is_note:
         return [Diff(f"Note on {request.name}", request.before or "", arguments["markdown"])]
@@ -38,19 +35,29 @@ def diffs_of(proposal: Proposal) -> list[Diff]:
         if content is not None:
             known = "" if request.bound_to_before else ", against what this run read"
             return [Diff(f"{path}{known}", request.before, content)]
-    return _paired(arguments, "")
+    return list(islice(_paired(arguments, ""), MAX_DIFFS))
 
 
-def _paired(value: Json, place: str) -> list[Diff]:
+def _may_be_paired(key: str) -> bool:
+    """A quick test that spares splitting every key of a large object into words."""
+    return len(key) <= _MAX_KEY_LENGTH and bool(_EITHER_WORD.search(key))
+
+
+def _paired(value: Json, place: str) -> Iterator[Diff]:
+    """A diff for each two texts whose keys differ only by a pair of words, as `oldText` and `newText` do."""
     if isinstance(value, list):
-        return [diff for index, item in enumerate(value) for diff in _paired(item, f"{place}[{index}]")]
-    if not isinstance(value, dict):
-        return []
-    texts = {tuple(snake_case(key).split("_")): key for key, item in value.items() if isinstance(item, str)}
-    found = []
-    for words, key in texts.items():
-        for old, new in _OLD_AND_NEW:
-            partner = texts.get(tuple(new if word == old else word for word in words))
-            if old in words and partner:
-                found.append(Diff(f"{place} {key} → {partner}".strip(), value[key], value[partner]))
-    return found + [diff for key, item in value.items() for diff in _paired(item, f"{place}.{key}".lstrip("."))]
+        for index, item in enumerate(value):
+            if item and isinstance(item, dict | list):
+                yield from _paired(item, f"{place}[{index}]")
+    elif isinstance(value, dict):
+        keys = (key for key, item in value.items() if isinstance(item, str) and _may_be_paired(key))
+        texts = {tuple(snake_case(key).split("_")): key for key in keys}
+        for words, key in texts.items():
+            for old, new in _OLD_AND_NEW:
+                if old in words and (partner := texts.get(tuple(new if word == old else word for word in words))):
+                    yield Diff(f"{place} {key} → {partner}".strip(), value[key], value[partner])
+        for key, item in value.items():
+            if item and isinstance(item, dict | list):
+                # A long key is left out and not cut, since a part of a secret would not be masked.
+                name = key if len(key) <= _MAX_KEY_LENGTH else "…"
+                yield from _paired(item, f"{place}.{name}".lstrip("."))

@@ -4,16 +4,18 @@ import re
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from textual.content import Content
 
-from meshtui.approvals.diffs import diffs_of
+from meshtui.approvals.diffs import Diff, diffs_of
 from meshtui.approvals.review import Decision
-from meshtui.text import count, one_line
+from meshtui.text import clip, count, one_line
 from meshtui.trust.proposals import Proposal, State
-from meshtui.tui.widgets.diff_lines import diff_lines, marked, remark, within_limits
-from meshtui.tui.widgets.sheet import Line
+from meshtui.tui.widgets.background import give_way
+from meshtui.tui.widgets.diff_lines import Limits, diff_lines, marked, remark, within_limits
 from meshtui.tui.widgets.time_format import age, span
+from meshtui.tui.widgets.wrapping import Line
 from meshtui.values import Json, JsonObject, compact
 from meshtui.workspace.masking import MASK, Masker
 
@@ -30,7 +32,9 @@ SIGNS: dict[State, tuple[str, str]] = {
     "withdrawn": ("-", "$text-muted"),
 }
 MAX_VALUES = 1_000
-MAX_DIFFS = 100
+TOTAL = Limits(characters=500_000, lines=12_000)
+"""How much is shown of all of a proposal's values and diffs together."""
+_MAX_LABEL = 1_000
 _LABEL_WIDTH = 20
 _PLAIN_KEY = re.compile(r"[A-Za-z_$][\w$-]*", re.ASCII)
 _TAKEOVER = "The agent has left. Once you decide, the rest of its snippet runs here, still as the agent."
@@ -62,6 +66,7 @@ def outcome_of(decisions: list[Decision]) -> str:
 
 
 def describe(proposal: Proposal, mask: Masker, *, agent_has_left: bool = False, with_reason: bool = True) -> list[Line]:
+    """Takes long for a large proposal, so call it through `Sheet.prepare`."""
     request = proposal.request
     lines = list(_standing(proposal, mask))
     if agent_has_left:
@@ -70,37 +75,38 @@ def describe(proposal: Proposal, mask: Masker, *, agent_has_left: bool = False, 
         lines.append(_warning(f"Held because {mask(request.held_because)}."))
     if (arguments := mask.value(proposal.arguments)) != proposal.arguments:
         lines.append(_warning(f"{MASK} masks a secret. The call carries its real value."))
-    if with_reason and request.reason.strip():
-        lines += _block("Why  ", one_line(mask(request.reason), len(request.reason) * 10), "italic")
+    if with_reason and (reason := one_line(mask(request.reason), len(request.reason) * 10)):
+        lines += _block("Why  ", reason, Limits(), "italic")
     lines += [Line()] if lines else []
-    diffs = [(diff, diff_lines(diff, mask)) for diff in diffs_of(proposal)[:MAX_DIFFS]]
+    leaves = iter(()) if proposal.is_note else _leaves(arguments, "")
+    values, changes = list(islice(leaves, MAX_VALUES)), diffs_of(proposal)
+    replaced = _replaced(proposal, mask) if proposal.edited is not None else []
+    limits = _fair_limits([*values, *replaced], changes)
+    diffs = [(diff, diff_lines(diff, mask, limits)) for diff in changes]
     in_full = {
         mask(text): _InDiff(side)
         for diff, shown in diffs
         if all(line.margin for line in shown)
         for side, text in (("old", diff.before), ("new", diff.after))
     }
-    leaves = [] if proposal.is_note else list(_leaves(arguments, ""))
-    values: list[tuple[str, Json]] = [
-        (label, in_full.get(value, value) if _is_text(value) else value) for label, value in leaves[:MAX_VALUES]
-    ]
+    values = [(label, in_full.get(value, value) if _is_text(value) else value) for label, value in values]
     short = [(label, value) for label, value in values if not _is_text(value)]
-    lines += _table(short) if leaves or proposal.is_note else [remark("No arguments.")]
+    lines += _table(short, limits) if values or proposal.is_note else [remark("No arguments.")]
     for diff, shown in diffs:
-        lines += [*_heading(mask(diff.title), lines), *shown]
+        lines += [*_heading(clip(mask(diff.title), _MAX_LABEL), lines), *shown]
     for label, value in values:
         if _is_text(value):
             lines += _heading(f"{label}, {count(value.count(chr(10)) + (value[-1] != chr(10)), 'line')}", lines)
-            lines += _block("│ ", value, every_line=True)
-    if len(leaves) > MAX_VALUES:
-        lines.append(_warning(f"{count(len(leaves) - MAX_VALUES, 'more value')} not shown."))
+            lines += _block("│ ", value, limits, every_line=True)
+    if left_out := sum(1 for _ in leaves):
+        lines.append(_warning(f"{count(left_out, 'more value')} not shown."))
     if proposal.edited is not None:
-        lines += [*_heading("Edited. The agent had asked for", lines), *_table(_replaced(proposal, mask))]
+        lines += [*_heading("Edited. The agent had asked for", lines), *_table(replaced, limits)]
     return lines
 
 
 def facts(proposal: Proposal) -> str:
-    """For the foot of the pane."""
+    """The id and the age or expiry, for the foot of the pane."""
     if proposal.state != "pending":
         return f"{proposal.id} · asked {age(proposal.created_at)} ago"
     return f"{proposal.id} · expires in {span(proposal.expires_at - time.time())}"
@@ -111,6 +117,32 @@ def badge(proposal: Proposal) -> Content:
     if request.secret or request.destructive:
         return Content.styled("secret" if request.secret else "destructive", "bold $text-error")
     return Content.styled("note" if proposal.is_note else "write", "$text-warning")
+
+
+def _fair_limits(values: list[tuple[str, Json]], diffs: list[Diff]) -> Limits:
+    """Limits for each value and diff that keep all of them within `TOTAL`. Only the longest are cut."""
+    texts = [value if isinstance(value, str) else _as_json(value) for _, value in values]
+    texts += [f"{diff.before}\n{diff.after}" for diff in diffs]
+    return Limits(
+        _fair_share([len(text) for text in texts], TOTAL.characters, Limits().characters),
+        _fair_share([text.count("\n") + 1 for text in texts], TOTAL.lines, Limits().lines),
+    )
+
+
+def _fair_share(sizes: list[int], total: int, most: int) -> int:
+    for place, size in enumerate(sorted(min(size, most) for size in sizes)):
+        if size > (share := total // (len(sizes) - place)):
+            return share
+        total -= size
+    return most
+
+
+def _as_json(value: Json) -> str:
+    """A long list is encoded in parts, because the encoder lets no other thread run until it returns."""
+    if not isinstance(value, list):
+        return compact(value)
+    parts = (compact(value[start : start + 10_000])[1:-1] for start in range(0, len(value), 10_000))
+    return f"[{','.join(parts)}]"
 
 
 def _standing(proposal: Proposal, mask: Masker) -> Iterator[Line]:
@@ -131,15 +163,19 @@ def _heading(text: str, earlier: list[Line]) -> list[Line]:
     return [*gap, Line(body=marked(one_line(text, len(text) * 10), "bold $text-primary"))]
 
 
-def _block(margin: str, text: str, style: str = "", *, every_line: bool = False) -> list[Line]:
-    shown, warning = within_limits(text.removesuffix("\n").split("\n"))
+def _block(margin: str, text: str, limits: Limits, style: str = "", *, every_line: bool = False) -> list[Line]:
+    shown, warning = within_limits(text.removesuffix("\n"), limits)
     first, later = (
         Content.styled(part, "$text-muted") for part in (margin, margin if every_line else " " * len(margin))
     )
-    return [Line(later if number else first, marked(line, style)) for number, line in enumerate(shown)] + warning
+    lines: list[Line] = []
+    for line in shown:
+        give_way()
+        lines.append(Line(later if lines else first, marked(line, style)))
+    return lines + warning
 
 
-def _table(values: list[tuple[str, Json]]) -> list[Line]:
+def _table(values: list[tuple[str, Json]], limits: Limits) -> list[Line]:
     width = max((len(label) for label, _ in values if len(label) <= _LABEL_WIDTH), default=0)
     lines: list[Line] = []
     for label, value in values:
@@ -151,8 +187,8 @@ def _table(values: list[tuple[str, Json]]) -> list[Line]:
         elif isinstance(value, str):
             text, style = f'"{value}"', "$syntax-string"
         else:
-            text, style = compact(value), "$syntax-number"
-        lines += _block(f"{label:<{width}}  ", text, style)
+            text, style = _as_json(value), "$syntax-number"
+        lines += _block(f"{label:<{width}}  ", text, limits, style)
     return lines
 
 
@@ -161,19 +197,21 @@ def _is_text(value: Json) -> bool:
 
 
 def _leaves(value: Json, label: str) -> Iterator[tuple[str, Json]]:
-    """Every value by its path. A short list of plain values stays together."""
+    """Every value with its path. A list that holds only numbers and one-line strings counts as one value."""
+    give_way()
     if isinstance(value, dict) and (value or not label):
         for key, item in value.items():
+            key = clip(key, _MAX_LABEL)
             name = key if _PLAIN_KEY.fullmatch(key) else ascii(key) if not key.isprintable() else compact(key)
             yield from _leaves(item, f"{label}.{name}" if label else name)
     elif isinstance(value, list) and (any(isinstance(item, dict | list) or _is_text(item) for item in value)):
         for index, item in enumerate(value):
             yield from _leaves(item, f"{label}[{index}]")
     else:
-        yield label, value
+        yield clip(label, _MAX_LABEL), value
 
 
 def _replaced(proposal: Proposal, mask: Masker) -> list[tuple[str, Json]]:
     asked = proposal.request.arguments
     changed: JsonObject = {key: item for key, item in asked.items() if proposal.arguments.get(key, ...) != item}
-    return list(_leaves(mask.value(changed), ""))[:MAX_VALUES]
+    return list(islice(_leaves(mask.value(changed), ""), MAX_VALUES))

@@ -1,22 +1,26 @@
 """The selected proposal, the snippet that made it, and what that run has done."""
 
+import asyncio
+
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
 
-from meshtui.runs.records import RunRecord
-from meshtui.text import count
+from meshtui.runs.records import CallRecord, RunRecord
+from meshtui.text import count, one_line, visible
 from meshtui.trust.proposals import Proposal
 from meshtui.tui.review.describing import badge, describe, facts, subject
 from meshtui.tui.tab import Pane
+from meshtui.tui.widgets.background import give_way
 from meshtui.tui.widgets.diff_lines import remark
 from meshtui.tui.widgets.highlighting import highlight
 from meshtui.tui.widgets.sheet import Line, Sheet
 from meshtui.tui.widgets.text_view import excerpt
 from meshtui.values import pretty
+from meshtui.workspace.masking import Masker
 
 SNIPPET_LINES = 400
-"""Shown on each side of the held line."""
+"""This many lines are shown on each side of the held line."""
 _EMPTY = (
     "When an agent asks for a write, it waits here with its reason, its arguments and its code, until you decide.",
     "",
@@ -58,10 +62,12 @@ class ProposalPane(SheetPane):
         verb = "asks" if proposal.state == "pending" else "asked"
         title = self.line(f"{self.line(proposal.agent, limit=20).plain} {verb} for {subject(proposal)}")
         self.border_title = title
-        lines = describe(proposal, self.mesh.mask, agent_has_left=agent_has_left)
-        if siblings > 1:
-            lines += [Line(), remark(f"One of {siblings} writes that this run waits for. t shows them together.")]
-        self.sheet.show(lines, keep_place=same and not agent_has_left and proposal.state == "pending")
+        mask, together = self.mesh.mask, f"One of {siblings} writes that this run waits for. t shows them together."
+        ending = [Line(), remark(together)] if siblings > 1 else []
+        self.sheet.prepare(
+            lambda: describe(proposal, mask, agent_has_left=agent_has_left) + ending,
+            keep_place=same and not agent_has_left and proposal.state == "pending",
+        )
 
     def on_sheet_moved(self) -> None:
         if self.proposal:
@@ -70,12 +76,22 @@ class ProposalPane(SheetPane):
             self.border_subtitle = Content.assemble(badge(self.proposal), " · ", rest)
 
     def action_copy(self) -> None:
-        if self.proposal:
-            self.workbench.copy(pretty(self.mesh.mask.value(self.proposal.arguments)))
+        async def copy(proposal: Proposal) -> None:
+            self.workbench.copy(await self._as_json(proposal))
+
+        if proposal := self.proposal:
+            self.attempt(lambda: copy(proposal))
 
     def action_save(self) -> None:
-        if self.proposal:
-            self.workbench.save(pretty(self.mesh.mask.value(self.proposal.arguments)), f"{self.proposal.id}.json")
+        async def save(proposal: Proposal) -> None:
+            self.workbench.save(await self._as_json(proposal), f"{proposal.id}.json")
+
+        if proposal := self.proposal:
+            self.attempt(lambda: save(proposal))
+
+    async def _as_json(self, proposal: Proposal) -> str:
+        mask = self.mesh.mask
+        return await asyncio.to_thread(lambda: pretty(mask.value(proposal.arguments)))
 
 
 class SnippetPane(SheetPane):
@@ -83,39 +99,55 @@ class SnippetPane(SheetPane):
     HELP = "The agent's code. ▶ marks the line that asked for this call; the lines after it run once you decide."
 
     def show(self, code: str, held: int | None) -> None:
-        texts = code.rstrip().split("\n")
+        texts = code.rstrip(" \t\r\n").split("\n")
         first = max((held or 1) - 1 - SNIPPET_LINES, 0)
         shown, cut = excerpt(self.mesh.mask("\n".join(texts[first : first + 2 * SNIPPET_LINES])))
         width = len(str(len(texts)))
-        lines = [
-            Line(Content.styled(f"▶{number:>{width}} ", "bold $text-warning"), body, "on $warning 12%")
-            if number == held
-            else Line(Content.styled(f" {number:>{width}} ", "$text-muted"), body)
-            for number, body in enumerate(highlight(self.literal(shown).plain, "python").split("\n"), first + 1)
-        ]
-        self.sheet.show(lines, centre=None if held is None else held - 1 - first)
-        self.set_title(self.TITLE, "shown in part; o opens all of it" if cut or len(lines) < len(texts) else "")
+
+        def make() -> list[Line]:
+            return [
+                Line(Content.styled(f"▶{number:>{width}} ", "bold $text-warning"), body, "on $warning 12%")
+                if number == held
+                else Line(Content.styled(f" {number:>{width}} ", "$text-muted"), body)
+                for number, body in enumerate(highlight(visible(shown).expandtabs(4), "python").split("\n"), first + 1)
+            ]
+
+        self.sheet.prepare(make, centre=None if held is None else held - 1 - first)
+        is_partial = cut or shown.count("\n") + 1 < len(texts)
+        self.set_title(self.TITLE, "shown in part; o opens all of it" if is_partial else "")
 
 
 class DonePane(SheetPane):
     TITLE = "Done so far"
     HELP = "The calls that this run has made, with the start of each result, and what it has printed. W marks a write."
 
+    _run_id = ""
+
     def show(self, record: RunRecord) -> None:
         made = [call for call in record.calls if call.state not in ("held", "not sent", "refused")]
-        lines = []
-        for call in made:
-            sign = ("✓", "$text-success") if call.state == "ok" else (call.state, "$text-error")
-            access = ("W ", "bold $text-warning") if call.is_write else ("R ", "$text-muted")
-            name, arguments = self.line(f"{call.server}.{call.tool}"), self.line(call.arguments, "$text-muted", 100)
-            lines.append(Line(Content.assemble(access), Content.assemble(name, " ", arguments, " ", sign)))
-            lines.append(Line(Content.styled("  → ", "$text-muted"), self.line(call.result, "$text-muted", 70)))
-        if record.output:
-            printed = record.output.rstrip().split("\n")[-20:]
-            lines += [remark("Printed last:"), *(Line(Content("  "), self.line(text)) for text in printed)]
-        self.sheet.show(lines or [remark("No call has been made yet.")], keep_place=True)
+        mask, output = self.mesh.mask, record.output
+        self.sheet.prepare(lambda: _done_lines(made, output, mask), keep_place=record.id == self._run_id)
+        self._run_id = record.id
         writes = len(record.writes)
         reads = sum(not call.is_write for call in made) + record.call_count - len(record.calls)
         heading = "Done so far" if record.ended_at is None else f"Run {record.status}"
         done = Content.styled(count(writes, "write"), "bold $text-warning" if writes else "")
         self.set_title(Content.assemble(f"{heading}: {count(max(reads, 0), 'read')}, ", done))
+
+
+def _done_lines(calls: list[CallRecord], output: str, mask: Masker) -> list[Line]:
+    def brief(text: str, limit: int = 200, style: str = "") -> Content:
+        return Content.styled(one_line(mask(text), limit), style)
+
+    lines = []
+    for call in calls:
+        give_way()
+        sign = ("✓", "$text-success") if call.state == "ok" else (call.state, "$text-error")
+        access = ("W ", "bold $text-warning") if call.is_write else ("R ", "$text-muted")
+        name, arguments = brief(f"{call.server}.{call.tool}"), brief(call.arguments, 100, "$text-muted")
+        lines.append(Line(Content.assemble(access), Content.assemble(name, " ", arguments, " ", sign)))
+        lines.append(Line(Content.styled("  → ", "$text-muted"), brief(call.result, 70, "$text-muted")))
+    if output:
+        printed = output.rstrip().rsplit("\n", 20)[-20:]
+        lines += [remark("Printed last:"), *(Line(Content("  "), brief(text)) for text in printed)]
+    return lines or [remark("No call has been made yet.")]

@@ -1,6 +1,7 @@
 """The queue, and the history of decisions."""
 
 from contextlib import suppress
+from itertools import islice
 from pathlib import PurePath
 
 from textual.content import Content
@@ -14,6 +15,8 @@ from meshtui.tui.widgets.rows import ListPane, spread
 from meshtui.tui.widgets.time_format import age
 
 DECIDED_SHOWN = 200
+_HINT_ARGUMENTS = 20
+_HINT_CHARACTERS = 4_000
 
 
 class ProposalList(ListPane[Proposal]):
@@ -41,7 +44,7 @@ class Waiting(ProposalList):
     def __init__(self) -> None:
         super().__init__()
         self.deciding: set[str] = set()
-        """Those that the person has decided here, and so expects to go."""
+        """The ids of proposals that the person has decided here. These leave the list even while selected."""
         self.pending: dict[str, Proposal] = {}
 
     def reload(self) -> None:
@@ -56,7 +59,7 @@ class Waiting(ProposalList):
         self.set_title(f"Waiting {len(self.pending)}" if self.pending else "Waiting")
 
     def together(self, proposal: Proposal) -> list[Proposal]:
-        """All that wait in the same run."""
+        """The waiting proposals of the same run, including this one."""
         return [item for item in self.pending.values() if item.run_id and item.run_id == proposal.run_id]
 
 
@@ -77,9 +80,14 @@ class Decided(ProposalList):
 
 
 def _hint(proposal: Proposal) -> str:
-    """Something that tells calls of one tool apart."""
+    """A short argument that tells calls of one tool apart. It is found at every draw, so long ones are skipped."""
     if proposal.is_note:
         return "note"
-    plain = (str(value) for value in proposal.arguments.values() if isinstance(value, str | int))
-    # The end of a path is the part that differs.
-    return PurePath(path_in(proposal.arguments) or "").name or next((text for text in plain if text[:1] != "/"), "")
+    short = {
+        key: value
+        for key, value in islice(proposal.arguments.items(), _HINT_ARGUMENTS)
+        if isinstance(value, str | int) and len(key) + len(str(value)) <= _HINT_CHARACTERS
+    }
+    plain = (str(value) for value in short.values())
+    # Paths often share their start, so only the file's name is shown.
+    return PurePath(path_in(short) or "").name or next((text for text in plain if text[:1] != "/"), "")

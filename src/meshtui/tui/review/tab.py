@@ -1,7 +1,7 @@
 """The Review tab: a person decides the writes that agents ask for."""
 
-import time
-from collections.abc import Awaitable, Callable
+import asyncio
+from collections.abc import Awaitable, Callable, Hashable
 from contextlib import suppress
 
 from textual.app import ComposeResult
@@ -18,16 +18,17 @@ from meshtui.tui.connected import stylesheet
 from meshtui.tui.requests import OpenCode
 from meshtui.tui.review.describing import outcome_of, subject
 from meshtui.tui.review.details import DonePane, ProposalPane, SnippetPane
-from meshtui.tui.review.dialogs import DecideTogether, EditArguments
+from meshtui.tui.review.dialogs import DecideTogether, EditableArguments, EditArguments
 from meshtui.tui.review.lists import Decided, ProposalList, Waiting
+from meshtui.tui.review.sight import Sight
 from meshtui.tui.tab import Tab
 from meshtui.tui.widgets.dialogs import Confirm, Prompt
 from meshtui.tui.widgets.rows import Rows
 
 CHOSEN_SECONDS = 0.15
-"""How long a proposal that the person moved to must have been drawn before a key decides it."""
+"""How long a proposal that the person moved to must have been in view before a key decides it."""
 ARRIVED_SECONDS = 0.7
-"""The same for one that came by itself. Longer than a keyboard waits before it repeats a held key."""
+"""The wait for a proposal that appeared by itself. It is longer than the delay before a held key repeats."""
 _DECISIONS = ("approve", "edit", "reject", "always_allow", "together")
 
 
@@ -52,11 +53,9 @@ class ReviewTab(Tab):
         self.waiting, self.decided = Waiting(), Decided()
         self.detail, self.snippet, self.done = ProposalPane(), SnippetPane(), DonePane()
         self._source: ProposalList = self.waiting
-        self._shown: object = ()
+        self._shown: Hashable = ()
         self._record: RunRecord | None = None
         self._is_asking = False
-        self._patience = ARRIVED_SECONDS
-        self._armed_at: float | None = None
 
     def compose(self) -> ComposeResult:
         # In this order, Tab leads from the queue to its proposal without passing through the history.
@@ -65,16 +64,17 @@ class ReviewTab(Tab):
         yield self.decided
 
     def on_mount(self) -> None:
+        self.sight = Sight(self.detail.sheet, self._in_view, lambda: self.sight.stop())
         self.refresh_on(self._follow_queue, ProposalsChanged, StoreChanged, every=0.01)
         self.refresh_on(self._follow_history, ProposalsChanged, StoreChanged, RunChanged, every=0.25)
         self.set_interval(1, self._tick)
 
     def enter(self) -> None:
         if not self.region.area:
-            # The notices that led here would cover the proposal.
+            # The notices that announced the proposal would now cover it.
             self.app.clear_notifications()
             self._shown, self._source = (), self.waiting
-            # What was decided while the tab was hidden need not stay.
+            # A proposal that was decided while the tab was hidden leaves the list, even if it was selected.
             self.waiting.deciding |= {item.id for item in self.waiting.rows.items}
             self.waiting.reload()
             self.decided.reload()
@@ -84,8 +84,8 @@ class ReviewTab(Tab):
 
     @property
     def is_armed(self) -> bool:
-        """Whether the proposal has been on the screen for long enough to be decided."""
-        return self._armed_at is not None and time.monotonic() >= self._armed_at and bool(self.detail.region.area)
+        """Whether the proposal is in view, and has been for long enough to be decided."""
+        return self._shown in self.sight.seen and self.sight.is_uncovered
 
     def on_rows_moved(self, event: Rows.Moved) -> None:
         self._source = self.decided if event.rows is self.decided.rows and event.rows.items else self.waiting
@@ -112,7 +112,7 @@ class ReviewTab(Tab):
         return action != "always_allow" or self.mesh.proposals.can_always_allow(proposal)
 
     def action_approve(self) -> None:
-        if proposal := self._seen():
+        if proposal := self._decidable():
             self._decide([proposal], lambda: self.mesh.proposals.approve_together([proposal.id]))
 
     def action_edit(self) -> None:
@@ -122,7 +122,8 @@ class ReviewTab(Tab):
                 dialog.drop_drafts()
                 return [decision]
 
-            dialog = EditArguments(proposal, self.mesh.mask)
+            editable = await asyncio.to_thread(EditableArguments, proposal, self.mesh.mask)
+            dialog = EditArguments(proposal, editable, self.mesh.mask)
             arguments = await self.app.push_screen_wait(dialog)
             if arguments is not None:
                 self._decide([proposal], approve)
@@ -149,7 +150,9 @@ class ReviewTab(Tab):
     def action_together(self) -> None:
         async def decide(proposal: Proposal) -> None:
             proposals = self.waiting.together(proposal)
-            dialog = DecideTogether(proposals, self.mesh.mask, agent_has_left=self.detail.agent_has_left)
+            dialog = DecideTogether(
+                proposals, self.mesh.mask, agent_has_left=self.detail.agent_has_left, patience=CHOSEN_SECONDS
+            )
             answer = await self.app.push_screen_wait(dialog)
             if answer == "approve":
                 self._decide(proposals, lambda: self.mesh.proposals.approve_together([item.id for item in proposals]))
@@ -174,19 +177,18 @@ class ReviewTab(Tab):
                 proposals, lambda: self.mesh.proposals.reject_together([item.id for item in proposals], reason)
             )
 
-    def _seen(self) -> Proposal | None:
+    def _decidable(self) -> Proposal | None:
         """The proposal that a key may decide. A key that comes too early starts the wait again."""
         if self._is_asking:
-            # A letter of a reason, typed before its dialog has opened.
+            # This key was meant for the dialog that is about to open, perhaps as a letter of a reason.
             return None
         self._display()
-        if not self.detail.region.area:
+        if self.screen.maximized not in (None, self.detail):
             self.screen.minimize()
-            self._disarm(ARRIVED_SECONDS)
+            self.sight.start(ARRIVED_SECONDS)
         if self.is_armed:
             return self.detail.proposal
-        if self._armed_at is not None:
-            self._armed_at = time.monotonic() + self._patience
+        self.sight.interrupt()
         self.app.clear_notifications()
         self.app.notify("Nothing was decided: this proposal has only just appeared.", timeout=1.5)
         return None
@@ -198,7 +200,7 @@ class ReviewTab(Tab):
             finally:
                 self._is_asking = False
 
-        if proposal := self._seen():
+        if proposal := self._decidable():
             self._is_asking = True
             self.attempt(lambda: ask(proposal))
 
@@ -214,7 +216,7 @@ class ReviewTab(Tab):
             self.app.notify(outcome_of(decisions), severity=severity, timeout=2 if brief else 5 if went_well else 12)  # type: ignore[arg-type]
 
         self.waiting.deciding |= {item.id for item in proposals}
-        self._armed_at = time.monotonic() + ARRIVED_SECONDS
+        self.sight.start(ARRIVED_SECONDS)
         self.attempt(carry_out)
 
     def _is_pending(self, proposal: Proposal) -> bool:
@@ -232,8 +234,12 @@ class ReviewTab(Tab):
             self._show_run(is_new=False)
 
     def _tick(self) -> None:
-        """Ages grow, and an agent leaves, without any event."""
-        if self.display:
+        """No event tells that a proposal has aged or that its agent has left, so both are checked each second."""
+        if not self.display:
+            # `enter` shows the proposal anew, which starts the watch again.
+            self._shown = ()
+            self.sight.stop()
+        else:
             self._display()
             self.waiting.rows.refresh()
             self.decided.rows.refresh()
@@ -248,16 +254,11 @@ class ReviewTab(Tab):
         self._shown = shown
         self.detail.show(proposal, agent_has_left=left, siblings=siblings)
         self._show_run(is_new=True)
-        self._disarm(CHOSEN_SECONDS if was_chosen else ARRIVED_SECONDS)
+        self.sight.start(CHOSEN_SECONDS if was_chosen else ARRIVED_SECONDS)
         self.refresh_bindings()
 
-    def _disarm(self, patience: float) -> None:
-        def arm(shown: object) -> None:
-            if shown is self._shown:
-                self._armed_at = time.monotonic() + patience
-
-        self._armed_at, self._patience = None, patience
-        self.call_after_refresh(arm, self._shown)
+    def _in_view(self) -> list[Hashable]:
+        return [self._shown] if self.detail.sheet.lines_in_view else []
 
     def _show_run(self, *, is_new: bool) -> None:
         proposal, self._record = self.detail.proposal, None

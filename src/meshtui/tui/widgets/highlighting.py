@@ -23,7 +23,7 @@ MAX_HIGHLIGHTED_CHARACTERS = 30_000
 
 
 def highlight(text: str, language: str | None) -> Content:
-    """`text` must already be safe to show. A long text is left plain."""
+    """`text` must already be safe to show. A long text is left plain, because colouring it would be slow."""
     if not language or len(text) > MAX_HIGHLIGHTED_CHARACTERS:
         return Content(text)
     from pygments.lexers import get_lexer_by_name

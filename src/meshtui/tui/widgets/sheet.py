@@ -1,9 +1,13 @@
-"""Long read-only text with a margin. Wrapped lines stay right of it, so no text can pass for a label or a sign."""
+"""Long read-only text with a margin. It draws only the rows in view, and prepares long text off the loop."""
 
-from collections.abc import Sequence
+import asyncio
+import bisect
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from textual.binding import Binding
+from textual.cache import LRUCache
 from textual.content import Content
 from textual.geometry import Size
 from textual.message import Message
@@ -12,15 +16,23 @@ from textual.strip import Strip
 from textual.visual import Visual
 
 from meshtui.tui.connected import Connected
+from meshtui.tui.widgets.background import Job, give_way
+from meshtui.tui.widgets.wrapping import Line, wrap
+
+__all__ = ["Line", "Sheet"]
+
+_CACHED_ROWS = 500
+_SHORT_LINES = 300
+_SHORT_CHARACTERS = 10_000
+_PREPARING = Line(body=Content.styled("◌ Preparing…", "italic $text-muted"))
 
 
-class Line(NamedTuple):
-    """Both parts must be safe to show, and hold no newline."""
-
-    margin: Content = Content("")
-    body: Content = Content("")
-    style: str = ""
-    """Lies under the whole width."""
+class _Layout(NamedTuple):
+    lines: Sequence[Line] = ()
+    rows: Sequence[Line] = ()
+    starts: Sequence[int] = ()
+    """The first row of each line."""
+    width: int = 0
 
 
 class Sheet(Connected, ScrollView, can_focus=True):
@@ -28,68 +40,152 @@ class Sheet(Connected, ScrollView, can_focus=True):
     BINDINGS = [Binding("k", "scroll_up", show=False), Binding("j", "scroll_down", show=False)]
 
     class Moved(Message):
-        """Another part of it is in view."""
+        """Another part of the text is in view."""
 
     def __init__(self) -> None:
         super().__init__()
         self.lines: Sequence[Line] = ()
         self.drawn: set[int] = set()
-        """Which of the lines have been on the screen."""
-        self._wrapped: list[tuple[int, Line]] = []
-        self._width = 0
+        """The indexes of the lines that have been drawn, even if that was behind a dialog."""
+        self._laid_out = _Layout()
+        self._strips: LRUCache[Hashable, Strip] = LRUCache(_CACHED_ROWS)
         self._centre: int | None = None
+        self._thread = ThreadPoolExecutor(1, "sheet")
+        self._job: Job[_Layout] | None = None
+        self._postponed: Callable[[], Iterable[Line]] | None = None
+
+    @property
+    def is_preparing(self) -> bool:
+        return bool(self._job or self._postponed)
 
     @property
     def rows_below(self) -> int:
-        return max(len(self._wrapped) - self.scroll_offset.y - self.size.height, 0)
+        return max(len(self._laid_out.rows) - self.scroll_offset.y - self.size.height, 0)
+
+    @property
+    def lines_in_view(self) -> set[int]:
+        """The indexes of the lines that have been drawn and are within the present scroll position."""
+        top = self.scroll_offset.y
+        return {self._line_at(row) for row in range(top, top + self.size.height)} & self.drawn
 
     def show(self, lines: Sequence[Line], *, centre: int | None = None, keep_place: bool = False) -> None:
-        """`centre` is the index of a line to bring into view."""
-        self.lines, self._centre = lines, centre
-        self.drawn = set()
-        if not keep_place:
-            self.scroll_to(y=0, animate=False, immediate=True, force=True)
+        """`centre` is the index of a line to bring into view. `keep_place` is for a new version of the same text."""
+        self._reset(centre, keep_place)
+        self.lines = lines
         self._wrap()
 
+    def prepare(
+        self, make: Callable[[], Iterable[Line]], *, centre: int | None = None, keep_place: bool = False
+    ) -> None:
+        """Like `show`, for lines that may take long to make. `make` runs in a thread, so it must touch no widget."""
+        self._reset(centre, keep_place)
+        self._lay_out_in_thread(make)
+
     def reveal(self, index: int, *, above: int = 0) -> None:
-        row = next((row for row, (source, _) in enumerate(self._wrapped) if source >= index), 0)
+        row = self._laid_out.starts[index] if 0 <= index < len(self._laid_out.starts) else 0
         self.scroll_to(y=max(row - above, 0), animate=False, immediate=True, force=True)
 
+    def on_mount(self) -> None:
+        self.app.theme_changed_signal.subscribe(self, lambda _: self._forget_strips())
+
     def on_resize(self) -> None:
-        if self._width != self.size.width:
-            self._wrap()
-        else:
+        if self._postponed:
+            self._lay_out_in_thread(self._postponed)
+        elif not self.is_preparing:
             self._settle()
+
+    def on_unmount(self) -> None:
+        self._stop_preparing()
+        self._thread.shutdown(wait=False)
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
         self.post_message(self.Moved())
 
     def render_line(self, y: int) -> Strip:
-        width, row = self.size.width, y + self.scroll_offset.y
-        content = Content("")
-        if row < len(self._wrapped):
-            index, line = self._wrapped[row]
-            self.drawn.add(index)
-            content = Content.assemble(" ", line.margin, line.body).truncate(width, pad=True).stylize_before(line.style)
+        width, row, rows = self.size.width, y + self.scroll_offset.y, self._laid_out.rows
+        if row >= len(rows):
+            is_notice = self.is_preparing and not row
+            return self._strip(_PREPARING, width) if is_notice else Strip.blank(width, self.rich_style)
+        self.drawn.add(self._line_at(row))
+        # Textual asks for every row again whenever the focus moves, and styling them is most of the time of a key.
+        key = (row, width, self.visual_style, self.text_selection)
+        if (strip := self._strips.get(key)) is None:
+            strip = self._strips[key] = self._strip(rows[row], width)
+        return strip
+
+    def _strip(self, line: Line, width: int) -> Strip:
+        content = Content.assemble(" ", line.margin, line.body).truncate(width, pad=True).stylize_before(line.style)
         return Visual.to_strips(self, content, max(width, 1), 1, self.visual_style, pad=True)[0]
 
-    def _wrap(self) -> None:
-        self._width, self._wrapped = self.size.width, []
-        for index, line in enumerate(self.lines if self._width else ()):
-            indent = line.margin.cell_length
-            room = max(self._width - indent - 2, 4)
-            if line.body.cell_length <= room:
-                self._wrapped.append((index, line))
-                continue
-            first, *rest = line.body.wrap(room)
-            self._wrapped.append((index, line._replace(body=first)))
-            self._wrapped += [(index, Line(Content(" " * indent), part, line.style)) for part in rest]
-        self.virtual_size = Size(0, len(self._wrapped))
+    def _forget_strips(self) -> None:
+        self._strips.clear()
         self.refresh()
+
+    def _line_at(self, row: int) -> int:
+        return bisect.bisect_right(self._laid_out.starts, row) - 1
+
+    def _reset(self, centre: int | None, keep_place: bool) -> None:
+        self._stop_preparing()
+        self._centre, self.drawn = centre, set()
+        if not keep_place:
+            self.lines, self._laid_out = (), _Layout()
+            self.scroll_to(y=0, animate=False, immediate=True, force=True)
+
+    def _stop_preparing(self) -> None:
+        if self._job:
+            self._job.cancel()
+        self._job = self._postponed = None
+
+    def _wrap(self) -> None:
+        lines = self.lines
+        if len(lines) <= _SHORT_LINES and sum(len(line.body) for line in lines) <= _SHORT_CHARACTERS:
+            self._adopt(_lay_out(lambda: lines, self.size.width))
+        else:
+            self._lay_out_in_thread(lambda: lines)
+
+    def _lay_out_in_thread(self, make: Callable[[], Iterable[Line]]) -> None:
+        async def finish(job: Job[_Layout]) -> None:
+            layout = await asyncio.wrap_future(job.future)
+            if layout and not job.is_cancelled:
+                self._adopt(layout)
+
+        if width := self.size.width:
+            job = Job(self._thread, lambda: _lay_out(make, width))
+            self._job, self._postponed = job, None
+            if job.future.done() and (layout := job.future.result()):
+                self._adopt(layout)
+                return
+            self.attempt(lambda: finish(job))
+        else:
+            # There is no width to wrap to yet, and the thread would only slow the first drawing of the tab.
+            self._postponed = make
+        self.virtual_size = Size(0, max(len(self._laid_out.rows), 1))
+        self.refresh()
+        self.post_message(self.Moved())
+
+    def _adopt(self, layout: _Layout) -> None:
+        self._job, self._laid_out, self.lines = None, layout, layout.lines
+        self.virtual_size = Size(0, len(layout.rows))
+        self._forget_strips()
         self._settle()
 
     def _settle(self) -> None:
+        if self.size.width not in (0, self._laid_out.width):
+            self._wrap()
+            return
         if self._centre is not None:
             self.reveal(self._centre, above=(self.size.height - 1) // 2)
         self.post_message(self.Moved())
+
+
+def _lay_out(make: Callable[[], Iterable[Line]], width: int) -> _Layout:
+    """Gives no rows while the width is unknown."""
+    lines, rows, starts = list[Line](), list[Line](), list[int]()
+    for line in make():
+        give_way()
+        lines.append(line)
+        if width:
+            starts.append(len(rows))
+            rows += wrap(line, width - 2)
+    return _Layout(lines, rows, starts, width)

@@ -11,6 +11,7 @@ from textual.widgets import Static
 from meshtui.text import count, visible
 from meshtui.tui.connected import Connected
 from meshtui.tui.widgets.highlighting import highlight
+from meshtui.tui.widgets.wrapping import Line, wrap
 
 MAX_CHARACTERS = 60_000
 MAX_LINES = 1_000
@@ -37,16 +38,16 @@ class TextView(Connected, VerticalScroll):
     ]
 
     def __init__(self, *, empty: str = "", whole: bool = False, id: str | None = None) -> None:
-        """`empty` is said while there is no text. `whole` turns the limits off."""
+        """`empty` is shown while there is no text. `whole` turns the limits off."""
         super().__init__(id=id)
         self.text = ""
-        """All of it, masked."""
+        """The whole text, with its secrets masked."""
         self._empty = empty
         self._whole = whole
         self._language: str | None = None
         self._notice = Static(classes="notice")
         self._notice.display = False
-        self._body = _Lines()
+        self._body = _Body()
         self._body.show(Content.styled(empty, "$text-muted"))
 
     def compose(self) -> ComposeResult:
@@ -89,14 +90,18 @@ class TextView(Connected, VerticalScroll):
         self.workbench.save(self.text, f"text.{_SUFFIXES.get(self._language or '', 'txt')}")
 
 
-class _Lines(Widget):
-    """Wraps each line under its own indentation, so that code keeps its shape in a narrow pane."""
+class _Body(Widget):
+    """The text itself. Unlike a Sheet, it is drawn as one Content, which lets the mouse select from it."""
 
-    DEFAULT_CSS = "_Lines { height: auto; }"
+    DEFAULT_CSS = "_Body { height: auto; }"
 
     def show(self, body: Content, *, numbered: bool = False, marked: int | None = None) -> None:
-        self._lines = body.split("\n", allow_blank=True)
-        self._gutter = len(str(len(self._lines))) + 2 if numbered else 0
+        texts = body.split("\n", allow_blank=True)
+        digits = len(str(len(texts)))
+        self._lines = [
+            _numbered(text, number, digits, marked) if numbered else Line(body=text)
+            for number, text in enumerate(texts, 1)
+        ]
         self._marked = marked
         self._wrapped: tuple[int, list[Content]] = (-1, [])
         self.marked_row = 0
@@ -112,22 +117,14 @@ class _Lines(Widget):
         if self._wrapped[0] != width:
             rows: list[Content] = []
             for number, line in enumerate(self._lines, 1):
-                label = Content.styled(f"{number:>{self._gutter - 1}} " if self._gutter else "", "$text-disabled")
                 if number == self._marked:
                     self.marked_row = len(rows)
-                    label = Content.styled(f"▶{label.plain[1:]}", "bold $text-warning")
-                    line = line.stylize_before("on $warning 15%")
-                first, *rest = _hang(line, max(width - self._gutter, 10))
-                rows += [label + first, *(part.pad_left(self._gutter) for part in rest)]
+                rows += [row.margin + row.body.stylize_before(row.style) for row in wrap(line, width)]
             self._wrapped = (width, rows)
         return self._wrapped[1]
 
 
-def _hang(line: Content, width: int) -> list[Content]:
-    if line.cell_length <= width:
-        return [line]
-    indent = len(line.plain) - len(line.plain.lstrip(" "))
-    if not 0 < indent < width // 2:
-        return line.wrap(width)
-    first, *rest = line[indent:].wrap(width - indent - 2)
-    return [first.pad_left(indent), *(part.pad_left(indent + 2) for part in rest)]
+def _numbered(text: Content, number: int, digits: int, marked: int | None) -> Line:
+    if number == marked:
+        return Line(Content.styled(f"▶{number:>{digits}} ", "bold $text-warning"), text, "on $warning 15%")
+    return Line(Content.styled(f" {number:>{digits}} ", "$text-disabled"), text)
