@@ -33,11 +33,12 @@ def test_wrapped_rows_stay_right_of_the_margin_and_of_the_indentation():
 
 
 async def test_text_that_is_still_being_prepared_never_replaces_newer_text():
-    release = threading.Event()
+    started, release = threading.Event(), threading.Event()
 
     def slow():
+        yield from lines("stale")
+        started.set()
         release.wait(60)
-        return lines("stale")
 
     async with OneSheet().run_test() as pilot:
         sheet = pilot.app.sheet
@@ -45,6 +46,7 @@ async def test_text_that_is_still_being_prepared_never_replaces_newer_text():
         await see(pilot, "oldest")
         sheet.prepare(slow)
         await see(pilot, "Preparing")
+        await until(started.is_set)
         assert not sheet.lines_in_view
         sheet.show(lines("newest"))
         release.set()
