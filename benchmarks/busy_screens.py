@@ -16,7 +16,7 @@ from typing import Any
 from textual import events
 
 from meshtui import Mesh
-from tests.support import Project, until
+from tests.support import Project, core_of, until
 from tests.tui.driving import open_app, screen_text
 
 CALLS_A_SECOND = 550
@@ -71,7 +71,7 @@ def propose(root: Path) -> None:
 async def traffic(project: Project) -> None:
     process = multiprocessing.get_context("spawn").Process(target=flood, args=(project.root,))
     async with open_app(project.root) as pilot:
-        app, log = pilot.app, pilot.app.mesh.core.traffic
+        app, log = pilot.app, pilot.app.mesh.traffic
         tab = await app.show_tab("traffic")
         process.start()
         try:
@@ -109,9 +109,9 @@ async def review(project: Project) -> None:
 async def recording(project: Project) -> None:
     async with Mesh.open(project.root) as mesh:
         await mesh.run(HUNDRED_CALLS)
-        listeners, used = mesh.servers.tap_listeners, {True: [], False: []}  # type: ignore[var-annotated]
+        listeners, used = core_of(mesh).servers.tap_listeners, {True: [], False: []}  # type: ignore[var-annotated]
         for is_on in [True, False] * 8:
-            listeners[:] = [mesh.core.recorder.record] if is_on else []
+            listeners[:] = [core_of(mesh).recorder.record] if is_on else []
             started = time.process_time()
             for _ in range(10):
                 await mesh.run(HUNDRED_CALLS)

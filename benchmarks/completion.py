@@ -85,7 +85,7 @@ async def measure(workspace: Workspace) -> None:
         async with app.run_test(size=(120, 36)):
             while not app.has_begun:
                 await asyncio.sleep(0.05)
-            await mesh.servers.settle(None, patience=None)
+            await mesh.tools.settle(None, patience=None)
             await asyncio.sleep(3)
             tools = mesh.tools.all()
             lines.append(f"{len(tools):,} tools of {len({tool.server for tool in tools})} servers")

@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import tomli_w
@@ -24,6 +26,7 @@ class Project:
         self.root = root
         self.journal = root / "journal.jsonl"
         self.config_file = root / ".meshtui" / "config.toml"
+        self.state_folder = root / ".meshtui" / "state"
         self.config_file.parent.mkdir(parents=True)
         self.mock = scripted(journal=str(self.journal))
         self.configure()
@@ -43,6 +46,36 @@ class Project:
         command = [*MESHTUI, "-C", str(self.root), *arguments]
         options = options if "input" in options else {"stdin": subprocess.DEVNULL, **options}
         return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=False, **options)
+
+
+def sql(project, statement, *parameters):
+    """Read or change the state database from outside."""
+    with closing(sqlite3.connect(project.state_folder / "state.db", timeout=60)) as database, database:
+        return database.execute(statement, parameters).fetchall()
+
+
+@contextmanager
+def write_lock_held(project):
+    """As by another process that was stopped inside a transaction."""
+    with closing(sqlite3.connect(project.state_folder / "state.db", timeout=60, isolation_level=None)) as database:
+        database.execute("BEGIN IMMEDIATE")
+        yield
+
+
+async def hold(mesh, code="await mock.bump(n=1)", **options):
+    """An agent's run that waits for approval."""
+    report = await mesh.as_agent("tester").run(code, **options)
+    assert report.status == "pending", report
+    return report
+
+
+def first_id(report):
+    return report.proposals[0]["id"]
+
+
+def core_of(mesh):
+    """The parts behind the door, for a test of one of them."""
+    return mesh._core
 
 
 async def until(condition):

@@ -33,8 +33,8 @@ def with_a_fault(project, monkeypatch, fault, *arguments):
     project.configure({"mock": scripted() | {"env": {"API_TOKEN": "${API_TOKEN}"}}})
     code = f"""
 import asyncio, gc, logging, os, threading, warnings, meshtui.cli
-from meshtui.runs.runner import Runner
-token, outcome = os.environ["API_TOKEN"], Runner.outcome
+from meshtui.runs.following import Follower
+token, outcome = os.environ["API_TOKEN"], Follower.outcome
 def fail(*arguments):
     raise RuntimeError("broke with " + token)
 async def fail_later():
@@ -43,7 +43,7 @@ async def faulty(*arguments, **options):
     report = await outcome(*arguments, **options)
     {fault}
     return report
-Runner.outcome = faulty
+Follower.outcome = faulty
 meshtui.cli.main()
 """
     return [sys.executable, "-c", code, "-C", str(project.root), *arguments]

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from meshtui import Mesh
-from meshtui.notes.store import Target
+from meshtui.notes.note import Target
 
 
 @pytest.fixture
@@ -23,12 +23,12 @@ def root(tmp_path):
 
 async def test_a_workspace_of_format_1_opens_whole(root):
     async with Mesh.open(root) as mesh:
-        services, note = mesh.core.services, Target("files", "read_file")
+        note = Target("files", "read_file")
         assert {tool.name: mesh.tools.access(tool) for tool in mesh.tools.all("files")}["files.edit_file"] == "deny"
         assert [version.markdown for version in mesh.notes.history(note)] == ["Returns the text.", "The first version."]
         assert mesh.notes.text(note) == "Returns the text."
-        assert [run.status for run in services.history.recent(10)] == ["failed", "pending", "completed", "completed"]
-        assert [entry.event for entry in services.audit.entries()] == ["proposed", "proposed", "rejected"]
+        assert [run.status for run in mesh.history.recent(10)] == ["failed", "pending", "completed", "completed"]
+        assert [entry.event for entry in mesh.audit.entries()] == ["proposed", "proposed", "rejected"]
         assert await mesh.call("memory", "get", {"key": "kept"}) == {"n": 1}
         assert (await mesh.tools.search("read a file")).tools[0].name == "files.read_file"
         snippet = (mesh.workspace.snippets_folder / "show.py").read_text()

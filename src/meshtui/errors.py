@@ -39,3 +39,12 @@ class RefusedError(MeshError, PermissionError):
 
 class ConflictError(MeshError):
     """Someone else changed or decided the same thing first."""
+
+
+class StorageError(MeshError):
+    """Stored state cannot be read or written. A transaction that meets this has changed nothing."""
+
+    def __init__(self, message: str, *, may_pass: bool = True) -> None:
+        super().__init__(message)
+        self.may_pass = may_pass
+        """True for a lock or a full disk, where trying again later can work, and false for damage."""

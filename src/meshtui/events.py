@@ -33,6 +33,21 @@ class ToolsChanged(Event):
 
 
 @dataclass(frozen=True)
+class ShapesChanged(Event):
+    """A learned result type of this server has changed, or has been forgotten. More samples alone are no change."""
+
+    server: str
+
+
+@dataclass(frozen=True)
+class IndexProgress(Event):
+    """The model has read `done` of `total` new texts. The last event, even after a failure, has the two equal."""
+
+    done: int
+    total: int
+
+
+@dataclass(frozen=True)
 class NotesChanged(Event):
     """A note was saved or deleted, here or from outside."""
 
@@ -52,6 +67,11 @@ class RunChanged(Event):
 @dataclass(frozen=True)
 class StoreChanged(Event):
     """Another process wrote to the state database: runs, proposals or the audit log may differ."""
+
+
+@dataclass(frozen=True)
+class StateLost(Event):
+    """The state database was deleted or replaced. Listeners can still read the old one; writes go to the new one."""
 
 
 @dataclass(frozen=True)

@@ -43,12 +43,17 @@ _FOUND = regex.compile(
     rf"|{_STACKED}{{{_MAX_STACKED + 1},}}",
     regex.VERSION1,
 )
+_BETWEEN_SPACES = regex.compile(r"[^[\p{Space_Separator}--[ ]]\p{Private_Use}\u2800]+", regex.VERSION1)
 _RUN = regex.compile(f"{_INVISIBLE}+", regex.VERSION1)
 
 
-def spell_out(text: str) -> str:
+def spell_out(text: str, *, keep_spaces: bool = False) -> str:
     """Replace invisible characters by their escapes, except a single one that shapes the text beside it."""
-    return _FOUND.sub(_replacement, text) if _SUSPECT.search(text) else text
+    if not _SUSPECT.search(text):
+        return text
+    if not keep_spaces:
+        return _FOUND.sub(_replacement, text)
+    return _BETWEEN_SPACES.sub(lambda part: _FOUND.sub(_replacement, part[0]), text)
 
 
 def _replacement(found: regex.Match[str]) -> str:

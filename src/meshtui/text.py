@@ -10,14 +10,18 @@ _NEEDS_UNICODE_DATA = re.compile(r"[^\x00-\x7f\xa1-\xac\xae-\u02ff\u2010-\u2027\
 _ASCII_BLANKS = re.compile(r"[ \t\r\n]+")
 
 
-def visible(text: str) -> str:
-    """Spell out every character that could steer a terminal or hide from a reader."""
+def visible(text: str, *, keep_spaces: bool = False) -> str:
+    """Spell out every character that could steer a terminal or hide from a reader.
+
+    `keep_spaces` leaves unusual spaces and private-use characters, such as a font's icons, as they are. It is for text
+    that is passed on or saved, where no decision rests on it.
+    """
     if text.isascii() or not _NEEDS_UNICODE_DATA.search(text):
         return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
     # Imported here because loading Unicode's tables would slow every start.
     from meshtui.invisible import spell_out
 
-    return spell_out(text)
+    return spell_out(text, keep_spaces=keep_spaces)
 
 
 def one_line(text: str, limit: int = 200) -> str:

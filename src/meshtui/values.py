@@ -8,6 +8,9 @@ from typing import Any, TypeAlias
 Json: TypeAlias = Any
 JsonObject: TypeAlias = dict[str, Any]
 
+UPLOADS_KEY = "meshtui/uploads"
+"""In a call's `_meta`: the digests of the files that were approved, for a server in this process that uploads them."""
+
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 
 compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode

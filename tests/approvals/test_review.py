@@ -8,18 +8,13 @@ from meshtui import Mesh
 from meshtui.errors import ArgumentError, ConflictError, RefusedError
 from meshtui.trust import audit
 from meshtui.workspace.paths import Workspace
-from tests.runs.test_queue import hold
-from tests.support import scripted, until
+from tests.support import core_of, first_id, hold, scripted, sql, until
 
 CHANGING_SERVER = """
 import json, pathlib, runpy, sys
 sys.argv[1:] = [pathlib.Path("options.json").read_text()]
 runpy.run_path({script!r})
 """
-
-
-def first_id(report):
-    return report.proposals[0]["id"]
 
 
 async def test_waiting_for_a_person_does_not_use_up_the_timeout(project, mesh):
@@ -35,7 +30,7 @@ async def test_an_unanswered_proposal_expires_and_the_report_says_what_was_done(
     report = await hold(mesh, "await mock.bump(n=1)\nawait mock.bump(n=2)")
     project.configure(policy={"expire_hours": 1e-7})
     await mesh.proposals.approve(first_id(report))
-    await until(lambda: mesh.core.runner.record(report.run_id).ended_at)
+    await until(lambda: mesh.history.record(report.run_id).ended_at)
     final = await mesh.get_run(report.run_id)
     assert (final.error.type, "not rejected" in final.error.message) == ("TimeoutError", True)
     assert [proposal["state"] for proposal in final.proposals] == ["applied", "expired"]
@@ -47,10 +42,10 @@ async def test_an_unanswered_proposal_expires_and_the_report_says_what_was_done(
 async def test_cancelling_from_another_process_withdraws_the_proposal_and_deletes_the_snapshot(project, mesh):
     report = await hold(mesh)
     async with Mesh.open(project.root) as other:
-        other.core.runner.cancel(report.run_id)
+        other.history.cancel(report.run_id)
     with pytest.raises(ConflictError, match=r"withdrawn.*cancelled"):
         await mesh.proposals.approve(first_id(report))
-    assert (mesh.core.services.history.suspension(report.run_id), project.writes) == (None, [])
+    assert (core_of(mesh).runs.suspension(report.run_id), project.writes) == (None, [])
 
 
 async def test_a_changed_definition_makes_a_proposal_stale(project, mesh):
@@ -101,7 +96,7 @@ async def test_policy_is_checked_at_approval_and_again_before_sending(project, m
     project.configure(policy={"mode": "read-only"})
     with pytest.raises(RefusedError, match="read-only"):
         await mesh.proposals.approve(first_id(report))
-    mesh.core.services.proposals.move(mesh.proposals.get(first_id(report)), "approved", "person")
+    core_of(mesh).proposals.move(mesh.proposals.get(first_id(report)), "approved", "person")
     assert (await mesh.get_run(report.run_id, None)).proposals[0]["state"] == "stale"
     assert project.writes == []
 
@@ -161,7 +156,7 @@ async def test_a_passed_variable_that_only_one_side_has_stops_a_takeover(project
         report = await hold(gateway)
     steps[agent_has_it]()
     async with Mesh.open(project.root) as person:
-        person.core.runner.adopt_ownerless()
+        core_of(person).takeover.adopt_ownerless()
         with pytest.raises(RefusedError, match="PROFILE_NAME"):
             await person.proposals.approve(first_id(report))
 
@@ -180,7 +175,7 @@ async def test_closing_lets_an_approved_write_finish_and_withdraws_nothing(proje
     monkeypatch.setattr("meshtui.runs.runner.CLOSING_SECONDS", 60)
     async with Mesh.open(project.root) as gateway:
         await hold(gateway, "import asyncio\nawait asyncio.gather(mock.bump(seconds=0.5), mock.bump(n=2))")
-        gateway.core.services.proposals.move(gateway.proposals.pending()[0], "approved", "person")
+        core_of(gateway).proposals.move(gateway.proposals.pending()[0], "approved", "person")
         await until(lambda: project.writes)
     async with Mesh.open(project.root) as person:
         assert [proposal.state for proposal in person.proposals.everything()] == ["applied", "pending"]
@@ -194,9 +189,49 @@ async def test_a_note_is_stale_once_the_text_that_it_replaces_has_changed(mesh):
 
 
 async def test_the_audit_log_forgets_only_what_is_past_its_retention(mesh):
-    services = mesh.core.services
+    core = core_of(mesh)
     for event in ("old", "new"):
-        services.audit.record("person", event, outcome="odd \ud800 text")
-    services.store.execute("UPDATE audit SET at = ? WHERE event = 'old'", time.time() - audit.RETENTION_DAYS * 86401)
-    services.audit.prune()
-    assert [entry.event for entry in services.audit.entries()] == ["new"]
+        core.audit.record("person", event, outcome="odd \ud800 text")
+    core.store.execute("UPDATE audit SET at = ? WHERE event = 'old'", time.time() - audit.RETENTION_DAYS * 86401)
+    core.audit.prune()
+    assert [entry.event for entry in mesh.audit.entries()] == ["new"]
+
+
+async def test_an_approval_that_expires_before_it_is_sent_is_not_sent(project, mesh, monkeypatch):
+    # The sweep would otherwise get there first.
+    monkeypatch.setattr("meshtui.runs.takeover.Takeover.sweep", lambda self: None)
+    report = await hold(mesh)
+    sql(project, "UPDATE proposals SET state = 'approved', expires_at = strftime('%s') - 1")
+    final = await mesh.get_run(report.run_id, None)
+    assert (final.proposals[0]["state"], final.error.type, project.writes) == ("expired", "TimeoutError", [])
+
+
+async def test_after_a_takeover_no_later_call_goes_to_a_server_with_other_variables(project, monkeypatch):
+    project.configure({"mock": project.mock, "later": project.mock | {"env": {"ACCOUNT": "${ACCOUNT}"}}})
+    monkeypatch.setenv("ACCOUNT", "staging")
+    async with Mesh.open(project.root) as gateway:
+        report = await hold(gateway, "await mock.bump(n=1)\nawait later.env(name='ACCOUNT')")
+    monkeypatch.setenv("ACCOUNT", "production")
+    async with Mesh.open(project.root) as person:
+        run = (await person.proposals.approve(first_id(report))).run
+    assert (run.status, "ACCOUNT is not the same" in run.error.message) == ("failed", True)
+
+
+async def test_a_write_is_stale_once_its_own_gateway_uses_other_values(project):
+    (project.root / "vars").write_text("ACCOUNT=staging")
+    project.configure({"mock": project.mock | {"env_file": "vars"}})
+    async with Mesh.open(project.root) as mesh:
+        report = await hold(mesh)
+        (project.root / "vars").write_text("ACCOUNT=production")
+        mesh.servers["mock"].restart()
+        assert ((await mesh.proposals.approve(first_id(report))).proposal.state, project.writes) == ("stale", [])
+
+
+async def test_while_a_write_is_under_way_it_is_on_disk_as_running_and_its_snapshot_is_gone(project, mesh):
+    report = await hold(mesh, "await mock.bump(seconds=60)")
+    assert sql(project, "SELECT count(*) FROM snapshots") == [(1,)]
+    approving = asyncio.create_task(mesh.proposals.approve(first_id(report)))
+    await until(lambda: project.writes)
+    assert sql(project, "SELECT state, (SELECT count(*) FROM snapshots) FROM proposals") == [("running", 0)]
+    mesh.history.cancel(report.run_id)
+    assert (await approving).proposal.state == "unknown"

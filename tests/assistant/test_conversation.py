@@ -77,9 +77,9 @@ async def test_stopping_ends_the_run_and_leaves_no_call_unanswered(model, mesh):
     model.replies += [running("await mock.slow(seconds=25)"), Reply("Fine.")]
     conversation = Conversation(mesh)
     asking = asyncio.create_task(conversation.ask(resolve(mesh), "Go."))
-    await until(lambda: mesh.core.services.history.recent(1))
+    await until(lambda: mesh.history.recent(1))
     asking.cancel()
-    await until(lambda: mesh.core.services.history.recent(1)[0].status == "cancelled")
+    await until(lambda: mesh.history.recent(1)[0].status == "cancelled")
     await conversation.ask(resolve(mesh), "Never mind.")
     roles = [message["role"] for message in json.loads(model.requests[-1])["messages"]]
     assert roles[1:] == ["user", "assistant", "tool", "user"]

@@ -5,10 +5,10 @@ import pytest
 from benchmarks.stubs import tools_of
 from meshtui import Mesh
 from meshtui.catalog.arguments import parse_pairs, parse_text
-from meshtui.catalog.results import result_value
+from meshtui.catalog.results import error_detail, result_value
 from meshtui.catalog.schema import Schema
 from meshtui.catalog.validation import find_faults
-from meshtui.errors import ArgumentError, ToolError
+from meshtui.errors import ArgumentError
 from tests.support import scripted
 
 FORM = {
@@ -109,6 +109,6 @@ def test_a_declared_wrapper_is_taken_off():
     assert result_value(tool, {"structuredContent": {"result": "[1]"}}) == [1]
 
 
-def test_an_error_raises_with_its_structured_detail():
-    with pytest.raises(ToolError, match=r's\.send: no \{"code":7\}'):
-        result_value(TOOL, {"isError": True, "content": [text("no")], "structuredContent": {"code": 7}})
+def test_an_error_keeps_its_structured_detail():
+    result = {"isError": True, "content": [text("no")], "structuredContent": {"code": 7}}
+    assert error_detail(result) == 'no {"code":7}'

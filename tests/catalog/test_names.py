@@ -48,8 +48,8 @@ async def test_the_name_that_is_shown_is_the_name_that_calls(project):
         assert [tool.function_name for tool in tools[:3]] == ["fetch_row_v2", "cart_add", "tool_3d_view"]
         for tool in tools:
             assert f"async def {tool.function_name}(" in mesh.tools.api([tool])
-            run = mesh.start_run(f"await {tool.name}()\nawait mesh.call('my-shop', {tool.wire_name!r})")
-            assert (await mesh.core.runner.outcome(run)).error is None
+            run = mesh.runs.start(f"await {tool.name}()\nawait mesh.call('my-shop', {tool.wire_name!r})")
+            assert (await run.outcome()).error is None
             assert [call.tool for call in run.record.calls] == [tool.wire_name] * 2
         assert (await mesh.run("await myShop.cartAdd(a=1)")).result == {"a": 1}
         reports = [await mesh.as_agent("tester").run(f"await {tool.name}()") for tool in tools[3:]]

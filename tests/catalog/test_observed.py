@@ -6,13 +6,13 @@ from hypothesis import strategies as st
 
 from benchmarks.stubs import tools_of
 from meshtui import Mesh
-from meshtui.catalog.observed import Shape, ShapesChanged
+from meshtui.catalog.observed import Shape
 from meshtui.catalog.schema import Schema
 from meshtui.catalog.shapes import MAX_SHAPE_CHARACTERS, merge_shape, widen
 from meshtui.catalog.stubs import write_stubs
 from meshtui.catalog.validation import find_faults
-from meshtui.events import Notice
-from tests.support import scripted, until
+from meshtui.events import Notice, ShapesChanged
+from tests.support import core_of, scripted, until
 
 
 def stub(*values):
@@ -125,7 +125,7 @@ async def test_forgetting_takes_one_tool_or_all(mesh, project):
     await api(mesh, "mock")
     assert project.cli("forget", "mock.echo").stderr == "Forgot 1 learned result type.\n"
     assert ("observed" in await api(mesh), "observed" in await api(mesh, "mock.bump")) == (False, True)
-    assert mesh.core.services.catalog.observed.forget(None) == 1
+    assert await mesh.definitions.forget_results(None) == 1
 
 
 async def test_nothing_is_learned_from_a_secret_or_an_error(mesh, project):
@@ -140,7 +140,7 @@ async def test_a_breach_of_the_declared_schema_is_told_once_and_kept_without_val
     schema = {"properties": {"ages": {"additionalProperties": {"type": "integer"}}, "total": {}}, "required": ["ages"]}
     project.configure({"mock": scripted(tools=[{"name": "reply", "inputSchema": {}, "outputSchema": schema}])})
     async with Mesh.open(project.root) as mesh:
-        notices, violations, observed = [], [], mesh.core.services.catalog.observed
+        notices, violations, observed = [], [], core_of(mesh).catalog.observed
         mesh.events.subscribe(Notice, notices.append)
         [tool] = await mesh.tools.look_up("mock.reply")
         for content in ({"ages": {}}, {"ages": {"ann": "private"}}, {}):
@@ -153,5 +153,5 @@ async def test_a_breach_of_the_declared_schema_is_told_once_and_kept_without_val
         ]
         assert [notice.severity for notice in notices] == ["warning"]
         assert "observed" not in await api(mesh, "mock.reply")
-        observed.forget("mock")
+        await observed.forget("mock")
         assert observed.violation(tool) is None

@@ -100,3 +100,8 @@ def test_an_agents_write_exits_with_3(project):
 def test_a_failure_has_its_status_and_a_message_with_no_traceback(project, arguments, status, message):
     done = project.cli(*arguments)
     assert (done.returncode, message in done.stderr, "Traceback" in done.stderr) == (status, True, False), done.stderr
+
+
+def test_a_result_keeps_its_own_spaces_and_icons_but_nothing_that_hides(project):
+    done = project.cli("run", "-c", "'\\u3000\\xa0\\xa0a\\ue0b0\\u200b'")
+    assert done.stdout == "\u3000\xa0\xa0a\ue0b0\\u200b\n"

@@ -61,9 +61,10 @@ async def browse(url):
         await browser.get(url)
 
 
-async def use_everything(connection, scenario, context):
-    from meshtui.servers.resources import Resources
+async def use_everything(mesh, scenario, context):
+    from meshtui.calls.resending import EditedRequest
 
+    connection = mesh.servers["tested"]
     await connection.ready()
     tools = {tool["name"]: tool for tool in connection.tools}
     calls = [{"name": name, "arguments": sample_values(tool.get("inputSchema", {}))} for name, tool in tools.items()]
@@ -74,18 +75,17 @@ async def use_everything(connection, scenario, context):
         calls = []
     # Side by side, since one scenario checks that a call's state does not leak into another.
     await asyncio.gather(
-        *(connection.request("tools/call", call, tool=tools[call["name"]]) for call in context.get("toolCalls", calls))
+        *(mesh.resend("tested", EditedRequest("tools/call", call)) for call in context.get("toolCalls", calls))
     )
-    offerings = Resources(connection)
-    for resource in await offerings.resources():
-        await offerings.read(resource["uri"])
-    for prompt in await offerings.prompts():
-        await offerings.prompt(prompt["name"])
+    resources = mesh.calls.resources("tested")
+    for resource in await resources.resources():
+        await resources.read(resource["uri"])
+    for prompt in await resources.prompts():
+        await resources.prompt(prompt["name"])
 
 
 async def play(url, root):
     from meshtui import Mesh
-    from meshtui.servers.auth.signin import sign_in
     from meshtui.servers.errors import SignInRequiredError
 
     scenario = os.environ["MCP_CONFORMANCE_SCENARIO"]
@@ -103,13 +103,13 @@ async def play(url, root):
         connection = mesh.servers["tested"]
         for _ in range(SIGN_INS):
             try:
-                await use_everything(connection, scenario, context)
+                await use_everything(mesh, scenario, context)
                 # Stubs are where meshtui follows a schema's references.
                 mesh.tools.api(mesh.tools.all())
                 return
             except SignInRequiredError:
-                await sign_in(connection, browse)
-        await use_everything(connection, scenario, context)
+                await connection.sign_in(browse)
+        await use_everything(mesh, scenario, context)
 
 
 def planned_runs():

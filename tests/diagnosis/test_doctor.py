@@ -3,8 +3,7 @@ import sys
 import pytest
 
 from meshtui import Mesh
-from meshtui.diagnosis.doctor import diagnose
-from tests.support import scripted, until
+from tests.support import core_of, scripted, until
 
 OBJECT = {"type": "object"}
 
@@ -12,7 +11,7 @@ OBJECT = {"type": "object"}
 async def findings(project, settings, *severities):
     project.configure({"mock": settings})
     async with Mesh.open(project.root) as mesh:
-        return [item for item in await diagnose(mesh.core.services, "mock") if item.severity in severities]
+        return [item for item in await mesh.diagnose("mock") if item.severity in severities]
 
 
 @pytest.mark.parametrize(
@@ -70,12 +69,12 @@ async def test_a_server_restarts_when_a_watched_file_changes(project):
     (project.root / "src").mkdir()
     project.configure({"mock": project.mock | {"watch": ["src/**/*.py"]}, "other": project.mock})
     async with Mesh.open(project.root) as mesh:
-        mesh.core.start_background()
-        sessions = [await mesh.servers[name].ready() for name in ("mock", "other")]
+        mesh.start_background()
+        sessions = [await core_of(mesh).servers[name].ready() for name in ("mock", "other")]
         source = project.root / "src" / "server.py"
         await until(lambda: source.write_text("changed") and sessions[0].peer.ended.is_set())
         assert await mesh.call("mock", "echo", {"a": 1}) == {"a": 1}
-        assert await mesh.servers["other"].ready() is sessions[1]
+        assert await core_of(mesh).servers["other"].ready() is sessions[1]
 
 
 async def test_a_rule_written_with_the_python_name_is_pointed_out(project):

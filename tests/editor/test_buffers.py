@@ -3,6 +3,7 @@ import pytest
 from meshtui.editor.buffers import Buffers
 from meshtui.editor.snippets import snippet_path
 from meshtui.errors import ConflictError, UsageError
+from meshtui.events import Events
 from meshtui.trust.owners import Owners
 from meshtui.workspace.paths import Workspace
 
@@ -13,7 +14,7 @@ def workspace(project):
 
 
 def typed(workspace, text):
-    owners = Owners(workspace)
+    owners = Owners(workspace, Events())
     buffers = Buffers(workspace, owners)
     buffers.last_used.text += text
     buffers.store(buffers.last_used)
@@ -21,7 +22,7 @@ def typed(workspace, text):
 
 
 def restored(workspace):
-    return Buffers(workspace, Owners(workspace))
+    return Buffers(workspace, Owners(workspace, Events()))
 
 
 def test_two_processes_keep_their_own_buffers_and_the_next_gets_both(workspace):

@@ -4,7 +4,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from meshtui import Mesh
-from meshtui.editor.completion import Completer
 from meshtui.editor.cursor import locate
 from meshtui.editor.diagnostics import diagnose
 from meshtui.editor.language_server import LanguageServerError
@@ -19,7 +18,7 @@ FOUND = "found = await tracker.list_issues()\n"
 async def mesh(project):
     project.configure(SERVERS)
     async with Mesh.open(project.root) as opened:
-        await opened.servers.settle(None, patience=None)
+        await opened.tools.settle(None, patience=None)
         yield opened
 
 
@@ -30,7 +29,7 @@ def variables():
 
 @pytest.fixture
 async def completer(mesh, variables):
-    made = Completer(mesh.core.services.catalog, variables)
+    made = mesh.editor.completer(variables)
     yield made
     await made.inference.close()
 
@@ -101,7 +100,7 @@ async def test_result_keys_follow_the_value(completer):
 
 
 async def test_variables_of_earlier_runs_are_completed(mesh, completer, variables):
-    await mesh.core.runner.outcome(mesh.start_run(FOUND, notebook=variables.notebook))
+    await mesh.runs.start(FOUND, notebook=variables.notebook).outcome()
     variables.note(FOUND)
     assert await labels(completer, "fou|") == ["found"]
     assert await labels(completer, 'found["|') == ["issues"]
@@ -143,7 +142,7 @@ async def test_the_call_under_the_cursor_is_found(completer):
 
 async def test_diagnostics_add_advice_on_tools_and_nothing_else(mesh, completer):
     code = 'x = await tracker.list_issues(state="opne")\nx["isues"]\nawait mock.ecoh()\nreturn int([])'
-    *_, findings = [found async for found in diagnose(mesh, code, [], completer.inference)]
+    *_, findings = [found async for found in diagnose(mesh.tools.checker(code), code, completer.inference)]
     assert [(item.line, item.severity) for item in findings] == [(1, "warning"), (2, "warning"), (3, "error")]
     assert "opne" in findings[0].message
     assert "echo" in findings[2].message

@@ -25,7 +25,7 @@ sys.path.insert(0, str(Path(__file__).parents[2]))
 from meshtui import Mesh
 from meshtui.cli.app import app
 from meshtui.errors import ConflictError
-from tests.support import Project
+from tests.support import Project, core_of
 
 # Children are forked with the libraries loaded, which makes a round several times quicker.
 PROCESSES = multiprocessing.get_context("forkserver")
@@ -75,8 +75,8 @@ def be_survivor(root):
 
     async def work():
         async with asyncio.timeout(PATIENCE_SECONDS), Mesh.open(root) as mesh:
-            mesh.core.runner.adopt_ownerless()
-            while mesh.core.services.history.unfinished() or any(item.is_open for item in mesh.proposals.everything()):
+            core_of(mesh).takeover.adopt_ownerless()
+            while core_of(mesh).runs.unfinished() or any(item.is_open for item in mesh.proposals.everything()):
                 for proposal in mesh.proposals.pending():
                     await decide(mesh, proposal)
                 await asyncio.sleep(0.01)

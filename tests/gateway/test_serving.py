@@ -10,7 +10,7 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
 from tests.gateway.clients import RawGateway, http_gateway, report, stdio_client
-from tests.support import scripted, until
+from tests.support import core_of, scripted, until
 
 FIVE = ["discover-tools", "get-tool-apis", "execute-code", "get-run", "add-augmentation"]
 PIXEL = {"type": "image", "mimeType": "image/png", "data": "iVBORw0KGgo="}
@@ -53,7 +53,7 @@ def test_it_lists_briefly_before_servers_are_up_and_leaves_nothing_when_stdin_cl
 
 async def test_a_cancelled_request_stops_its_run_and_a_signal_ends_the_gateway(project, mesh):
     project.configure(sandbox={"timeout": 600})
-    history = mesh.core.services.history
+    history = core_of(mesh).runs
     with RawGateway(project.root) as gateway:
         call = {"name": "execute-code", "arguments": {"code": "await mock.slow(seconds=500)"}}
         gateway.send(id="slow", method="tools/call", params=call)

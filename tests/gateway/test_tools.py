@@ -9,7 +9,7 @@ from meshtui.gateway import discovery, tools
 from meshtui.gateway.answers import answer_of
 from meshtui.gateway.tools import AgentTools
 from meshtui.runs.records import RunError, RunReport
-from tests.support import scripted, until
+from tests.support import core_of, scripted, until
 
 PIXEL = {"type": "image", "mimeType": "image/png", "data": "iVBORw0KGgo="}
 
@@ -48,7 +48,7 @@ async def test_a_server_that_hangs_does_not_hide_the_others(project, monkeypatch
     monkeypatch.setattr(discovery, "GRACE_SECONDS", 0)
     project.configure({"mock": project.mock, "late": scripted(delay=600) | {"startup_timeout": 600}})
     async with Mesh.open(project.root) as mesh:
-        mesh.servers.start_all()
+        core_of(mesh).servers.start_all()
         await mesh.servers["mock"].ready()
         text = (await ask(mesh, "discover-tools", query="echo")).text
     assert ("mock.echo" in text, "late: still starting" in text) == (True, True)

@@ -16,13 +16,13 @@ async def mesh(serve, project):
 async def hold(mesh, code):
     report = await mesh.as_agent("tester").run(code)
     assert report.status == "pending", report
-    return mesh.core.services.proposals.get(report.proposals[0]["id"])
+    return mesh.proposals.get(report.proposals[0]["id"])
 
 
 async def approve(mesh, proposal):
     with suppress(MeshError):
         await mesh.proposals.approve(proposal.id)
-    return mesh.core.services.proposals.get(proposal.id).state
+    return mesh.proposals.get(proposal.id).state
 
 
 @pytest.mark.parametrize("content", ["héllo\n", '{"a":  1}', "", "007"])

@@ -4,6 +4,7 @@ import pytest
 
 from meshtui import MeshError, ToolError
 from meshtui.errors import ArgumentError
+from meshtui.events import ProposalsChanged
 from tests.inline import shop
 
 
@@ -89,7 +90,7 @@ async def test_a_write_that_a_proxy_lost_track_of_has_an_unknown_outcome(mesh):
     held = (await mesh.as_agent("tester").run("await it.behind_proxy()")).proposals[0]["id"]
     with suppress(MeshError):
         await mesh.proposals.approve(held)
-    assert mesh.core.services.proposals.get(held).state == "unknown"
+    assert mesh.proposals.get(held).state == "unknown"
 
 
 async def test_uploads_come_only_from_the_configured_folder(mesh, project):
@@ -101,6 +102,33 @@ async def test_uploads_come_only_from_the_configured_folder(mesh, project):
     for path in ("files/../.meshtui/config.toml", "files/link"):
         with pytest.raises(ToolError, match="outside the allowed"):
             await mesh.call("it", "upload", {"body": {"photos": [path], "caption": ""}})
+
+
+async def hold_upload(mesh, project):
+    photo = project.root / "files/a.png"
+    photo.parent.mkdir()
+    photo.write_bytes(b"seen")
+    report = await mesh.as_agent("tester").run("await it.upload(body={'photos': ['files/a.png'], 'caption': 'a'})")
+    return photo, report.proposals[0]["id"]
+
+
+@pytest.mark.parametrize(("content", "state"), [(b"seen", "applied"), (b"else", "stale"), (None, "stale")])
+async def test_a_held_upload_is_bound_to_the_bytes_of_its_file(mesh, project, content, state):
+    photo, proposal_id = await hold_upload(mesh, project)
+    photo.write_bytes(content) if content else photo.unlink()
+    assert (await mesh.proposals.approve(proposal_id)).proposal.state == state
+    assert sum(request.url.path == "/photos" for request in shop.seen) == (state == "applied")
+
+
+async def test_an_upload_whose_file_changes_after_the_last_check_is_not_sent(mesh, project):
+    photo, proposal_id = await hold_upload(mesh, project)
+    mesh.events.subscribe(
+        ProposalsChanged,
+        lambda event: mesh.proposals.get(proposal_id).state == "running" and photo.write_bytes(b"else"),
+    )
+    proposal = (await mesh.proposals.approve(proposal_id)).proposal
+    assert (proposal.state, "has changed since it was approved" in proposal.outcome) == ("failed", True)
+    assert not any(request.url.path == "/photos" for request in shop.seen)
 
 
 async def test_downloads_stay_in_the_folder_and_replace_nothing(mesh, project):

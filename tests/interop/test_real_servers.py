@@ -58,8 +58,8 @@ def test_the_doctor_finds_no_error_in_them(real):
 
 async def test_one_snippet_joins_four_servers_in_the_editor(real):
     async with open_app(real.root, first=OpenCode(f"root = {str(real.root)!r}\n{SNIPPET}", "join")) as pilot:
-        history = pilot.app.mesh.core.services.history
+        history = pilot.app.mesh.history
         await pilot.press("ctrl+r")
         (run,) = await until(lambda: [run for run in history.recent(1) if run.ended_at])
-        assert history.load(run.id).result == RESULT
+        assert history.record(run.id).result == RESULT
         await see(pilot, "+9.0h")

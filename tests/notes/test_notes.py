@@ -8,14 +8,14 @@ from meshtui import Mesh
 from meshtui.errors import ConflictError
 from meshtui.events import Notice
 from meshtui.notes.coverage import coverage
-from meshtui.notes.store import Target
+from meshtui.notes.note import Target
 from tests.support import scripted
 
 ECHO, BUMP = Target("mock", "echo"), Target("mock", "bump")
 WRITER = """
 import asyncio, sys
 from meshtui import Mesh
-from meshtui.notes.store import Target
+from meshtui.notes.note import Target
 from meshtui.errors import ConflictError
 
 async def main(root, name):
@@ -23,11 +23,11 @@ async def main(root, name):
         print(flush=True)
         sys.stdin.readline()
         for number in range(8):
-            mesh.notes.save(Target("mock", f"{name}{number}"), name, author=name)
+            await mesh.notes.save(Target("mock", f"{name}{number}"), name, author=name)
             while True:
                 before = mesh.notes.current_text(Target("mock"))
                 try:
-                    mesh.notes.save(Target("mock"), before + name, author=name, replacing=before)
+                    await mesh.notes.save(Target("mock"), before + name, author=name, replacing=before)
                     break
                 except ConflictError:
                     pass
@@ -86,11 +86,11 @@ async def test_a_file_that_gives_no_notes_says_why_once(mesh, project, data, cau
 
 async def test_history_keeps_outside_edits_and_deleted_notes(mesh, project):
     notes = mesh.notes
-    notes.save(ECHO, "one", author="me")
+    await notes.save(ECHO, "one", author="me")
     write(project, ".meshtui/augmentations/mock.md", "# mock.echo\ntwo")
     with pytest.raises(ConflictError):
-        notes.save(ECHO, "lost", author="me", replacing="one")
-    notes.save(ECHO, "", author="me")
+        await notes.save(ECHO, "lost", author="me", replacing="one")
+    await notes.save(ECHO, "", author="me")
     history = [(version.author, version.markdown) for version in notes.history(ECHO)]
     assert history == [("me", ""), ("an outside edit", "two"), ("me", "one")]
     assert notes.deleted() == [ECHO]
@@ -107,7 +107,7 @@ async def test_a_note_is_outdated_once_its_tool_changes_until_it_is_saved_again(
         assert standings(mesh) == ["noted", "noted"]
     project.configure({"mock": scripted(tools=[tool("echo", "Does another thing.")])})
     async with Mesh.open(project.root) as mesh:
-        await mesh.servers.settle(patience=None)
+        await mesh.tools.settle(patience=None)
         assert standings(mesh) == ["outdated", "no such tool"]
         assert "outdated" in mesh.tools.api(mesh.tools.all())
         await mesh.add_note("mock.echo", "Gives text.")

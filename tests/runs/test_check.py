@@ -3,12 +3,12 @@ import json
 import pytest
 
 from meshtui import Mesh
-from meshtui.runs.run import Notebook
-from tests.support import scripted
+from meshtui.runs.records import Notebook
+from tests.support import core_of, scripted
 
 
 async def findings(mesh, code, known=()):
-    await mesh.servers.settle()
+    await mesh.tools.settle()
     return await mesh.tools.checker(code, known).check()
 
 
@@ -100,8 +100,8 @@ async def test_a_required_argument_is_asked_for(project):
 async def test_a_run_goes_by_the_live_list_and_starts_only_the_servers_that_it_names(project):
     project.configure({"mock": project.mock, "other": scripted()})
     async with Mesh.open(project.root) as mesh:
-        await mesh.servers.settle(["mock"])
-        mesh.core.services.store.execute("UPDATE tool_lists SET tools = '[]'")
+        await mesh.tools.settle(["mock"])
+        core_of(mesh).store.execute("UPDATE tool_lists SET tools = '[]'")
     async with Mesh.open(project.root) as mesh:
         assert await mesh.tools.checker("await mock.echo()").check()
         assert (await mesh.run("await mock.echo(a=1)")).result == {"a": 1}
@@ -127,7 +127,7 @@ async def test_inputs_and_notebook_variables_shadow_servers(mesh):
     assert (await mesh.run("mock.upper()", inputs={"mock": "a"})).result == "A"
     notebook = Notebook()
     for code in ("mock = 'b'", "mock.upper()"):
-        report = await mesh.core.runner.outcome(mesh.start_run(code, notebook=notebook))
+        report = await mesh.runs.start(code, notebook=notebook).outcome()
     assert report.result == "B"
 
 

@@ -14,7 +14,7 @@ import pytest
 from meshtui import offload
 from meshtui.catalog.names import NameTable, server_name
 from meshtui.runs.check import checker, language
-from meshtui.runs.run import Notebook
+from meshtui.runs.records import Notebook
 from meshtui.sandbox import source
 from tests.support import until
 
@@ -39,16 +39,16 @@ def parsed_on(monkeypatch):
 async def test_a_snippet_runs_where_its_length_demands_with_its_own_lines(mesh, parsed_on, place):
     code = "def marker():\n    yield 'é'\nlast = [await mock.echo(a=a) for a in marker()]\nawait mock.fail()\n"
     notebook = Notebook()
-    run = mesh.start_run(code + PADDING[place], notebook=notebook)
-    report = await mesh.core.runner.outcome(run)
+    run = mesh.runs.start(code + PADDING[place], notebook=notebook)
+    report = await run.outcome()
     assert ([call.line for call in run.record.calls], report.error.line) == ([3, 4], 4)
     assert parsed_on == {place} - {"process"}
-    assert (await mesh.core.runner.outcome(mesh.start_run("last", notebook=notebook))).result == [{"a": "é"}]
+    assert (await mesh.runs.start("last", notebook=notebook).outcome()).result == [{"a": "é"}]
 
 
 @pytest.mark.parametrize("place", PADDING)
 async def test_the_findings_are_the_same_everywhere(mesh, place):
-    await mesh.servers.settle()
+    await mesh.tools.settle()
     code = "'é', await mock.slow(secnds=1)\ntry: await mock.absent()\nexcept AttributeError: mock.echo()\nnope\n"
     check = mesh.tools.checker(code + PADDING[place], ())
     assert [(item.line, item.column, item.kind, item.severity) for item in await check.check()] == [

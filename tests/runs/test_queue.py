@@ -4,12 +4,7 @@ import pytest
 
 from meshtui import Mesh
 from meshtui.errors import ArgumentError, ConflictError, RefusedError
-
-
-async def hold(mesh, code="await mock.bump(n=1)", **options):
-    report = await mesh.as_agent("tester").run(code, **options)
-    assert report.status == "pending", report
-    return report
+from tests.support import hold
 
 
 async def test_an_agents_write_waits_and_runs_once_when_approved(mesh, project):
@@ -54,6 +49,7 @@ async def test_no_write_waits_on_a_run_that_has_ended(mesh):
     await mesh.proposals.reject(report.proposals[0]["id"])
     final = await mesh.get_run(report.run_id, None)
     assert (final.status, [proposal["state"] for proposal in final.proposals]) == ("failed", ["rejected", "withdrawn"])
+    assert mesh.proposals.pending() == []
 
 
 async def test_the_approver_takes_over_a_run_whose_owner_has_left(project):

@@ -3,7 +3,7 @@ import weakref
 
 import pytest
 
-from meshtui.runs.run import Notebook
+from meshtui.runs.records import Notebook
 from tests.support import until
 
 
@@ -42,7 +42,7 @@ async def test_variables_last_in_a_notebook_until_it_is_reset(mesh):
     notebook = Notebook()
 
     async def run(code):
-        return await mesh.core.runner.outcome(mesh.start_run(code, notebook=notebook))
+        return await mesh.runs.start(code, notebook=notebook).outcome()
 
     await run("first = await mock.echo(a=1)\nserver = mock\n1 / 0")
     assert (await run("[first, await server.echo(b=2)]")).result == [{"a": 1}, {"b": 2}]
@@ -53,8 +53,8 @@ async def test_variables_last_in_a_notebook_until_it_is_reset(mesh):
 
 @pytest.mark.parametrize("code", ["await mock.echo(a=1)", "await mock.fail()", "await mock.bump(n=1)"])
 async def test_a_run_that_has_ended_or_is_held_leaves_nothing_in_memory(mesh, code):
-    run = mesh.as_agent("tester").start_run(code)
-    await mesh.core.runner.outcome(run)
+    run = mesh.as_agent("tester").runs.start(code)
+    await run.outcome()
     remains = weakref.ref(run)
     del run
     await until(lambda: gc.collect() >= 0 and remains() is None)

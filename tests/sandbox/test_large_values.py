@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from meshtui.errors import ArgumentError
-from meshtui.runs.run import Notebook
+from meshtui.runs.records import Notebook
 from meshtui.sandbox import execution, values
 
 
@@ -90,8 +90,8 @@ async def test_a_long_message_is_cut(mesh):
 
 
 async def test_a_long_name_does_not_reach_the_record(mesh):
-    run = mesh.start_run("await eval('server.' + 'x' * 10**5 + '()', {'server': mock})")
-    await mesh.core.runner.outcome(run)
+    run = mesh.runs.start("await eval('server.' + 'x' * 10**5 + '()', {'server': mock})")
+    await run.outcome()
     assert [len(call.tool) < 1_100 for call in run.record.calls] == [True]
 
 
@@ -100,7 +100,7 @@ async def test_a_run_that_is_too_large_to_store_proposes_nothing(mesh, monkeypat
     code = "kept = 'x' * 200_000\nawait mock.bump(n=1)"
     report = await mesh.as_agent("tester").run(code)
     assert (report.error.type, report.proposals) == ("MemoryError", [])
-    assert (await mesh.core.runner.outcome(mesh.start_run(code, notebook=Notebook()))).error is None
+    assert (await mesh.runs.start(code, notebook=Notebook()).outcome()).error is None
 
 
 async def test_large_values_that_people_really_use_still_pass(mesh):

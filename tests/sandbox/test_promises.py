@@ -42,10 +42,10 @@ async def test_gathered_calls_are_all_in_flight_at_once():
 @pytest.mark.parametrize("rest", ["await mock.slow(seconds=600)", "while True: pass", "import time; time.sleep(600)"])
 async def test_print_is_seen_while_the_snippet_runs_and_a_cancel_stops_it(mesh, project, rest):
     printed = []
-    run = mesh.start_run(f"print('started')\n{rest}\nawait mock.bump(n=1)", timeout=600, on_output=printed.append)
+    run = mesh.runs.start(f"print('started')\n{rest}\nawait mock.bump(n=1)", timeout=600, on_output=printed.append)
     await until(lambda: "".join(printed) == "started\n")
-    mesh.core.runner.cancel(run.record.id)
-    assert ((await mesh.core.runner.outcome(run)).status, project.writes) == ("cancelled", [])
+    mesh.history.cancel(run.record.id)
+    assert ((await run.outcome()).status, project.writes) == ("cancelled", [])
     assert (await mesh.run("1 + 1")).result == 2
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from meshtui import Mesh
 from tests.mocks.http_server import HttpServer
-from tests.support import MOCKS
+from tests.support import MOCKS, core_of
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ async def connect(project):
             project.configure({"it": settings, **others})
             mesh = await stack.enter_async_context(Mesh.open(project.root))
             mesh.frames = []
-            mesh.servers.tap_listeners.append(mesh.frames.append)
+            core_of(mesh).servers.tap_listeners.append(mesh.frames.append)
             return mesh
 
         yield open_mesh

@@ -8,7 +8,7 @@ from meshtui.errors import OutcomeUnknownError, ServerError, ToolError
 from meshtui.servers import connection as connection_module
 from meshtui.workspace.config.settings import ServerConfig
 from meshtui.workspace.paths import Workspace
-from tests.support import scripted, until
+from tests.support import core_of, scripted, until
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ async def test_broken_servers_leave_the_others_usable_and_say_why(connect, awkwa
         unset=scripted() | {"env": {"KEY": "${NO_SUCH_VARIABLE}"}},
         off=scripted() | {"enabled": False},
     )
-    await mesh.servers.settle()
+    await mesh.tools.settle()
     assert [connection.state for connection in mesh.servers] == ["ready", "failed", "failed", "failed", "disabled"]
     for server, cause in {
         "dead": "status 3",
@@ -63,7 +63,7 @@ async def test_broken_servers_leave_the_others_usable_and_say_why(connect, awkwa
 
 async def test_many_first_calls_start_one_process(connect, awkward):
     mesh = await connect(awkward())
-    await asyncio.gather(mesh.servers.settle(), *(mesh.call("it", "go") for _ in range(10)))
+    await asyncio.gather(mesh.tools.settle(), *(mesh.call("it", "go") for _ in range(10)))
     assert awkward.starts() == 1
 
 
@@ -89,7 +89,7 @@ async def test_a_server_that_dies_on_the_probe_is_spared_it_next_time(connect, a
 
 async def test_a_pinned_version_is_used_with_no_probe(connect, awkward):
     mesh = await connect(awkward(protocol="2025-03-26"))
-    assert (await mesh.servers["it"].ready()).info.protocol == "2025-03-26"
+    assert (await core_of(mesh).servers["it"].ready()).info.protocol == "2025-03-26"
     assert "server/discover" not in {frame.method for frame in mesh.frames}
 
 
@@ -101,7 +101,7 @@ async def test_a_pin_that_the_server_cannot_meet_is_named(connect, awkward, pin)
 
 
 async def test_the_log_level_is_set_on_the_older_generation(connect, awkward):
-    connection = (await connect(awkward(log_level="warning"))).servers["it"]
+    connection = core_of(await connect(awkward(log_level="warning"))).servers["it"]
     await connection.ready()
     assert await until(connection.stderr) == ["level warning"]
 
@@ -120,7 +120,7 @@ async def test_a_required_url_is_put_to_the_person(connect, awkward):
 
 
 async def test_the_cached_list_serves_browsing_until_the_launch_changes(connect, awkward):
-    await (await connect(awkward())).servers.settle()
+    await (await connect(awkward())).tools.settle()
     again = await connect(awkward())
     assert [tool.wire_name for tool in again.tools.all()] == ["go"]
     assert (again.servers["it"].state, awkward.starts()) == ("stopped", 1)
@@ -129,8 +129,8 @@ async def test_the_cached_list_serves_browsing_until_the_launch_changes(connect,
 
 async def test_only_a_changed_server_restarts_and_only_once_accepted(connect, project):
     mesh = await connect(scripted(), same=scripted(), gone=scripted())
-    mesh.servers.start_all()
-    kept, gone = await mesh.servers["same"].ready(), await mesh.servers["gone"].ready()
+    core_of(mesh).servers.start_all()
+    kept, gone = await core_of(mesh).servers["same"].ready(), await core_of(mesh).servers["gone"].ready()
     await mesh.servers["it"].ready()
 
     project.configure({"it": scripted() | {"env": {"MODE": "new"}}, "same": scripted() | {"timeout": 5}})
@@ -141,7 +141,7 @@ async def test_only_a_changed_server_restarts_and_only_once_accepted(connect, pr
 
     mesh.servers.accept(mesh.servers.unaccepted())
     assert await mesh.call("it", "env", {"name": "MODE"}) == "new"
-    assert await mesh.servers["same"].ready() is kept
+    assert await core_of(mesh).servers["same"].ready() is kept
     assert kept.config.timeout == 5
     await until(gone.peer.ended.is_set)
 
@@ -149,8 +149,8 @@ async def test_only_a_changed_server_restarts_and_only_once_accepted(connect, pr
 async def test_an_interactive_host_starts_nothing_unasked_and_remembers_consent(project, awkward):
     project.configure({"it": awkward()})
     async with Mesh.for_host(Workspace(project.root), interactive=True) as mesh:
-        mesh.servers.start_all()
-        await mesh.servers.settle()
+        core_of(mesh).servers.start_all()
+        await mesh.tools.settle()
         assert (mesh.servers["it"].state, awkward.starts()) == ("unaccepted", 0)
         mesh.servers.accept(mesh.servers.unaccepted())
         await until(lambda: mesh.servers["it"].state == "ready")

@@ -7,6 +7,7 @@ import pytest
 from meshtui.errors import OutcomeUnknownError, ServerError
 from meshtui.servers.errors import may_have_acted
 from tests.mocks.http_server import HANG_UP, Reply
+from tests.support import core_of
 
 
 def initializations(server):
@@ -18,9 +19,10 @@ async def test_a_forgotten_session_is_replaced_and_each_call_runs_once(connect, 
     mesh = await connect({"url": server.url})
     await mesh.call("it", "ok")
     server.session = "s2"
-    assert await asyncio.gather(*(mesh.call("it", "ok") for _ in range(3))) == ["fine"] * 3
+    report = await mesh.run("import asyncio\nawait asyncio.gather(it.ok(), it.ok(), it.ok())")
+    assert report.result == ["fine"] * 3
     assert (len(server.calls), initializations(server)) == (4, 2)
-    assert mesh.servers["it"].drain_notices() == ["it: forgot its session and was restarted, so its state was lost."]
+    assert report.warnings == ["it: forgot its session and was restarted, so its state was lost."]
 
 
 async def test_a_call_is_resent_only_once(connect, http_server):
@@ -49,14 +51,14 @@ async def test_an_http_error_fails_only_its_call(connect, http_server, sse):
     replies = {"admin": Reply(401, "Admins only"), "flaky": Reply(502, "<h1>Bad\ngateway</h1>")}
     server = http_server(lambda request: replies.get(request.tool), sse=sse)
     mesh = await connect({"url": server.url})
-    session = await mesh.servers["it"].ready()
+    session = await core_of(mesh).servers["it"].ready()
     admin, flaky, ok = await asyncio.gather(
         *(mesh.call("it", tool) for tool in ("admin", "flaky", "ok")), return_exceptions=True
     )
     assert "HTTP 401 Unauthorized: Admins only" in str(admin)
     assert "HTTP 502 Bad Gateway: <h1>Bad gateway</h1>" in str(flaky)
     assert (may_have_acted(admin), may_have_acted(flaky), ok) == (False, True, "fine")
-    assert await mesh.servers["it"].ready() is session
+    assert await core_of(mesh).servers["it"].ready() is session
 
 
 @pytest.mark.parametrize(
@@ -154,6 +156,6 @@ async def test_closing_does_not_wait_for_a_server_that_hangs(connect, http_serve
     server = http_server(lambda request: request.verb == "DELETE" and released.wait(200) and None)
     mesh = await connect({"url": server.url})
     await mesh.call("it", "ok")
-    await asyncio.wait_for(mesh.servers.close(), 60)
+    await asyncio.wait_for(core_of(mesh).servers.close(), 60)
     released.set()
     assert server.requests[-1].verb == "DELETE"

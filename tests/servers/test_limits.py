@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 
 from meshtui.errors import OutcomeUnknownError, ServerError
 from meshtui.servers.limits import MAX_FRAME_BYTES, cut_deep_nesting
-from meshtui.servers.resources import Resources
 from tests.mocks.http_server import Reply
+from tests.support import core_of
 
 
 async def names_in_each_list(mesh):
-    offerings = Resources(mesh.servers["it"])
+    offerings = mesh.calls.resources("it")
     lists = (await offerings.resources(), await offerings.prompts(), mesh.servers["it"].tools)
     return [[item["name"] for item in items] for items in lists]
 
@@ -82,7 +82,7 @@ def test_cutting_keeps_everything_but_the_deep_part(text, depth):
 
 async def test_progress_keeps_a_call_alive_until_the_total_limit(connect, awkward):
     mesh = await connect(awkward())
-    connection = mesh.servers["it"]
+    connection = core_of(mesh).servers["it"]
     await connection.ready()
 
     def limit(**seconds):
@@ -126,5 +126,5 @@ async def test_a_frame_past_the_limit_is_refused_from_the_sdks_server(connect, s
         monkeypatch.setattr(f"meshtui.servers.transports.{module}.MAX_FRAME_BYTES", 100_000)
     mesh = await connect(sdk_server(transport) | {"protocol": "legacy"})
     with pytest.raises(OutcomeUnknownError, match="frame over the limit"):
-        await Resources(mesh.servers["it"]).prompt("review", {"dish": "x" * 1_000_000})
+        await mesh.calls.resources("it").prompt("review", {"dish": "x" * 1_000_000})
     assert await mesh.call("it", "add", {"a": 1, "b": 1}) == 2

@@ -7,7 +7,6 @@ import httpx2
 import pytest
 
 from meshtui.errors import ServerError, UsageError
-from meshtui.servers.auth.signin import sign_in, sign_out
 from meshtui.workspace.paths import user_data_folder
 from tests.mocks.issuer import Issuer
 from tests.support import MESHTUI, scripted
@@ -29,7 +28,7 @@ async def browse(url):
 def signed_in(connect, issuer):
     async def open_mesh(**settings):
         mesh = await connect({"url": issuer.url, **settings})
-        await sign_in(mesh.servers["it"], browse)
+        await mesh.servers["it"].sign_in(browse)
         return mesh
 
     return open_mesh
@@ -117,9 +116,9 @@ async def test_client_credentials_need_no_person(connect, issuer):
 async def test_signing_out_revokes_and_forgets(signed_in, issuer):
     mesh = await signed_in()
     await mesh.call("it", "ok")
-    assert await sign_out(mesh.servers["it"])
+    assert await mesh.servers["it"].sign_out()
     assert issuer.refresh_token in issuer.revoked
-    assert not await sign_out(mesh.servers["it"])
+    assert not await mesh.servers["it"].sign_out()
     with pytest.raises(ServerError, match="meshtui login it"):
         await mesh.call("it", "ok")
 
@@ -128,7 +127,7 @@ async def test_a_server_that_cannot_use_oauth_says_so(connect, issuer):
     mesh = await connect(scripted(), keyed={"url": issuer.url, "headers": {"Authorization": "Bearer x"}})
     for server, cause in {"it": "not an HTTP or SSE server", "keyed": "credentials in its headers"}.items():
         with pytest.raises(UsageError, match=cause):
-            await sign_in(mesh.servers[server], browse)
+            await mesh.servers[server].sign_in(browse)
 
 
 async def test_the_command_that_an_error_names_prints_a_url_and_signs_in(project, issuer):

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from meshtui.errors import OutcomeUnknownError, ServerError
-from tests.support import MESHTUI, scripted, until
+from tests.support import MESHTUI, core_of, scripted, until
 
 
 def is_gone(pid):
@@ -36,7 +36,7 @@ async def test_junk_glued_to_an_answer_loses_nothing(connect, awkward):
 async def test_a_flood_on_stderr_blocks_nothing_and_is_bounded(connect, awkward):
     mesh = await connect(awkward("noisy"))
     assert await mesh.call("it", "go") == "the answer"
-    assert 0 < sum(map(len, mesh.servers["it"].tap.stderr_lines(100))) <= 64 * 1024
+    assert 0 < sum(map(len, core_of(mesh).servers["it"].tap.stderr_lines(100))) <= 64 * 1024
 
 
 async def test_a_server_that_exits_at_once_gives_its_status_and_stderr(connect, awkward):
@@ -51,7 +51,7 @@ async def test_no_descendant_outlives_a_disconnect(connect, awkward):
     mesh = await connect(awkward("stubborn"))
     family = await mesh.call("it", "go", {"do": "family"})
     assert not any(map(is_gone, family))
-    await mesh.servers.close()
+    await core_of(mesh).servers.close()
     await until(lambda: all(map(is_gone, family)))
 
 
@@ -75,8 +75,8 @@ async def test_no_descendant_outlives_a_hang_up(project, awkward):
 
 async def test_a_slow_start_has_its_own_limit_and_delays_nobody(connect, awkward, project):
     mesh = await connect(awkward("installs"), quick=scripted())
-    mesh.servers.start_all()
-    slow = mesh.servers["it"]
+    core_of(mesh).servers.start_all()
+    slow = core_of(mesh).servers["it"]
     assert await mesh.call("quick", "echo", {"a": 1}) == {"a": 1}
     await until(slow.stderr)
     assert (slow.state, slow.stderr()) == ("starting", ["installing"])

@@ -7,7 +7,7 @@ import pytest
 
 from meshtui.errors import ToolError
 from meshtui.servers.protocol.peer import Progress
-from tests.support import until
+from tests.support import core_of, until
 
 MODERN, OLDER = "2026-07-28", "2025-11-25"
 STDIO = [("stdio", "auto", MODERN), ("stdio", "legacy", OLDER)]
@@ -50,7 +50,7 @@ async def state_reaches(mesh, key, value):
 @everywhere
 async def test_one_connection_carries_concurrent_calls_and_list_changes(kitchen, route):
     assert await kitchen.call("it", "add", {"a": 1, "b": 2}) == 3
-    connection = kitchen.servers["it"]
+    connection = core_of(kitchen).servers["it"]
     info, session = connection.info, await connection.ready()
     assert (info.protocol, info.name, info.version, info.instructions) == (route[2], "kitchen", "1.2", "Ask for soup.")
     assert await asyncio.gather(*(kitchen.call("it", "meet", {"party": 5}) for _ in range(5))) == ["met"] * 5
@@ -69,7 +69,8 @@ async def test_one_connection_carries_concurrent_calls_and_list_changes(kitchen,
 @on_loopback
 async def test_progress_and_log_messages_arrive(kitchen):
     steps = []
-    assert await kitchen.perform("it", "work", {}, raw=False, on_progress=steps.append) == "done"
+    outcome = await kitchen.calls.send(await kitchen.calls.live_tool("it", "work"), {}, steps.append)
+    assert outcome.checked_value() == "done"
     assert steps == [Progress(1, 2, "step 1"), Progress(2, 2, "step 2")]
     await until(lambda: any(b"boiled over" in frame.data for frame in kitchen.frames))
 
@@ -114,6 +115,6 @@ async def test_a_server_in_this_process_is_spoken_to_in_frames():
 
     async with Mesh([mcp_tools(build(), "it")]) as mesh:
         frames = []
-        mesh.servers.tap_listeners.append(frames.append)
+        core_of(mesh).servers.tap_listeners.append(frames.append)
         assert await mesh.call("it", "add", {"a": 2, "b": 3}) == 5
         assert [frame.kind for frame in frames if frame.method == "tools/call"] == ["sent", "received"]

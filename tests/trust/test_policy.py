@@ -10,7 +10,7 @@ async def attempt(mesh, code="await mock.bump(n=1)"):
 
 
 def events(mesh):
-    return [entry.event for entry in mesh.core.services.audit.entries() if entry.actor == "agent:tester"]
+    return [entry.event for entry in mesh.audit.entries() if entry.actor == "agent:tester"]
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ async def test_a_change_of_policy_is_logged_once(project, mesh):
         project.configure(policy={"mode": "direct"})
         mesh.config.refresh()
         other.config.refresh()
-    [entry] = mesh.core.services.audit.entries()
+    [entry] = mesh.audit.entries()
     assert entry.detail == {"changes": {"policy.mode": {"from": "queue", "to": "direct"}}}
 
 
@@ -122,7 +122,7 @@ async def test_changed_launch_settings_wait_for_the_person(project, mesh):
     assert (await attempt(mesh, "await mock.echo()")).status == "completed"
 
 
-@pytest.mark.parametrize(("mode", "logged"), [("audit", ["applied"]), ("direct", [])])
+@pytest.mark.parametrize(("mode", "logged"), [("audit", ["sent", "applied", "refused"]), ("direct", ["refused"])])
 async def test_an_agents_note_follows_the_mode(project, mesh, mode, logged):
     project.configure(policy={"mode": mode})
     outcome = await mesh.as_agent("tester").add_note("mock.echo", "First.")

@@ -6,6 +6,9 @@ import pytest
 from meshtui import Mesh
 from meshtui.errors import ArgumentError, RefusedError
 from meshtui.gateway.tools import AgentTools
+from meshtui.text import clip, one_line
+from meshtui.workspace.masking import Masker
+from tests.support import first_id, hold, sql
 
 TOKEN = "tok-4f9a8b7c6d5e"
 PHRASE = "correct-horse-battery"
@@ -57,3 +60,63 @@ async def test_a_secret_result_leaves_no_trace_once_the_agent_has_its_report(pro
 async def test_the_state_folder_is_private_and_ignores_itself(mesh):
     folder = mesh.workspace.state_folder
     assert (stat.S_IMODE(folder.stat().st_mode), (folder / ".gitignore").read_text()) == (0o700, "*\n")
+
+
+async def read_secret(project, code):
+    """Gives the report of a run whose first call, to a secret tool, is held. Its gateway has gone."""
+    project.configure({"mock": project.mock | {"env": {"WORDS": PHRASE}, "tools": {"env": "secret", "reply": "allow"}}})
+    async with Mesh.open(project.root) as gateway:
+        return await hold(gateway, f"it = await mock.env(name='WORDS')\n{code}")
+
+
+@pytest.mark.parametrize("ending", ["it", "raise ValueError(it)"])
+async def test_whoever_takes_a_secret_run_over_is_not_shown_its_output(project, ending):
+    held = await read_secret(project, f"print(it)\n{ending}")
+    done = project.cli("approve", first_id(held), "--json")
+    assert (json.loads(done.stdout)[0]["state"], PHRASE in done.stdout + done.stderr) == ("applied", False)
+    async with Mesh.open(project.root) as mesh:
+        assert (await mesh.as_agent("tester").get_run(held.run_id)).output == f"{PHRASE}\n"
+
+
+async def test_what_follows_a_secret_stays_out_of_the_audit_log(project):
+    code = "await mesh.raw('mock', 'reply', {'result': {'isError': True, 'content': [{'type': 'text', 'text': it}]}})"
+    held = await read_secret(project, f"{code}\nawait mock.bump(tag=it)")
+    async with Mesh.open(project.root) as person:
+        second = (await person.proposals.approve(first_id(held))).run.proposals[1]["id"]
+        await person.proposals.approve(second, {"tag": PHRASE, "n": 1})
+    log = project.cli("audit").stdout
+    assert (log.count('"applied"'), log.count('"failed"'), PHRASE in log) == (2, 1, False)
+
+
+async def test_a_secret_that_no_agent_collects_is_erased_after_a_day(project):
+    project.cli("approve", first_id(await read_secret(project, "it")))
+    for hours, is_kept in ((23, True), (25, False)):
+        sql(project, "UPDATE runs SET ended_at = strftime('%s') - ?", hours * 3600)
+        project.cli("proposals")
+        assert bool(files_holding(project, PHRASE)) is is_kept
+
+
+@pytest.mark.parametrize("limit", [500, 1_000, 8_000])
+@pytest.mark.parametrize("rule", ["allow", "write"])
+async def test_a_token_that_lies_across_a_cut_is_masked_whole(project, monkeypatch, limit, rule):
+    monkeypatch.setenv("ACCOUNT", TOKEN)
+    project.configure({"mock": project.mock | {"env": {"ACCOUNT": "${ACCOUNT}"}, "tools": {"fail": rule}}})
+    code = f"await mock.fail(message='x' * {limit - len(TOKEN) + 1} + await mock.env(name='ACCOUNT') + 'y' * 99)"
+    async with Mesh.open(project.root) as mesh:
+        report = await mesh.as_agent("tester").run(code)
+        for proposal_id in mesh.proposals.pending_ids():
+            await mesh.proposals.approve(proposal_id)
+        final = await mesh.as_agent("tester").get_run(report.run_id, None)
+    stored = sql(
+        project, "SELECT detail FROM audit UNION SELECT outcome FROM proposals UNION SELECT progress FROM runs"
+    )
+    assert (final.error.type, TOKEN[:4] in f"{final} {stored}") == ("ToolError", False)
+
+
+@pytest.mark.parametrize("cut", [clip, one_line])
+def test_a_secret_is_masked_even_where_it_was_cut_before_it_could_be(cut):
+    mask = Masker()
+    mask.add([TOKEN])
+    for limit in range(10, 10 + len(TOKEN)):
+        assert TOKEN[:4] not in mask(cut(f"sent {TOKEN} and more", limit))
+    assert mask("it took… a while") == "it took… a while"

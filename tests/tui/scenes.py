@@ -1,6 +1,6 @@
 """The main screens of the demo, in order, for the snapshot test and for `make screenshots`."""
 
-from meshtui.notes.store import Target
+from meshtui.notes.note import Target
 from meshtui.tui.requests import EditNote
 from tests.tui.driving import see
 

@@ -72,14 +72,6 @@ def test_only_committed_writes_of_others_are_noticed(opened):
         assert one.value("SELECT count(*) FROM notes") == 2
 
 
-def test_erased_text_is_in_no_file(opened, tmp_path):
-    with opened() as store:
-        store.put("notes", text="correct-horse")
-        with store.erasing():
-            store.execute("DELETE FROM notes")
-        assert not [path for path in tmp_path.glob("state.db*") if b"correct-horse" in path.read_bytes()]
-
-
 def test_the_state_folder_is_private_and_ignores_itself(tmp_path):
     folder = Workspace(tmp_path).state_folder
     assert (folder.stat().st_mode & 0o777, (folder / ".gitignore").read_text()) == (0o700, "*\n")

@@ -7,7 +7,7 @@ from itertools import islice
 
 from meshtui.catalog.names import snake_case
 from meshtui.runs.file_arguments import content_in, path_in
-from meshtui.trust.proposals import Proposal
+from meshtui.trust.proposal import Proposal
 from meshtui.values import Json
 
 _OLD_AND_NEW = (("old", "new"), ("before", "after"), ("search", "replace"), ("find", "replace"))

@@ -1,13 +1,21 @@
 """An agent's note is a write: it follows the mode, and is bound to the text that it replaces."""
 
+import asyncio
 import time
 from dataclasses import dataclass
 
-from meshtui.errors import MeshError, RefusedError, UsageError
-from meshtui.notes.store import Target
-from meshtui.runs.services import Services
-from meshtui.trust.identity import Identity
-from meshtui.trust.proposals import NOTE_TOOL, Proposal, Request
+from meshtui.errors import MeshError, StorageError, UsageError
+from meshtui.notes.note import Target
+from meshtui.notes.store import Notes
+from meshtui.servers.pool import Servers
+from meshtui.trust.audit import Audit
+from meshtui.trust.gate import Gate
+from meshtui.trust.identity import Identity, Scope
+from meshtui.trust.proposal import NOTE_TOOL, Proposal, Request
+from meshtui.trust.proposals import ProposalStore
+from meshtui.values import Json
+from meshtui.workspace.config.source import ConfigSource
+from meshtui.workspace.state import StateStore
 
 
 @dataclass(frozen=True)
@@ -17,71 +25,111 @@ class NoteOutcome:
     """Set where the note waits for approval; otherwise it has been saved."""
 
 
-def submit_note(services: Services, identity: Identity, target: Target, markdown: str) -> NoteOutcome:
-    body = services.notes.prepare(target, markdown)
-    if not body:
-        raise UsageError("The note is empty. Describe what the tool returns, with an example.")
-    verdict = services.gate.judge_note(identity)
-    if verdict.action == "refuse":
-        raise RefusedError(f"The note was refused: {verdict.reason}.")
-    arguments = {"toolName": str(target), "markdown": body}
-    if verdict.action != "hold":
-        services.notes.save(target, body, author=identity.actor)
-        if verdict.action == "log":
-            services.audit.record(identity.actor, "applied", server=target.server, tool=NOTE_TOOL, arguments=arguments)
+class NoteWriter:
+    def __init__(
+        self,
+        notes: Notes,
+        gate: Gate,
+        proposals: ProposalStore,
+        audit: Audit,
+        servers: Servers,
+        source: ConfigSource,
+        store: StateStore,
+    ) -> None:
+        self._notes = notes
+        self._gate = gate
+        self._proposals = proposals
+        self._audit = audit
+        self._servers = servers
+        self._source = source
+        self._store = store
+        self._applying = asyncio.Lock()
+
+    async def submit(self, scope: Scope, target: Target, markdown: str) -> NoteOutcome:
+        body = self._notes.prepare(target, markdown)
+        if not body:
+            raise UsageError("The note is empty. Describe what the tool returns, with an example.")
+        verdict, actor = self._gate.admit_note(scope, target.server), scope.identity.actor
+        arguments = {"toolName": str(target), "markdown": body}
+        if verdict.action == "hold":
+            request = Request(
+                server=target.server,
+                tool=NOTE_TOOL,
+                arguments=arguments,
+                name=str(target),
+                held_because=verdict.reason,
+                note_pattern=target.pattern,
+                before=self._notes.current_text(target),
+                bound_to_before=True,
+            )
+            return NoteOutcome(target, await self._store.write(lambda: self._propose(scope, request), durable=True))
+
+        def log(event: str, **detail: Json) -> None:
+            self._audit.record(actor, event, server=target.server, tool=NOTE_TOOL, **detail)
+
+        if verdict.action != "log":
+            await self._notes.save(target, body, author=actor)
+            return NoteOutcome(target, None)
+        await self._store.write(lambda: log("sent", arguments=arguments))
+        try:
+            await self._notes.save(target, body, author=actor)
+        except MeshError as error:
+            outcome = str(error)
+            self._store.defer(lambda: log("failed", outcome=outcome), essential=True)
+            raise
+        self._store.defer(lambda: log("applied", arguments=arguments), essential=True)
         return NoteOutcome(target, None)
-    request = Request(
-        server=target.server,
-        tool=NOTE_TOOL,
-        arguments=arguments,
-        name=str(target),
-        held_because=verdict.reason,
-        note_pattern=target.pattern,
-        before=services.notes.current_text(target),
-        bound_to_before=True,
-    )
-    policy = services.source.current.policy
-    with services.store.transaction(durable=True):
-        services.proposals.check_room(policy, 1)
-        return NoteOutcome(target, services.proposals.add(identity, None, request, policy))
 
+    async def apply_approved(self) -> None:
+        """Save every approved note, those of an approver that was killed halfway included.
 
-def apply_approved_notes(services: Services) -> None:
-    """Save every approved note, those of an approver that was killed halfway included."""
-    if all(proposal.state == "pending" for proposal in services.proposals.open_notes()):
-        return
-    # Whoever holds this lock is the only one applying notes, so one found "running" was abandoned.
-    with services.source.workspace.lock("note-proposals"):
-        for proposal in services.proposals.open_notes():
-            if proposal.state != "pending":
-                _apply(services, proposal)
-
-
-def _apply(services: Services, proposal: Proposal) -> None:
-    request, proposals, identity = proposal.request, services.proposals, Identity(proposal.agent)
-    target = Target(request.server, request.note_pattern or "")
-    if proposal.state == "approved":
-        if time.time() >= proposal.expires_at:
-            proposals.move(proposal, "expired", outcome="It was not applied in time.")
-        elif why := _why_stale(services, proposal, target):
-            proposals.move(proposal, "stale", outcome=why)
-        if not proposals.move(proposal, "running", identity.actor):
+        Raises:
+            StorageError: Some remain, and the next call takes them up.
+        """
+        if all(proposal.state == "pending" for proposal in self._proposals.open_notes()):
             return
-    try:
-        if services.notes.current_text(target) != services.notes.prepare(target, proposal.arguments["markdown"]):
-            services.notes.save(target, proposal.arguments["markdown"], author=identity.actor, replacing=request.before)
-    except MeshError as error:
-        proposals.move(proposal, "failed", identity.actor, outcome=str(error))
-    else:
-        proposals.move(proposal, "applied", identity.actor)
+        # Whoever holds these locks is the only one applying notes, so one found "running" was abandoned.
+        async with self._applying, self._store.locked("note-proposals"):
+            for proposal in self._proposals.open_notes():
+                if proposal.state != "pending":
+                    await self._apply(proposal)
 
+    def _propose(self, scope: Scope, request: Request) -> Proposal:
+        self._gate.admit_proposals(scope, [(request.server, request.tool)], self._proposals.count_pending())
+        return self._proposals.add(scope.identity, None, request, self._source.current.policy)
 
-def _why_stale(services: Services, proposal: Proposal, target: Target) -> str | None:
-    verdict = services.gate.judge_note(Identity(proposal.agent))
-    if verdict.action == "refuse":
-        return f"Policy now refuses it: {verdict.reason}."
-    if target.server not in services.servers:
-        return f"The server {target.server} has been removed."
-    if services.notes.current_text(target) != proposal.request.before:
-        return f"The note on {target} has changed since this was proposed."
-    return None
+    async def _apply(self, proposal: Proposal) -> None:
+        request, actor, text = proposal.request, Identity(proposal.agent).actor, proposal.arguments["markdown"]
+        target = Target(request.server, request.note_pattern or "")
+
+        def begin() -> bool:
+            if time.time() >= proposal.expires_at:
+                self._proposals.move(proposal, "expired", outcome="It was not applied in time.")
+            elif why := self._why_stale(proposal, target):
+                self._proposals.move(proposal, "stale", outcome=why)
+            return self._proposals.move(proposal, "running", actor)
+
+        if proposal.state == "approved" and not await self._store.write(begin, durable=True):
+            return
+        failure = None
+        try:
+            if self._notes.current_text(target) != self._notes.prepare(target, text):
+                await self._notes.save(target, text, author=actor, replacing=request.before)
+        except StorageError:
+            raise
+        except MeshError as error:
+            failure = str(error)
+        await self._store.write(
+            lambda: self._proposals.move(proposal, "failed" if failure else "applied", actor, outcome=failure),
+            durable=True,
+        )
+
+    def _why_stale(self, proposal: Proposal, target: Target) -> str | None:
+        verdict = self._gate.judge_note(Scope(Identity(proposal.agent)))
+        if verdict.action == "refuse":
+            return f"Policy now refuses it: {verdict.reason}."
+        if target.server not in self._servers:
+            return f"The server {target.server} has been removed."
+        if self._notes.current_text(target) != proposal.request.before:
+            return f"The note on {target} has changed since this was proposed."
+        return None

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from meshtui.errors import ArgumentError
-from meshtui.trust.proposals import Proposal
+from meshtui.trust.proposal import Proposal
 from meshtui.values import Json, compact, digest
 from meshtui.workspace.masking import MASK, Masker
 

@@ -3,55 +3,64 @@
 import glob
 import json
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
 
-from meshtui.approvals.notes import apply_approved_notes
+from meshtui.approvals.decision import Decision
+from meshtui.approvals.waiting import OutcomeWaiter
+from meshtui.calls.binding import Bindings
 from meshtui.catalog.tool import Tool
 from meshtui.catalog.validation import check_arguments
 from meshtui.errors import ArgumentError, ConflictError, RefusedError
-from meshtui.notes.store import Target
-from meshtui.runs.delivery import launch_has_changed
-from meshtui.runs.records import RunReport, report_of
-from meshtui.runs.runner import Runner
-from meshtui.runs.services import Services
-from meshtui.trust.identity import Identity
-from meshtui.trust.proposals import Proposal, State
+from meshtui.notes.note import Target
+from meshtui.notes.store import Notes
+from meshtui.runs.takeover import Takeover
+from meshtui.servers.pool import Servers
+from meshtui.trust.gate import Gate
+from meshtui.trust.identity import PERSON, Identity, Scope
+from meshtui.trust.proposal import Proposal, State
+from meshtui.trust.proposals import ProposalStore
 from meshtui.values import JsonObject, compact, digest
 from meshtui.workspace.config.editing import ConfigEditor
-from meshtui.workspace.masking import MASK
-
-
-@dataclass(frozen=True)
-class Decision:
-    proposal: Proposal
-    """As it stands once its call has an outcome."""
-    took_over: bool = False
-    """The agent's process had gone, so this one carried its run on."""
-    run: RunReport | None = None
-    """Set after a takeover."""
-
-    def to_json(self) -> JsonObject:
-        return self.proposal.to_json() | ({"run": self.run.to_json()} if self.run else {})
+from meshtui.workspace.masking import MASK, Masker
+from meshtui.workspace.state import StateStore
 
 
 class Review:
-    """Deciding raises ConflictError where a proposal is already decided or stale, and RefusedError where it must stay
-    pending. When several are decided together, either all are or none is."""
+    """When several proposals are decided together, either all are or none is.
 
-    def __init__(self, services: Services, runner: Runner, editor: ConfigEditor, identity: Identity) -> None:
-        identity.require_person("review proposals")
-        self._services = services
-        self._runner = runner
+    Deciding raises ConflictError where a proposal is already decided or stale, RefusedError where it must stay pending,
+    and StorageError where the decision could not be stored.
+    """
+
+    def __init__(
+        self,
+        proposals: ProposalStore,
+        gate: Gate,
+        bindings: Bindings,
+        takeover: Takeover,
+        waiter: OutcomeWaiter,
+        servers: Servers,
+        notes: Notes,
+        editor: ConfigEditor,
+        store: StateStore,
+        mask: Masker,
+    ) -> None:
+        self._proposals = proposals
+        self._gate = gate
+        self._bindings = bindings
+        self._takeover = takeover
+        self._waiter = waiter
+        self._servers = servers
+        self._notes = notes
         self._editor = editor
-        self._identity = identity
-        proposals = services.proposals
+        self._store = store
+        self._mask = mask
         self.get, self.everything, self.of_run = proposals.get, proposals.everything, proposals.of_run
-        self.pending, self.pending_ids, self.decided = proposals.pending, proposals.pending_ids, proposals.decided
+        self.pending, self.pending_ids = proposals.pending, proposals.pending_ids
+        self.decided_states = proposals.decided_states
 
     def agent_has_left(self, proposal: Proposal) -> bool:
         """Whether deciding it would make this process take its run over."""
-        return proposal.run_id is not None and proposal.is_open and self._runner.is_ownerless(proposal.run_id)
+        return proposal.run_id is not None and proposal.is_open and self._takeover.is_ownerless(proposal.run_id)
 
     def check_edit(self, proposal: Proposal, arguments: JsonObject) -> None:
         """Raises ArgumentError if these could not take the place of the agent's arguments."""
@@ -60,7 +69,7 @@ class Review:
             text = json.dumps(arguments, allow_nan=False, ensure_ascii=False).encode().decode()
         except (ValueError, TypeError, RecursionError) as error:
             raise ArgumentError(f"The edit cannot be sent as JSON: {error}.") from error
-        masks_secrets = self._services.mask.value(request.arguments) != request.arguments
+        masks_secrets = self._mask.value(request.arguments) != request.arguments
         if masks_secrets and text.count(MASK) > compact(request.arguments).count(MASK):
             raise ArgumentError(f"The edit holds {MASK}, which stands for a secret. Write the value itself.")
         if not proposal.is_note:
@@ -69,7 +78,7 @@ class Review:
             raise ArgumentError('Only the text of a note can be edited: give {"markdown": "..."}.')
         else:
             target = Target(request.server, request.note_pattern or "")
-            if not self._services.notes.prepare(target, arguments["markdown"]):
+            if not self._notes.prepare(target, arguments["markdown"]):
                 raise ArgumentError("The edited note is empty. To do without it, reject the proposal.")
 
     async def approve(self, proposal_id: str, arguments: JsonObject | None = None) -> Decision:
@@ -87,16 +96,21 @@ class Review:
 
     def can_always_allow(self, proposal: Proposal) -> bool:
         server = proposal.request.server
-        if proposal.is_note or proposal.request.secret or server not in self._services.source.current.servers:
+        if (
+            proposal.is_note
+            or proposal.request.secret
+            or server not in self._servers
+            or self._servers[server].is_provided
+        ):
             return False
-        return self._services.gate.access(_tool_of(proposal)) not in ("secret", "deny")
+        access = self._gate.access(_tool_of(proposal))
+        return not access.is_secret and access.permission != "deny"
 
     async def always_allow(self, proposal_id: str) -> Decision:
         """Approve, and write a rule so that this tool's calls are logged and no longer queued."""
-        proposal = self.get(proposal_id)
-        await self._admit(proposal, "approved", None)
+        [proposal] = await self._admit([proposal_id], "approved", None)
         if not self.can_always_allow(proposal):
-            raise RefusedError("Notes, and tools with a secret or deny rule, cannot be always allowed.")
+            raise self._refusal(proposal, "notes, and tools with a secret or deny rule, cannot be always allowed")
         # Escaped, or a tool named `*` would get a rule that allows all the others.
         self._editor.set_rule(proposal.request.server, glob.escape(proposal.request.tool), "allow")
         return await self.approve(proposal_id)
@@ -104,68 +118,67 @@ class Review:
     async def _decide(
         self, proposal_ids: Sequence[str], state: State, *, edited: JsonObject | None = None, reason: str = ""
     ) -> list[Decision]:
-        services = self._services
-        self._runner.sweep()
-        proposals = [self.get(proposal_id) for proposal_id in dict.fromkeys(proposal_ids)]
-        for proposal in proposals:
-            await self._admit(proposal, state, edited)
-        with services.store.transaction(durable=True):
+        proposals = await self._admit(proposal_ids, state, edited)
+
+        def decide() -> None:
             for proposal in proposals:
                 # By digest, since Python takes 1 and true for the same.
                 change = edited if edited is not None and digest(edited) != digest(proposal.request.arguments) else None
-                if not services.proposals.move(
-                    proposal, state, self._identity.actor, outcome=reason or None, edited=change
-                ):
+                if not self._proposals.move(proposal, state, PERSON.actor, outcome=reason or None, edited=change):
                     raise _conflict(self.get(proposal.id))
-        apply_approved_notes(services)
-        taken: set[str] = set()
-        return [await self._await_outcome(proposal, taken) for proposal in proposals]
 
-    async def _admit(self, proposal: Proposal, state: State, edited: JsonObject | None) -> None:
-        services = self._services
-        if proposal.state != "pending":
-            if proposal.is_open and self.agent_has_left(proposal):
-                # Its approver died before the call was sent. The decision stands, so it is carried out.
-                with suppress(RefusedError):
-                    await self._await_outcome(proposal, set())
-            raise _conflict(self.get(proposal.id))
+        await self._store.write(decide, durable=True)
+        taken: set[str] = set()
+        return [await self._waiter.wait(proposal, taken) for proposal in proposals]
+
+    async def _admit(self, proposal_ids: Sequence[str], state: State, edited: JsonObject | None) -> list[Proposal]:
+        """The proposals, if each of them can be decided this way now."""
+
+        def check_all() -> tuple[list[Proposal], Proposal | None]:
+            self._takeover.sweep()
+            proposals = [self.get(proposal_id) for proposal_id in dict.fromkeys(proposal_ids)]
+            for proposal in proposals:
+                if proposal.state == "pending":
+                    self._check(proposal, state, edited)
+                elif self.agent_has_left(proposal) and not self._takeover.obstacle(proposal.run_id or ""):
+                    return proposals, proposal
+                else:
+                    raise _conflict(proposal)
+            return proposals, None
+
+        proposals, abandoned = await self._store.retry(check_all)
+        if abandoned:
+            # Its approver died before the call was sent. That decision stands, so it is carried out.
+            raise _conflict((await self._waiter.wait(abandoned, set())).proposal)
+        return proposals
+
+    def _check(self, proposal: Proposal, state: State, edited: JsonObject | None) -> None:
         if state == "approved":
-            if not proposal.is_note and (why := launch_has_changed(services, proposal)):
-                services.proposals.move(proposal, "stale", outcome=why)
+            if not proposal.is_note and (why := self._bindings.why_launch_differs(proposal)):
+                with self._store.transaction(durable=True):
+                    self._proposals.move(proposal, "stale", outcome=why)
                 raise _conflict(self.get(proposal.id))
             if edited is not None:
                 self.check_edit(proposal, edited)
-            agent, arguments = Identity(proposal.agent), proposal.arguments if edited is None else edited
-            gate = services.gate
-            verdict = gate.judge_note(agent) if proposal.is_note else gate.judge(agent, _tool_of(proposal), arguments)
+            gate, scope = self._gate, Scope(Identity(proposal.agent))
+            arguments = proposal.arguments if edited is None else edited
+            verdict = gate.judge_note(scope) if proposal.is_note else gate.judge(scope, _tool_of(proposal), arguments)
             if verdict.action == "refuse":
-                raise RefusedError(
-                    f"{proposal.id} cannot be approved: {verdict.reason}. Change the policy, or reject it."
-                )
+                raise self._refusal(proposal, f"{verdict.reason}. Change the policy, or reject it")
         if proposal.run_id and self.agent_has_left(proposal):
-            self._runner.check_variables(proposal.run_id)
+            if obstacle := self._takeover.obstacle(proposal.run_id):
+                raise self._refusal(proposal, obstacle)
             server = proposal.request.server
-            if state == "approved" and (standing := services.servers[server].state) in ("unaccepted", "disabled"):
-                raise RefusedError(
-                    f"{proposal.id} stays pending: its agent has left, and {server} is {standing} here. "
-                    f"{'Enable it' if standing == 'disabled' else 'Accept its launch settings'}, then approve again."
+            if state == "approved" and (standing := self._servers[server].state) in ("unaccepted", "disabled"):
+                way_out = "Enable it" if standing == "disabled" else "Accept its launch settings"
+                raise self._refusal(
+                    proposal, f"its agent has left, and {server} is {standing} here. {way_out}, then approve again"
                 )
 
-    async def _await_outcome(self, proposal: Proposal, taken: set[str]) -> Decision:
-        run_id = proposal.run_id
-        while run_id is not None:
-            if self._runner.rescue(run_id):
-                taken.add(run_id)
-            if not self.get(proposal.id).is_open and not (run_id in taken and self._runner.is_executing(run_id)):
-                break
-            await self._runner.next_change()
-        if run_id not in taken:
-            return Decision(self.get(proposal.id))
-        record = self._services.history.load(run_id)
-        if record.secret:
-            # It is the agent's to collect, and is erased once the agent has.
-            record = replace(record, output="", result=None, error=record.error and replace(record.error, message=""))
-        return Decision(self.get(proposal.id), True, report_of(record, self.of_run(run_id)))
+    def _refusal(self, proposal: Proposal, reason: str) -> RefusedError:
+        request, scope = proposal.request, Scope(PERSON, proposal.run_id)
+        subject = f"{proposal.id} stays pending, as that decision"
+        return self._gate.refuse(scope, request.server, request.tool, reason, subject=subject, proposal_id=proposal.id)
 
 
 def _tool_of(proposal: Proposal) -> Tool:

@@ -43,7 +43,7 @@ class Batch:
 
     async def run(self) -> AsyncIterator[JsonObject]:
         """Raises ModelError for a failure that every further question would meet too."""
-        self._mesh.core.search.always_log = True
+        self._mesh.log_searches()
         self._append("")
         for number, question in self.remaining().items():
             record = self._mesh.mask.value(await self._ask(number, question))

@@ -72,7 +72,7 @@ class Conversation:
     async def wait_for_a_run(self) -> None:
         """Until one of the unfinished runs has ended, as it does after the person's decision."""
         while self.transcript.unfinished and not await self._ended_runs():
-            await self._mesh.core.runner.next_change()
+            await self._mesh.history.next_change()
 
     async def go_on(self, endpoint: Endpoint) -> None:
         """Tell the model of the runs that have ended, and let it work on."""
@@ -83,7 +83,7 @@ class Conversation:
         """Forget everything, and withdraw the writes that nobody would now be told of."""
         for run_id in self.transcript.unfinished:
             with suppress(UnknownNameError):
-                self._mesh.core.runner.cancel(run_id)
+                self._mesh.history.cancel(run_id)
         self.transcript, self._holds_secret = Transcript(), False
         self._keep()
 

@@ -1,10 +1,9 @@
-"""A conversation as the person sees it, and as it is kept between sessions."""
+"""A conversation as the person sees it, and as it is kept from one start of the TUI to the next."""
 
+import json
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
-
-from pydantic import TypeAdapter, ValidationError
 
 from meshtui.errors import ConfigError
 from meshtui.values import JsonObject
@@ -45,10 +44,38 @@ class Transcript:
     @classmethod
     def load(cls, path: Path) -> "Transcript":
         try:
-            return TypeAdapter(cls).validate_json(path.read_bytes()) if path.exists() else cls()
-        except (OSError, ValidationError) as error:
+            return _decode(json.loads(path.read_bytes())) if path.exists() else cls()
+        except (OSError, ValueError, LookupError, TypeError) as error:
             kept = path.replace(path.with_suffix(".unreadable"))
             raise ConfigError(f"The last conversation could not be read. It was moved to {kept}.") from error
 
     def save(self, path: Path) -> None:
-        write_text(path, TypeAdapter(Transcript).dump_json(self).decode(), private=True)
+        write_text(path, json.dumps(_encode(self)), private=True)
+
+
+def _encode(transcript: Transcript) -> JsonObject:
+    return {
+        "entries": [
+            {"kind": item.kind, "text": item.text, "tool": item.tool, "arguments": item.arguments, "state": item.state}
+            for item in transcript.entries
+        ],
+        "messages": transcript.messages,
+        "unfinished": transcript.unfinished,
+        "tokens": transcript.tokens,
+        "context_tokens": transcript.context_tokens,
+        "is_unanswered": transcript.is_unanswered,
+    }
+
+
+def _decode(stored: JsonObject) -> Transcript:
+    return Transcript(
+        entries=[
+            Entry(item["kind"], item["text"], item["tool"], dict(item["arguments"]), item["state"])
+            for item in stored["entries"]
+        ],
+        messages=stored["messages"],
+        unfinished=list(stored["unfinished"]),
+        tokens=stored["tokens"],
+        context_tokens=stored["context_tokens"],
+        is_unanswered=stored["is_unanswered"],
+    )

@@ -13,7 +13,7 @@ from meshtui.events import Events, ToolsChanged
 from meshtui.servers.pool import Servers
 from meshtui.text import did_you_mean
 from meshtui.values import JsonObject
-from meshtui.workspace.store import Store
+from meshtui.workspace.state import StateStore
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class ServerTools:
 class Catalog:
     """Shows what the connections hold at this moment: the live list, or else the cached one."""
 
-    def __init__(self, servers: Servers, store: Store, events: Events) -> None:
+    def __init__(self, servers: Servers, store: StateStore, events: Events) -> None:
         self.changes = Changes(store)
         self.observed = Observed(store, events)
         self._servers = servers
@@ -110,8 +110,8 @@ class Catalog:
     def stubs(self, tools: Sequence[Tool], remarks: Remarks, *, preamble: str | None = None) -> str:
         return write_stubs(tools, remarks, preamble=preamble, observed=self.observed.shape)
 
-    def accept_change(self, tool: Tool) -> None:
-        self.changes.accept(tool)
+    async def accept_change(self, tool: Tool) -> None:
+        await self.changes.accept(tool)
         self._events.emit(ToolsChanged(tool.server))
 
     def close(self) -> None:

@@ -1,13 +1,17 @@
 """Which tools have changed since they were first seen, or since a person last accepted them."""
 
+import asyncio
 import difflib
 import json
-from collections.abc import Iterable
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
+from sqlite3 import Row
 
 from meshtui.catalog.tool import Tool
+from meshtui.errors import StorageError
 from meshtui.values import JsonObject, compact
-from meshtui.workspace.store import Store
+from meshtui.workspace.state import StateStore
 
 
 @dataclass(frozen=True)
@@ -26,47 +30,68 @@ class Change:
 
 
 class Changes:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: StateStore) -> None:
         self._store = store
+        self._unrecorded_writes: dict[asyncio.Future[None], set[tuple[str, str]]] = {}
+        """Tools that were seen as writes while storage was failing. The gate must not forget them meanwhile."""
 
-    def observe(self, server: str, tools: Iterable[Tool]) -> None:
+    def observe(self, server: str, tools: Collection[Tool]) -> None:
         """Compare a server's list with what was accepted. A tool seen for the first time is accepted as it is."""
-        known = {row["tool"]: row for row in self._store.rows("SELECT * FROM seen_tools WHERE server = ?", server)}
-        updates = []
-        for tool in tools:
-            text, row = compact(tool.definition), known.get(tool.wire_name)
-            changed = row is not None and text != row["accepted"] and tool.definition != json.loads(row["accepted"])
-            is_write = not tool.read_only_hint
-            if row is None or changed != row["changed"] or is_write > row["was_write"]:
-                updates.append((server, tool.wire_name, text, changed, is_write))
-        if updates:
-            with self._store.transaction():
-                self._store.execute_many(
-                    "INSERT INTO seen_tools VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
-                    " SET changed = excluded.changed, was_write = max(was_write, excluded.was_write)",
-                    updates,
-                )
+
+        def record() -> None:
+            self._store.execute_many(
+                "INSERT INTO seen_tools VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
+                " SET changed = excluded.changed, was_write = max(was_write, excluded.was_write)",
+                self._updates(server, tools) if updates is None else updates,
+            )
+
+        updates = None
+        # Where they can be, they are worked out before the write lock is taken.
+        if not self._unrecorded_writes:
+            with suppress(StorageError):
+                updates = self._updates(server, tools)
+        if updates != [] and not (recorded := self._store.defer(record, essential=True)).done():
+            self._unrecorded_writes[recorded] = {(server, tool.wire_name) for tool in tools if not tool.read_only_hint}
+            recorded.add_done_callback(self._unrecorded_writes.pop)
 
     def of(self, tool: Tool) -> Change | None:
-        row = self._store.row("SELECT * FROM seen_tools WHERE server = ? AND tool = ?", tool.server, tool.wire_name)
-        turned = bool(row and row["was_write"] and tool.read_only_hint)
-        return (
-            Change(json.loads(row["accepted"]), tool.definition, turned) if row and (row["changed"] or turned) else None
-        )
+        def decode(row: Row) -> Change | None:
+            turned = bool(row["was_write"] and tool.read_only_hint)
+            return Change(json.loads(row["accepted"]), tool.definition, turned) if row["changed"] or turned else None
+
+        query = "SELECT * FROM seen_tools WHERE server = ? AND tool = ?"
+        return next(iter(self._store.decoded(decode, query, tool.server, tool.wire_name)), None)
 
     def changed_names(self, server: str) -> set[str]:
         return {row[0] for row in self._store.rows("SELECT tool FROM seen_tools WHERE server = ? AND changed", server)}
 
     def turned_read_only(self, tool: Tool) -> bool:
-        query = "SELECT was_write FROM seen_tools WHERE server = ? AND tool = ?"
-        return tool.read_only_hint and bool(self._store.value(query, tool.server, tool.wire_name))
-
-    def accept(self, tool: Tool) -> None:
-        self._store.put(
-            "seen_tools",
-            server=tool.server,
-            tool=tool.wire_name,
-            accepted=compact(tool.definition),
-            changed=False,
-            was_write=not tool.read_only_hint,
+        query, key = "SELECT was_write FROM seen_tools WHERE server = ? AND tool = ?", (tool.server, tool.wire_name)
+        return tool.read_only_hint and (
+            any(key in writes for writes in self._unrecorded_writes.values()) or bool(self._store.value(query, *key))
         )
+
+    async def accept(self, tool: Tool) -> None:
+        columns = {"accepted": compact(tool.definition), "changed": False, "was_write": not tool.read_only_hint}
+        await self._store.write(
+            lambda: self._store.put("seen_tools", server=tool.server, tool=tool.wire_name, **columns)
+        )
+
+    def _updates(self, server: str, tools: Collection[Tool]) -> list[tuple[str, str, str, bool, bool]]:
+        listed = {tool.wire_name: (tool, compact(tool.definition)) for tool in tools}
+
+        def compare(row: Row) -> tuple[str, tuple[bool, bool]]:
+            """Whether the tool differs from what was accepted, and whether its row is out of date."""
+            if row["tool"] not in listed:
+                return row["tool"], (False, False)
+            tool, text = listed[row["tool"]]
+            changed = text != row["accepted"] and tool.definition != json.loads(row["accepted"])
+            return tool.wire_name, (changed, changed != row["changed"] or (not tool.read_only_hint) > row["was_write"])
+
+        known = dict(self._store.decoded(compare, "SELECT * FROM seen_tools WHERE server = ?", server))
+        updates = []
+        for name, (tool, text) in listed.items():
+            changed, is_due = known.get(name, (False, True))
+            if is_due:
+                updates.append((server, name, text, changed, not tool.read_only_hint))
+        return updates

@@ -3,17 +3,19 @@
 import asyncio
 import json
 import logging
-import sqlite3
+import time
 from dataclasses import dataclass
+from functools import partial
 
 from meshtui.catalog.results import ResultSeen
 from meshtui.catalog.schema import Schema, kind_of
 from meshtui.catalog.shapes import is_larger_than, merge_shape, widen
 from meshtui.catalog.tool import Tool
 from meshtui.catalog.validation import find_breach
-from meshtui.events import Event, Events, Notice
-from meshtui.values import compact
-from meshtui.workspace.store import Store
+from meshtui.errors import StorageError
+from meshtui.events import Events, Notice, ShapesChanged
+from meshtui.values import Json, compact
+from meshtui.workspace.state import StateStore
 
 logger = logging.getLogger(__name__)
 
@@ -21,15 +23,10 @@ DELAY_SECONDS = 0.5
 MAX_QUEUED = 10
 """For one tool in one delay. Further results are passed over, so that a loop of calls costs no more than a few."""
 MAX_VALIDATED_PARTS = 10_000
+VALIDATING_SECONDS = 0.05
+"""No further result of a batch is checked after this, since the checks run on the event loop."""
 
 _VIOLATION = "violation:"
-
-
-@dataclass(frozen=True)
-class ShapesChanged(Event):
-    """A learned result type of this server has changed, or has been forgotten. More samples alone are no change."""
-
-    server: str
 
 
 @dataclass(frozen=True)
@@ -39,7 +36,7 @@ class Shape:
 
 
 class Observed:
-    def __init__(self, store: Store, events: Events) -> None:
+    def __init__(self, store: StateStore, events: Events) -> None:
         self._store = store
         self._events = events
         self._queued: dict[Tool, list[ResultSeen]] = {}
@@ -49,17 +46,17 @@ class Observed:
     def shape(self, tool: Tool) -> Shape | None:
         """Of the results seen while the tool has had its present definition."""
         self._study(tool)
-        row = self._row(tool)
-        return Shape(Schema(widen(json.loads(row["shape"]))), row["samples"]) if row else None
+        shape, samples = self._stored(tool)
+        return Shape(Schema(widen(shape)), samples) if samples else None
 
     def violation(self, tool: Tool) -> str | None:
         """How a result last broke the tool's present `outputSchema`, with none of its values."""
         self._study(tool)
-        stored = self._store.value("SELECT value FROM meta WHERE key = ?", _violation_key(tool))
-        digest, text = json.loads(stored) if stored else (None, None)
-        return text if digest == tool.digest else None
+        query = "SELECT value FROM meta WHERE key = ?"
+        found = self._store.decoded(lambda row: dict([json.loads(row[0])]), query, _violation_key(tool))
+        return found[0].get(tool.digest) if found else None
 
-    def forget(self, server: str | None, tool: str | None = None) -> int:
+    async def forget(self, server: str | None, tool: str | None = None) -> int:
         """Drop what is known of one tool, by its wire name, of one server, or of all. Gives the number of shapes."""
         self._queued = {
             key: seen
@@ -67,11 +64,15 @@ class Observed:
             if server not in (None, key.server) or tool not in (None, key.wire_name)
         }
         prefix = _VIOLATION + compact([part for part in (server, tool) if part is not None])[:-1]
-        with self._store.transaction():
+
+        def delete() -> list[str]:
             self._store.execute("DELETE FROM meta WHERE instr(key, ?) = 1", prefix)
             where = "FROM observed_shapes WHERE server = ifnull(?, server) AND tool = ifnull(?, tool)"
             servers = [row[0] for row in self._store.rows(f"SELECT server {where}", server, tool)]
             self._store.execute(f"DELETE {where}", server, tool)
+            return servers
+
+        servers = await self._store.write(delete)
         for changed in dict.fromkeys(servers):
             self._events.emit(ShapesChanged(changed))
         return len(servers)
@@ -98,27 +99,27 @@ class Observed:
                 self._validate(tool, tool.output, seen)
             if _says_nothing(tool):
                 self._learn(tool, seen)
-        except (sqlite3.Error, RecursionError):
+        except (StorageError, RecursionError) as error:
             # Losing a sample is harmless, and must not fail whoever asked for a stub.
-            logger.exception("Could not learn from the results of %s", tool.name)
+            logger.info("Could not learn from the results of %s: %s", tool.name, error)
 
     def _learn(self, tool: Tool, seen: list[ResultSeen]) -> None:
-        with self._store.transaction():
-            row = self._row(tool)
-            shape = compact(merge_shape(json.loads(row["shape"]) if row else None, [item.value for item in seen]))
-            self._store.put(
-                "observed_shapes",
-                server=tool.server,
-                tool=tool.wire_name,
-                tool_digest=tool.digest,
-                samples=len(seen) + (row["samples"] if row else 0),
-                shape=shape,
-            )
-        if row is None or row["shape"] != shape:
-            self._events.emit(ShapesChanged(tool.server))
+        before, samples = self._stored(tool)
+        shape = compact(merge_shape(before, [item.value for item in seen]))
+
+        def save() -> None:
+            columns = {"tool_digest": tool.digest, "samples": samples + len(seen), "shape": shape}
+            self._store.put("observed_shapes", server=tool.server, tool=tool.wire_name, **columns)
+            if compact(before) != shape:
+                self._events.emit(ShapesChanged(tool.server))
+
+        self._store.defer(save, key=("shape", tool.server, tool.wire_name))
 
     def _validate(self, tool: Tool, schema: Schema, seen: list[ResultSeen]) -> None:
+        deadline = time.thread_time() + VALIDATING_SECONDS
         for item in reversed(seen):
+            if time.thread_time() > deadline:
+                return
             content = item.result.get("structuredContent")
             if is_larger_than(content, MAX_VALIDATED_PARTS):
                 continue
@@ -126,14 +127,17 @@ class Observed:
                 text = "it has no structuredContent" if content is None else breach
                 earlier = self.violation(tool)
                 if text != earlier:
-                    self._store.put("meta", key=_violation_key(tool), value=json.dumps([tool.digest, text]))
+                    columns = {"key": _violation_key(tool), "value": json.dumps([tool.digest, text])}
+                    self._store.defer(partial(self._store.put, "meta", **columns), key=columns["key"])
                 if earlier is None:
                     self._events.emit(Notice(f"A result of {tool.name} breaks its outputSchema: {text}.", "warning"))
                 return
 
-    def _row(self, tool: Tool) -> sqlite3.Row | None:
-        query = "SELECT * FROM observed_shapes WHERE server = ? AND tool = ? AND tool_digest = ?"
-        return self._store.row(query, tool.server, tool.wire_name, tool.digest)
+    def _stored(self, tool: Tool) -> tuple[Json, int]:
+        """The shape that has been learned, and from how many samples."""
+        query = "SELECT shape, samples FROM observed_shapes WHERE server = ? AND tool = ? AND tool_digest = ?"
+        about = (tool.server, tool.wire_name, tool.digest)
+        return next(iter(self._store.decoded(lambda row: (json.loads(row[0]), row[1]), query, *about)), (None, 0))
 
 
 def _violation_key(tool: Tool) -> str:

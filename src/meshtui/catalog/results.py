@@ -5,12 +5,8 @@ from dataclasses import dataclass
 
 from meshtui.catalog.arguments import finite_number
 from meshtui.catalog.tool import Tool
-from meshtui.errors import ToolError
 from meshtui.events import Event
-from meshtui.text import clip
 from meshtui.values import Json, JsonObject, as_list, as_object, as_text, compact, without_surrogates
-
-MAX_ERROR_CHARACTERS = 8_000
 
 
 @dataclass(frozen=True)
@@ -23,10 +19,8 @@ class ResultSeen(Event):
 
 
 def result_value(tool: Tool, result: JsonObject) -> Json:
-    """Raises ToolError where the tool reports one."""
+    """For a result that reports no error."""
     structured = result.get("structuredContent")
-    if result.get("isError") is True:
-        raise ToolError(f"{tool.name}: {clip(error_detail(result), MAX_ERROR_CHARACTERS)}")
     if structured is not None:
         if tool.wrapped_result is None or not isinstance(structured, dict) or "result" not in structured:
             return structured

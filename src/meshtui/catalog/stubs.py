@@ -115,6 +115,6 @@ def _returns(tool: Tool, types: TypeHints, prefix: str, shape: Shape | None) -> 
 def _docstring(text: str, indent: str) -> str:
     if not text:
         return ""
-    escaped = visible(text.replace("\r\n", "\n")).replace("\\", "\\\\").replace('"""', '\\"\\"\\"')
+    escaped = visible(text.replace("\r\n", "\n"), keep_spaces=True).replace("\\", "\\\\").replace('"""', '\\"\\"\\"')
     closing = "\n" if "\n" in escaped or escaped.endswith('"') else ""
     return textwrap.indent(f'"""{escaped}{closing}"""', indent)

@@ -28,6 +28,11 @@ def show(text: str) -> None:
     print(visible(text))
 
 
+def show_data(text: str) -> None:
+    """A server's text, which may be piped on, and so keeps its own spaces."""
+    print(visible(text, keep_spaces=True))
+
+
 def show_json(value: Json, *, lines: bool = False) -> None:
     # ASCII, so that no control or bidirectional character reaches a terminal, and any encoding can carry it.
     print(json.dumps(value, indent=None if lines else 2), flush=lines)

@@ -3,31 +3,35 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from meshtui.calls.resources import Resources
+from meshtui.catalog.catalog import Catalog
 from meshtui.diagnosis.finding import Diagnosis, Severity
 from meshtui.diagnosis.lint import lint_tools
 from meshtui.errors import ServerError
-from meshtui.runs.services import Services
 from meshtui.servers.connection import Connection
-from meshtui.servers.resources import Resources
+from meshtui.servers.pool import Servers
 from meshtui.servers.tap import Frame
 from meshtui.servers.transports.stdio import find_program
 from meshtui.text import count, one_line
 from meshtui.workspace.config.launch import resolve_launch
+from meshtui.workspace.masking import Masker
 
 Step = tuple[Severity, str]
 
 
-async def diagnose(services: Services, server_id: str) -> list[Diagnosis]:
+async def diagnose(
+    server_id: str, servers: Servers, catalog: Catalog, resources: Resources, mask: Masker
+) -> list[Diagnosis]:
     """A server that is up is left running, and one that is down is started again."""
-    connection = services.servers[server_id]
+    connection = servers[server_id]
     steps = list(_before_start(connection))
     if all(severity == "ok" for severity, _ in steps):
-        steps += await _start(services, connection)
+        steps += await _start(servers, connection, resources)
         steps += _oddities(connection)
     found = [Diagnosis(server_id, None, severity, message) for severity, message in steps]
     if connection.state == "ready":
-        found += lint_tools(services.catalog, server_id, connection.config.tools)
-    return [replace(item, message=services.mask(item.message)) for item in found]
+        found += lint_tools(catalog, server_id, connection.config.tools)
+    return [replace(item, message=mask(item.message)) for item in found]
 
 
 def _before_start(connection: Connection) -> Iterator[Step]:
@@ -48,9 +52,9 @@ def _before_start(connection: Connection) -> Iterator[Step]:
         yield "warning", "start: its launch settings have not been accepted, so it was not started."
 
 
-async def _start(services: Services, connection: Connection) -> list[Step]:
+async def _start(servers: Servers, connection: Connection, resources: Resources) -> list[Step]:
     frames: list[Frame] = []
-    services.servers.tap_listeners.append(frames.append)
+    servers.tap_listeners.append(frames.append)
     try:
         if connection.state != "ready":
             connection.restart()
@@ -61,18 +65,17 @@ async def _start(services: Services, connection: Connection) -> list[Step]:
         fix = "" if _has_advice(cause) else f"\n  {_FIXES[step]}"
         return [*_passed_before(step), ("error", f"{step}: {cause}{fix}")]
     finally:
-        services.servers.tap_listeners.remove(frames.append)
+        servers.tap_listeners.remove(frames.append)
     offers = ", ".join(info.capabilities) or "nothing"
     steps: list[Step] = [
         ("ok", f"start: connected over {connection.config.transport}"),
         ("ok", f"handshake: {one_line(f'{info.name} {info.version}')}, protocol {info.protocol}; offers {offers}"),
     ]
     counts = [count(len(connection.tools or ()), "tool")]
-    offerings = Resources(connection)
     for noun, listing in (
-        ("resource", offerings.resources),
-        ("template", offerings.templates),
-        ("prompt", offerings.prompts),
+        ("resource", resources.resources),
+        ("template", resources.templates),
+        ("prompt", resources.prompts),
     ):
         try:
             counts.append(count(len(await listing()), noun))

@@ -17,4 +17,5 @@ class Diagnosis:
     message: str
 
     def to_json(self) -> JsonObject:
-        return vars(self) | {"severity": "info" if self.severity == "ok" else self.severity}
+        severity = "info" if self.severity == "ok" else self.severity
+        return {"server": self.server, "tool": self.tool, "severity": severity, "message": self.message}

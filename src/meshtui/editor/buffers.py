@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 
 from meshtui.errors import ConflictError, MeshError, UsageError
-from meshtui.runs.runner import MAX_CODE_CHARACTERS
+from meshtui.runs.records import MAX_CODE_CHARACTERS
 from meshtui.trust.owners import Owners
 from meshtui.workspace.files import read_bytes, read_text, write_text
 from meshtui.workspace.paths import Workspace
@@ -91,7 +91,7 @@ class Buffers:
         if buffer.is_blank:
             self._record(buffer).unlink(missing_ok=True)
         else:
-            write_text(self._record(buffer), json.dumps({"owner": self._owners.me, **vars(buffer)}), private=True)
+            write_text(self._record(buffer), _encode(buffer, self._owners.me), private=True)
 
     def save(self, buffer: Buffer, path: Path, *, overwrite: bool = False) -> None:
         """Write it to `path`, which becomes its file.
@@ -123,10 +123,9 @@ class Buffers:
 
     def _adopt(self, path: Path) -> None:
         try:
-            fields = json.loads(path.read_bytes())
-            if self._owners.is_alive(fields.pop("owner")):
+            buffer, owner = _decode(path.read_bytes())
+            if self._owners.is_alive(owner):
                 return
-            buffer = Buffer(**fields | {"cursor": tuple(fields["cursor"])})
         except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
             self.problems.append(f"{path}: this buffer cannot be restored ({error}). Mend the file, or delete it.")
             return
@@ -146,6 +145,35 @@ class Buffers:
 
     def _record(self, buffer: Buffer) -> Path:
         return self._folder / f"{buffer.id}.json"
+
+
+def _encode(buffer: Buffer, owner: str) -> str:
+    stored = {
+        "owner": owner,
+        "name": buffer.name,
+        "text": buffer.text,
+        "file": buffer.file,
+        "saved_text": buffer.saved_text,
+        "cursor": buffer.cursor,
+        "used_at": buffer.used_at,
+        "id": buffer.id,
+    }
+    return json.dumps(stored)
+
+
+def _decode(data: bytes) -> tuple[Buffer, str]:
+    stored = json.loads(data)
+    row, column = stored["cursor"]
+    buffer = Buffer(
+        name=stored["name"],
+        text=stored["text"],
+        file=stored["file"],
+        saved_text=stored["saved_text"],
+        used_at=stored["used_at"],
+        id=stored["id"],
+        cursor=(row, column),
+    )
+    return buffer, stored["owner"]
 
 
 def _on_disk(path: Path) -> str | None:

@@ -6,18 +6,16 @@ from contextlib import suppress
 from meshtui.editor.completion import MAX_ASSISTED_CHARACTERS
 from meshtui.editor.inference import Inference
 from meshtui.editor.language_server import LanguageServerError
-from meshtui.mesh import Mesh
+from meshtui.runs.check.checker import Checker
 from meshtui.runs.check.finding import Finding, in_order
 
 
-async def diagnose(
-    mesh: Mesh, code: str, names: list[str], inference: Inference | None
-) -> AsyncIterator[list[Finding]]:
+async def diagnose(checker: Checker, code: str, inference: Inference | None) -> AsyncIterator[list[Finding]]:
     """First what would keep it from running, and then, if there is any, that with the type checker's advice."""
     if len(code) > MAX_ASSISTED_CHARACTERS:
         yield []
         return
-    findings = await mesh.tools.checker(code, names).check()
+    findings = await checker.check()
     yield findings
     if inference is None or any(finding.kind == "SyntaxError" for finding in findings):
         return

@@ -3,7 +3,7 @@
 import ast
 from contextlib import suppress
 
-from meshtui.runs.run import Notebook
+from meshtui.runs.records import Notebook
 
 _LONGEST_KEPT = 20_000
 _OWN_SCOPES = (ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)

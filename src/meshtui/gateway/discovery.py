@@ -9,8 +9,8 @@ from meshtui.catalog.tool import Tool
 from meshtui.errors import MeshError, UsageError
 from meshtui.gateway.answers import Answer
 from meshtui.gateway.definitions import DEFAULT_LIMIT, MAX_LIMIT
-from meshtui.mesh import Mesh
-from meshtui.servers.connection import Connection
+from meshtui.mesh import View
+from meshtui.mesh.browsing import ServerStatus
 from meshtui.text import clip, count, one_line, visible
 
 MAX_OVERVIEW_CHARACTERS = 6_000
@@ -23,22 +23,22 @@ GRACE_SECONDS = 10
 _NEXT = "Next, call get-tool-apis with the names that you need."
 
 
-async def discover(mesh: Mesh, query: str, server_id: str | None, limit: int | None) -> Answer:
-    mesh.config.refresh()
-    chosen = None if server_id is None else [server_id]
-    await _settle(mesh, chosen)
+async def discover(mesh: View, query: str, server_id: str | None, limit: int | None) -> Answer:
+    await _settle(mesh, None if server_id is None else [server_id])
     if query:
         lines = await _search(mesh, query, server_id, min(limit or DEFAULT_LIMIT, MAX_LIMIT))
     elif server_id or limit:
         lines = _listing(mesh, mesh.tools.all(server_id), min(limit or MAX_LIMIT, MAX_LIMIT))
     else:
         lines = _overview(mesh)
-    troubles = [text for server in mesh.servers if server_id in (None, server.id) and (text := _trouble(server))]
+    troubles = [
+        text for server in mesh.tools.statuses() if server_id in (None, server.id) and (text := _trouble(server))
+    ]
     lines += _fit(troubles, MAX_TROUBLE_CHARACTERS, "servers that are not ready")
     return Answer("\n".join(lines))
 
 
-async def describe(mesh: Mesh, names: Sequence[str], server_id: str | None) -> Answer:
+async def describe(mesh: View, names: Sequence[str], server_id: str | None) -> Answer:
     if not names and server_id is None:
         raise UsageError("toolNames is empty. Name some tools as server.tool; discover-tools finds them.")
     found: dict[str, Tool] = {}
@@ -57,18 +57,18 @@ async def describe(mesh: Mesh, names: Sequence[str], server_id: str | None) -> A
     return Answer("\n".join(filter(None, parts)) or "That server offers no tools.", is_error=not found)
 
 
-async def _settle(mesh: Mesh, chosen: list[str] | None) -> None:
+async def _settle(mesh: View, chosen: list[str] | None) -> None:
     if chosen is None:
-        starts = [server.starting_since for server in mesh.servers if server.state == "starting"]
+        starts = [server.starting_since for server in mesh.tools.statuses() if server.state == "starting"]
         grace = max(starts, default=time.monotonic()) + GRACE_SECONDS - time.monotonic()
         with suppress(TimeoutError):
-            await asyncio.wait_for(mesh.servers.settle(patience=1), grace)
-        if any(server.tools for server in mesh.servers):
+            await asyncio.wait_for(mesh.tools.settle(patience=1), grace)
+        if any(server.tool_count for server in mesh.tools.statuses()):
             return
-    await mesh.servers.settle(chosen, patience=1)
+    await mesh.tools.settle(chosen, patience=1)
 
 
-async def _search(mesh: Mesh, query: str, server_id: str | None, limit: int) -> list[str]:
+async def _search(mesh: View, query: str, server_id: str | None, limit: int) -> list[str]:
     found = await mesh.tools.search(query, server_id=server_id, limit=limit)
     advice = [one_line(found.advice, 600)] if found.advice else []
     if not found.tools:
@@ -78,16 +78,16 @@ async def _search(mesh: Mesh, query: str, server_id: str | None, limit: int) -> 
     return [f"Best first.{confidence}", *matches, *advice, _NEXT]
 
 
-def _listing(mesh: Mesh, tools: list[Tool], limit: int) -> list[str]:
+def _listing(mesh: View, tools: list[Tool], limit: int) -> list[str]:
     lines = _fit([_line(mesh, tool) for tool in tools[:limit]], MAX_LISTING_CHARACTERS, "tools")
     more = f" These are the first {limit}; search with a query for the others." if len(tools) > limit else ""
     return [f"{count(len(tools), 'tool')}.{more}", *lines, *([_NEXT] if tools else [])]
 
 
-def _overview(mesh: Mesh) -> list[str]:
-    if not mesh.servers.ids():
+def _overview(mesh: View) -> list[str]:
+    if not mesh.tools.server_names():
         return ["No servers are configured. The user can add one with `meshtui add` or `meshtui import`."]
-    servers = [tools for server in mesh.servers if (tools := mesh.tools.all(server.id))]
+    servers = [tools for server in mesh.tools.statuses() if (tools := mesh.tools.all(server.id))]
     total = sum(map(len, servers))
     heading = f"{count(total, 'tool')} on {count(len(servers), 'server')}."
     if total <= MAX_LIMIT:
@@ -104,18 +104,18 @@ def _overview(mesh: Mesh) -> list[str]:
     return [heading, *_fit(lines, MAX_OVERVIEW_CHARACTERS, "servers"), ending]
 
 
-def _line(mesh: Mesh, tool: Tool) -> str:
+def _line(mesh: View, tool: Tool) -> str:
     return f"{one_line(tool.name, 300)} ({mesh.tools.access(tool).replace('allow', 'write')}): {tool.summary}"
 
 
-def _trouble(server: Connection) -> str | None:
+def _trouble(server: ServerStatus) -> str | None:
     if server.state == "failed":
         cause = clip(server.error or server.id, 1_200)
-        stderr = "".join(f"\n  stderr: {line}" for line in server.stderr(3) if line not in cause)
+        stderr = "".join(f"\n  stderr: {line}" for line in server.stderr if line not in cause)
         return visible(f"Failed to start or stay up: {cause}{stderr}")
     if server.state == "unaccepted":
         return f"{server.id}: its launch settings are new or changed. The user must accept them in meshtui."
-    if server.state == "starting" and server.tools is None:
+    if server.state == "starting" and server.tool_count is None:
         return f"{server.id}: still starting, so its tools are not listed. Give its serverId to wait for it."
     return None
 

@@ -9,10 +9,7 @@ from meshtui.mesh import Mesh
 
 def start(mesh: Mesh) -> None:
     """Begin all that a gateway keeps going. Nothing here is waited for."""
-    mesh.core.recorder.source = "gateway"
-    mesh.core.start_background()
-    mesh.core.runner.adopt_ownerless()
-    mesh.core.services.sandbox.warm_up()
+    mesh.start_gateway()
     # What has been loaded lasts as long as the process, so scanning it at each collection is wasted time.
     gc.freeze()
 

@@ -4,12 +4,12 @@ import asyncio
 from dataclasses import dataclass, replace
 
 from meshtui.catalog.tool import Tool
-from meshtui.catalog.validation import check_arguments
+from meshtui.catalog.validation import verify_arguments
 from meshtui.errors import MeshError, UnknownNameError
 from meshtui.gateway.answers import MAX_ERROR_CHARACTERS, Answer, answer_of
 from meshtui.gateway.definitions import MAX_WAIT_SECONDS, TOOLS, instructions
 from meshtui.gateway.discovery import describe, discover
-from meshtui.mesh import Mesh
+from meshtui.mesh import View
 from meshtui.text import clip, did_you_mean
 from meshtui.values import JsonObject
 
@@ -19,14 +19,14 @@ ANSWER_SECONDS = 25
 _BY_NAME = {item["name"]: Tool("meshtui", item["name"], "meshtui", item["name"], item) for item in TOOLS}
 
 
-def instructions_for(mesh: Mesh) -> str:
-    limits = mesh.config.current.sandbox
+def instructions_for(mesh: View) -> str:
+    limits = mesh.runs.limits
     return instructions(limits.timeout, limits.memory_mb)
 
 
 @dataclass(frozen=True)
 class AgentTools:
-    mesh: Mesh
+    mesh: View
     """An agent's view, from `as_agent`."""
     read_only: bool = False
     """Refuses writes and notes, whatever the policy allows."""
@@ -36,7 +36,7 @@ class AgentTools:
         try:
             answer = await self._call(name, arguments)
         except MeshError as error:
-            answer = Answer(clip(self.mesh.mask(str(error)), MAX_ERROR_CHARACTERS), is_error=True)
+            answer = Answer(self.mesh.mask.clip(str(error), MAX_ERROR_CHARACTERS), is_error=True)
         # A report was masked value by value; masking its JSON again could break it.
         text = answer.text if answer.report else self.mesh.mask(answer.text)
         return replace(answer, text=text.encode(errors="replace").decode())
@@ -48,7 +48,7 @@ class AgentTools:
                 "The user's tools are called from a snippet, with execute-code."
             )
         given = _tidy(arguments)
-        check_arguments(_BY_NAME[name], given)
+        await verify_arguments(_BY_NAME[name], given)
         server_id = self.mesh.tools.server_id(given["serverId"]) if given.get("serverId") else None
         match name:
             case "discover-tools":
@@ -67,19 +67,17 @@ class AgentTools:
         deadline = asyncio.get_running_loop().time() + ANSWER_SECONDS
         names = given.get("toolNames", ())
         only_tools = [tool for name in names for tool in await self.mesh.tools.look_up(name.strip(), server_id)]
-        run = self.mesh.start_run(
+        run = self.mesh.runs.start(
             given["code"],
             reason=given.get("reason", ""),
             only_server=server_id,
             only_tools=only_tools if names else None,
             read_only=self.read_only,
         )
-        return answer_of(await self.mesh.core.runner.outcome(run, deadline - asyncio.get_running_loop().time()))
+        return answer_of(await run.outcome(deadline - asyncio.get_running_loop().time()))
 
     async def _note(self, name: str, markdown: str) -> Answer:
-        if self.read_only:
-            return Answer("The note was refused: writes are off in this conversation.", is_error=True)
-        outcome = await self.mesh.add_note(name, markdown)
+        outcome = await self.mesh.add_note(name, markdown, read_only=self.read_only)
         if outcome.proposal is None:
             return Answer(f"Saved the note on {outcome.target}.")
         return Answer(

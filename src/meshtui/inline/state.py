@@ -21,11 +21,11 @@ Key = Annotated[str, Field(min_length=1, max_length=1000)]
 
 
 def create(launch: Launch) -> FunctionServer:
-    file = Workspace(launch.root).state_folder / "values.sqlite"
-    server = launch.server
+    workspace, server = Workspace(launch.root), launch.server
 
     @contextmanager
     def database() -> Iterator[sqlite3.Connection]:
+        file = workspace.make_state_folder() / "values.sqlite"
         with closing(sqlite3.connect(file, timeout=30)) as connection, connection:
             connection.execute("CREATE TABLE IF NOT EXISTS entries (server, key, value, PRIMARY KEY (server, key))")
             yield connection

@@ -1,23 +1,31 @@
-"""Builds the parts of one process's core, keeps them in step with other processes, and closes them."""
+"""Builds the parts of one process's core, each with what it needs and no more, and closes them."""
 
 import asyncio
-import itertools
-import logging
-import sqlite3
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
-from meshtui.approvals.notes import apply_approved_notes
+from meshtui.approvals.notes import NoteWriter
+from meshtui.approvals.review import Review
+from meshtui.approvals.waiting import OutcomeWaiter
+from meshtui.calls.binding import Bindings
+from meshtui.calls.ledger import Ledger
+from meshtui.calls.pipeline import Pipeline
+from meshtui.calls.senders import LiveSender
 from meshtui.catalog.catalog import Catalog
 from meshtui.catalog.search import Search
 from meshtui.catalog.tool import Tool
-from meshtui.errors import MeshError
-from meshtui.events import Events, Notice, StoreChanged
+from meshtui.events import ConfigChanged, Events, Notice
+from meshtui.mesh.housekeeping import Housekeeping
 from meshtui.notes.store import Notes
-from meshtui.runs.calls import Calls
+from meshtui.runs.following import Follower
+from meshtui.runs.lifecycle import Lifecycle
+from meshtui.runs.note_required import NoteRequirement
+from meshtui.runs.preflight import Preflight
+from meshtui.runs.run import Run
 from meshtui.runs.runner import Runner
-from meshtui.runs.services import Services
 from meshtui.runs.store import RunStore
+from meshtui.runs.takeover import Takeover
 from meshtui.sandbox.pool import Sandbox
 from meshtui.servers.pool import Servers
 from meshtui.servers.traffic.log import TrafficLog
@@ -26,58 +34,77 @@ from meshtui.servers.watch import watch_sources
 from meshtui.trust.audit import Audit
 from meshtui.trust.fingerprints import Fingerprints
 from meshtui.trust.gate import Gate
+from meshtui.trust.origin import Origin
 from meshtui.trust.owners import Owners
+from meshtui.trust.policy_log import log_policy
 from meshtui.trust.proposals import ProposalStore
 from meshtui.workspace.config.editing import ConfigEditor
 from meshtui.workspace.config.source import ConfigSource
 from meshtui.workspace.config.watching import watch_workspace
 from meshtui.workspace.masking import Masker
-from meshtui.workspace.paths import Workspace
-from meshtui.workspace.store import Store
-
-logger = logging.getLogger(__name__)
-
-POLL_SECONDS = 0.05
-"""How often the database is asked whether another process has written. The question takes microseconds."""
-_POLLS_PER_SWEEP = 20
-_POLLS_PER_PRUNE = 200
+from meshtui.workspace.paths import LOCK_SECONDS, Workspace
+from meshtui.workspace.state import StateStore
 
 
 class Core:
+    """Only the door sees this object. No part is given it, so none can reach more than it was built with."""
+
     def __init__(self, workspace: Workspace, provided: Mapping[str, Any], *, interactive: bool) -> None:
         """An `interactive` core asks before it starts servers, and opens even if the config is broken."""
-        events, mask = Events(), Masker()
-        source = ConfigSource(workspace, events)
+        events = self.events = Events()
+        mask = self.mask = Masker()
+        source = self.source = ConfigSource(workspace, events)
         if source.error and not interactive:
             raise source.error
-        store = Store(workspace.state_folder / "state.db")
-        servers = Servers(source, store, events, mask, provided=provided, ask_first=interactive)
-        catalog = Catalog(servers, store, events)
-        notes = Notes(workspace, catalog, store, events)
-        audit = Audit(store, mask)
-        gate = Gate(source, servers, catalog.changes, audit, store, events)
-        self.search = Search(catalog, source, events, self._note_text, mask)
-        self.editor = ConfigEditor(source, events)
-        self.services = Services(
-            source=source,
-            store=store,
-            events=events,
-            mask=mask,
-            servers=servers,
-            catalog=catalog,
-            notes=notes,
-            audit=audit,
-            gate=gate,
-            proposals=ProposalStore(store, audit, events),
-            owners=Owners(workspace),
-            fingerprints=Fingerprints(servers, store),
-            calls=Calls(servers, catalog, self.search, gate, audit, events, mask),
-            history=RunStore(store, mask),
-            sandbox=Sandbox(),
+        # A screen must not freeze on a lock that another process has stopped with.
+        self.editor = ConfigEditor(source, events, lock_seconds=0.2 if interactive else LOCK_SECONDS)
+        store = self.store = StateStore(workspace, events)
+
+        servers = self.servers = Servers(source, store, events, mask, provided=provided, ask_first=interactive)
+        catalog = self.catalog = Catalog(servers, store, events)
+        notes = self.notes = Notes(workspace, catalog, store, events)
+        search = self.search = Search(catalog, source, events, self._note_text, mask)
+
+        audit = self.audit = Audit(store, mask)
+        proposals = self.proposals = ProposalStore(store, audit, events, mask)
+        owners = self.owners = Owners(workspace, events)
+        fingerprints, origin = Fingerprints(servers, store), Origin(store)
+        gate = self.gate = Gate(source, servers, catalog.changes, search, fingerprints, audit, store)
+
+        bindings, ledger = Bindings(source, servers), Ledger(store, gate, audit, proposals, origin)
+        self.pipeline = Pipeline(LiveSender(servers), servers, catalog, gate, bindings, ledger, events, mask)
+
+        sandbox = self.sandbox = Sandbox()
+        runs = self.runs = RunStore(store, mask)
+        lifecycle = Lifecycle(store, runs, proposals, gate, fingerprints, owners, source, events, mask)
+        self.preflight = Preflight(source, servers, catalog, gate, proposals, sandbox, mask)
+        make_run = partial(
+            Run,
+            pipeline=self.pipeline,
+            lifecycle=lifecycle,
+            preflight=self.preflight,
+            sandbox=sandbox,
+            note_requirement=NoteRequirement(catalog, notes, proposals, gate),
         )
-        self.runner = Runner(self.services)
-        self._stop = asyncio.Event()
-        self._sweep()
+        runner = self.runner = Runner(make_run, lifecycle, runs, proposals, owners, store, events)
+        takeover = self.takeover = Takeover(runner, lifecycle, runs, proposals, gate, owners, store)
+        self.follower = Follower(runner, takeover, runs, proposals, gate, store, mask)
+
+        self.note_writer = NoteWriter(notes, gate, proposals, audit, servers, source, store)
+        waiter = OutcomeWaiter(runner, takeover, self.note_writer, proposals, store, events)
+        self.review = Review(proposals, gate, bindings, takeover, waiter, servers, notes, self.editor, store, mask)
+        self.housekeeping = Housekeeping(store, takeover, self.note_writer, runs, proposals, audit, servers)
+
+        def prepare_database() -> None:
+            # Deferred writes come before all others, so nothing can be approved in a copy before this has run.
+            if not origin.is_recorded():
+                store.defer(lambda: takeover.disown_if_copied(origin), durable=True, essential=True)
+            log_policy(source, store, audit)
+
+        prepare_database()
+        store.after_reopening = prepare_database
+        events.subscribe(ConfigChanged, lambda event: log_policy(source, store, audit))
+
         self.traffic = TrafficLog.of(workspace)
         soon = asyncio.get_running_loop().call_soon_threadsafe
         self.recorder = Recorder(
@@ -87,57 +114,30 @@ class Core:
             lambda text: soon(events.emit, Notice(text, "warning")),
         )
         servers.tap_listeners.append(self.recorder.record)
-        self._polling = asyncio.create_task(self._poll())
+        self._stop = asyncio.Event()
         self._watching: asyncio.Future[Any] | None = None
 
     def start_background(self) -> None:
-        services = self.services
         if self._watching is None:
-            watching = watch_workspace(
-                services.source.workspace, self._stop, services.source.refresh, services.notes.reload
-            )
-            self._watching = asyncio.gather(watching, watch_sources(services.servers, services.events, self._stop))
-            services.servers.start_all()
+            watching = watch_workspace(self.source.workspace, self._stop, self.source.refresh, self.notes.reload)
+            self._watching = asyncio.gather(watching, watch_sources(self.servers, self.events, self._stop))
+            self.servers.start_all()
             self.search.start()
 
     async def close(self) -> None:
-        services = self.services
         self._stop.set()
-        self._polling.cancel()
+        await self.housekeeping.stop()
         await self.runner.close()
+        self.catalog.close()
+        await self.store.flush()
         # Released before the slow part, so that others can take over the held runs at once.
-        services.owners.close()
-        await asyncio.gather(services.servers.close(), services.sandbox.close(), self.search.close())
+        self.owners.close()
+        await asyncio.gather(self.servers.close(), self.sandbox.close(), self.search.close())
         if self._watching:
             await asyncio.wait([self._watching])
-        self.recorder.close()
-        services.catalog.close()
-        self._prune()
-        services.store.close()
+        await asyncio.to_thread(self.recorder.close)
+        self.housekeeping.prune_if_possible()
+        self.store.finish()
 
     def _note_text(self, tool: Tool) -> str:
-        return "\n\n".join(note.markdown for note in self.services.notes.for_tool(tool))
-
-    async def _poll(self) -> None:
-        for polls in itertools.count(1):
-            await asyncio.sleep(POLL_SECONDS)
-            try:
-                if self.services.store.changed_elsewhere():
-                    self.services.events.emit(StoreChanged())
-                if polls % _POLLS_PER_SWEEP == 0:
-                    self._sweep()
-                    self.services.servers.start_waiting()
-                if polls % _POLLS_PER_PRUNE == 0:
-                    self._prune()
-            except (sqlite3.Error, MeshError, OSError):
-                # A full disk or a long lock passes, and decisions must be noticed again when it has.
-                logger.exception("Housekeeping failed")
-
-    def _sweep(self) -> None:
-        self.runner.sweep()
-        apply_approved_notes(self.services)
-
-    def _prune(self) -> None:
-        self.services.history.prune()
-        self.services.proposals.prune()
-        self.services.audit.prune()
+        return "\n\n".join(note.markdown for note in self.notes.for_tool(tool))

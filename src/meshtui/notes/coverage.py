@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from meshtui.catalog.tool import Tool
-from meshtui.notes.store import Note, Notes, Target, covers
+from meshtui.notes.note import Note, Target, covers
+from meshtui.notes.store import Notes
 
 Standing = Literal["noted", "outdated", "CodeMesh", "by a glob", "no such tool", "deleted", "none"]
 

@@ -8,7 +8,7 @@ from meshtui.catalog.results import result_value
 from meshtui.catalog.stubs import example_call
 from meshtui.catalog.tool import Tool
 from meshtui.servers.traffic.log import TrafficFilter, TrafficLog
-from meshtui.text import one_line, visible
+from meshtui.text import clip, one_line, visible
 from meshtui.values import Json, JsonObject, as_object, pretty
 
 _CALLS_SEARCHED = 50
@@ -59,7 +59,7 @@ def from_last_result(tool: Tool, traffic: TrafficLog) -> str | None:
 def _filled(tool: Tool, arguments: JsonObject, value: Json) -> str:
     is_text = isinstance(value, str)
     lines = (value if is_text else pretty(_shortened(value))).split("\n")
-    sample = "\n".join([line[:200] for line in lines[:_SAMPLE_LINES]] + ["…"] * (len(lines) > _SAMPLE_LINES))
+    sample = "\n".join([clip(line, 200) for line in lines[:_SAMPLE_LINES]] + ["…"] * (len(lines) > _SAMPLE_LINES))
     fields = "\n".join(f"- `{one_line(path, 80)}`: {kind}" for path, kind in list(_fields(value, ""))[:_FIELDS_LISTED])
     keywords = {item.key: name for name, item in tool.parameters.items()}
     if arguments.keys() <= keywords.keys():

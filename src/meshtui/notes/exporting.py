@@ -6,7 +6,8 @@ from pathlib import Path
 
 from meshtui.catalog.stubs import example_call
 from meshtui.catalog.tool import Tool
-from meshtui.notes.store import Note, Notes
+from meshtui.notes.note import Note
+from meshtui.notes.store import Notes
 from meshtui.text import one_line, visible
 from meshtui.values import JsonObject
 from meshtui.workspace.files import write_text
@@ -29,7 +30,7 @@ def export_index(
     entries = [describe(tool) | {"notes": [_entry(note, tool) for note in notes.for_tool(tool)]} for tool in ordered]
     texts = {
         folder / "INDEX.json": json.dumps({"tools": mask.value(entries)}, indent=2),
-        folder / "AGENTS.md": visible(mask("\n\n".join(_paragraphs(ordered, entries, notes)))),
+        folder / "AGENTS.md": visible(mask("\n\n".join(_paragraphs(ordered, entries, notes))), keep_spaces=True),
     }
     for path, text in texts.items():
         write_text(path, f"{text}\n")

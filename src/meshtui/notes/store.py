@@ -3,8 +3,6 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -14,58 +12,18 @@ from meshtui.catalog.tool import Tool
 from meshtui.errors import ConfigError, ConflictError, UnknownNameError, UsageError
 from meshtui.events import Events, NotesChanged, Notice, ToolsChanged
 from meshtui.notes.document import Section, contain, join_sections, make_section, split_sections
+from meshtui.notes.note import Note, Target, Version, covers
 from meshtui.workspace.files import read_text, write_text
 from meshtui.workspace.paths import Workspace
-from meshtui.workspace.store import Store
+from meshtui.workspace.state import StateStore
 
 MAX_NOTE_CHARACTERS = 50_000
 VERSIONS_KEPT = 100
 STAMP_LENGTH = 12
 
 
-@dataclass(frozen=True)
-class Target:
-    """What a note is about."""
-
-    server: str
-    pattern: str = ""
-    """A tool's wire name, a glob, or empty for the whole server."""
-
-    def __str__(self) -> str:
-        return f"{self.server}.{self.pattern}" if self.pattern else self.server
-
-    @classmethod
-    def of(cls, tool: Tool) -> "Target":
-        return cls(tool.server, tool.wire_name)
-
-    @property
-    def is_glob(self) -> bool:
-        return any(sign in self.pattern for sign in "*?[")
-
-
-@dataclass(frozen=True)
-class Note:
-    target: Target
-    markdown: str
-    stamp: str | None = None
-    from_codemesh: bool = False
-
-    def is_outdated(self, tool: Tool) -> bool:
-        return self.stamp is not None and not tool.digest.startswith(self.stamp)
-
-
-@dataclass(frozen=True)
-class Version:
-    number: int
-    at: float
-    target: Target
-    author: str
-    markdown: str
-    """Empty where the note was deleted."""
-
-
 class Notes:
-    def __init__(self, workspace: Workspace, catalog: Catalog, store: Store, events: Events) -> None:
+    def __init__(self, workspace: Workspace, catalog: Catalog, store: StateStore, events: Events) -> None:
         self._workspace = workspace
         self._catalog = catalog
         self._store = store
@@ -120,7 +78,7 @@ class Notes:
             raise UsageError(f"{str(target)!r} cannot be the heading of a note. Use a glob that matches it.")
         return contain(markdown, lambda title: self._pattern(target.server, title) == target.pattern)
 
-    def save(self, target: Target, markdown: str, *, author: str, replacing: str | None = None) -> None:
+    async def save(self, target: Target, markdown: str, *, author: str, replacing: str | None = None) -> None:
         """Write a note, or delete it if `markdown` is empty.
 
         Raises:
@@ -128,7 +86,7 @@ class Notes:
         """
         body, path = self.prepare(target, markdown), self._file(target.server)
         tool = self._catalog.server(target.server).by_wire_name.get(target.pattern)
-        with self._workspace.lock("notes"):
+        async with self._store.locked("notes"):
             sections = self._sections(target.server, path)
             own = [item for item in sections if self._pattern(target.server, item.title) == target.pattern]
             before = "\n\n".join(filter(None, (item.body for item in own)))
@@ -169,13 +127,15 @@ class Notes:
             self._loaded[target.server], self._shared[target.server] = real
 
     def _remember(self, target: Target, markdown: str, author: str) -> None:
-        with self._store.transaction():
+        def record() -> None:
             history = self.history(target)
             if markdown != (history[0].markdown if history else ""):
                 columns = {"server": target.server, "pattern": target.pattern, "author": author, "markdown": markdown}
                 self._store.put("note_versions", at=time.time(), **columns)
                 for version in history[VERSIONS_KEPT - 1 :]:
                     self._store.execute("DELETE FROM note_versions WHERE number = ?", version.number)
+
+        self._store.defer(record, essential=True)
 
     def _by_pattern(self, server: str) -> dict[str, list[Note]]:
         if server not in self._loaded:
@@ -250,10 +210,3 @@ class Notes:
     def _codemesh_files(self, server: str) -> list[Path]:
         names = [f"{spelling}.md" for spelling in self._spellings(server)]
         return [path for path in sorted(self._workspace.codemesh_folder.glob("*.md")) if path.name in names]
-
-
-def covers(target: Target, tool: Tool) -> bool:
-    names = (tool.wire_name, tool.function_name)
-    return target.pattern in ("", tool.wire_name) or (
-        target.is_glob and any(fnmatchcase(name, target.pattern) for name in names)
-    )

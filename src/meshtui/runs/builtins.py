@@ -1,24 +1,22 @@
 """The `mesh` object that every snippet has."""
 
+from meshtui.calls.resources import Resources
 from meshtui.catalog.catalog import Catalog
-from meshtui.errors import ArgumentError, RefusedError, UnknownNameError
-from meshtui.runs.services import Services
-from meshtui.servers.resources import Resources
+from meshtui.errors import ArgumentError, UnknownNameError
 from meshtui.text import did_you_mean
-from meshtui.trust.identity import Identity
 from meshtui.values import Json, JsonObject
 
 MESH = ""
 """Its namespace: the one string that no server can have as its id."""
 
-OFFERINGS = {
+RESOURCE_FUNCTIONS = {
     "resources": ("server",),
     "templates": ("server",),
     "read_resource": ("server", "uri"),
     "prompts": ("server",),
     "prompt": ("server", "name", "arguments"),
 }
-FUNCTIONS = {"call": ("server", "tool", "arguments"), "raw": ("server", "tool", "arguments"), **OFFERINGS}
+FUNCTIONS = {"call": ("server", "tool", "arguments"), "raw": ("server", "tool", "arguments"), **RESOURCE_FUNCTIONS}
 """The parameters of each. `arguments` is an optional dict, and the others are strings."""
 
 _ALIASES = {"server_id": "server", "wire_name": "tool"}
@@ -36,21 +34,15 @@ def bind_builtin(catalog: Catalog, function: str, args: list[Json], kwargs: Json
     return catalog.server_names.resolve_wire_first(given["server"]), given
 
 
-async def use_offering(services: Services, identity: Identity, server: str, function: str, given: JsonObject) -> Json:
-    if identity.agent is not None:
-        services.source.refresh()
-        # A server that is closed as a whole must not be readable through its resources.
-        if services.servers[server].config.tools.get("*") in ("deny", "secret"):
-            raise RefusedError(f"The resources and prompts of {server} were refused: a rule closes all of its tools.")
-    offerings = Resources(services.servers[server])
+async def use_resources(resources: Resources, function: str, given: JsonObject) -> Json:
     match function:
         case "resources":
-            return await offerings.resources()
+            return await resources.resources()
         case "templates":
-            return await offerings.templates()
+            return await resources.templates()
         case "prompts":
-            return await offerings.prompts()
+            return await resources.prompts()
         case "prompt":
-            return await offerings.prompt(given["name"], given.get("arguments"))
-    contents = await offerings.read(given["uri"])
+            return await resources.prompt(given["name"], given.get("arguments"))
+    contents = await resources.read(given["uri"])
     return contents[0]["text"] if len(contents) == 1 and "text" in contents[0] else contents

@@ -3,12 +3,15 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from meshtui.trust.proposals import Proposal
-from meshtui.values import Json, JsonObject, digest
+from meshtui.sandbox.steps import SavedState
+from meshtui.values import Json, JsonObject
 from meshtui.workspace.config.settings import Rule
 
 Status = Literal["completed", "failed", "pending", "running", "cancelled"]
 CallState = Literal["running", "held", "ok", "error", "refused", "unknown", "not sent"]
+
+MAX_CODE_CHARACTERS = 1_000_000
+RUNS_KEPT = 1_000
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,10 @@ class RunError:
     type: str
     message: str
     line: int | None = None
+
+    def to_json(self) -> JsonObject:
+        fields: JsonObject = {"type": self.type, "message": self.message}
+        return fields if self.line is None else fields | {"line": self.line}
 
     def __str__(self) -> str:
         return f"{f'line {self.line}: ' if self.line else ''}{self.type}: {self.message}"
@@ -66,6 +73,7 @@ class RunRecord:
     request: RunRequest
     started_at: float
     status: Status = "running"
+    """Only `lifecycle.py` changes it."""
     ended_at: float | None = None
     output: str = ""
     result: Json = None
@@ -76,11 +84,45 @@ class RunRecord:
     warnings: list[str] = field(default_factory=list)
     secret: bool = False
     """It has called a tool with the `secret` rule."""
+    is_stored: bool = False
+    """Whether other processes may have seen it."""
 
     @property
     def writes(self) -> list[CallRecord]:
         """Those that took effect, or may have."""
         return [call for call in self.calls if call.is_write and call.state in ("ok", "unknown")]
+
+
+@dataclass(frozen=True)
+class Suspension:
+    """All that a held run needs in order to go on."""
+
+    sandbox: SavedState
+    code: str
+    """Exact, where the record's copy is masked."""
+    seconds_used: float
+    held: dict[str, int]
+    """The sandbox's call id for each proposal that waits."""
+    fingerprints: dict[str, dict[str, str]]
+    raw_calls: list[int]
+    """The held calls that were made with `mesh.raw`."""
+    texts_read: list[list[str]]
+    """Server, path and text, for diffs."""
+
+
+@dataclass
+class Notebook:
+    """Variables that last from one of a person's runs to the next. A run that is stopped leaves them as they were."""
+
+    state: SavedState = field(default_factory=SavedState)
+
+    @property
+    def names(self) -> list[str]:
+        """The variables that earlier snippets may have set."""
+        return list(self.state.variables)
+
+    def reset(self) -> None:
+        self.state = SavedState()
 
 
 @dataclass(frozen=True)
@@ -108,11 +150,11 @@ class RunReport:
     calls: int = 0
     proposals: list[JsonObject] = field(default_factory=list)
     writes: list[JsonObject] = field(default_factory=list)
-    """For a run that has not completed: the writes that were done, or may have been."""
+    """The writes that were done, or may have been. Left out for a run that has completed and is on record."""
     warnings: list[str] = field(default_factory=list)
 
     def to_json(self) -> JsonObject:
-        error = self.error and {key: value for key, value in vars(self.error).items() if value is not None}
+        error = self.error.to_json() if self.error else None
         optional = {
             "output": self.output,
             "error": error,
@@ -128,46 +170,3 @@ class RunReport:
             **result,
             **{key: item for key, item in optional.items() if item},
         }
-
-
-def report_of(record: RunRecord, proposals: list[Proposal]) -> RunReport:
-    writes = [
-        {
-            "server": call.server,
-            "tool": call.tool,
-            "line": call.line,
-            "state": "applied" if call.state == "ok" else "unknown",
-        }
-        for call in (record.writes if record.status != "completed" else ())
-    ]
-    summaries = [_summarise(proposal) for proposal in proposals]
-    return RunReport(
-        record.status,
-        record.id,
-        record.result,
-        record.output,
-        record.error,
-        record.call_count,
-        summaries,
-        writes,
-        record.warnings,
-    )
-
-
-def _summarise(proposal: Proposal) -> JsonObject:
-    request = proposal.request
-    summary: JsonObject = {"id": proposal.id, "server": request.server, "tool": request.tool, "state": proposal.state}
-    if proposal.outcome:
-        summary["outcome"] = proposal.outcome
-    if proposal.edited is not None:
-        changed = [
-            key
-            for key in request.arguments | proposal.edited
-            if key not in request.arguments.keys() & proposal.edited.keys()
-            or digest(request.arguments[key]) != digest(proposal.edited[key])
-        ]
-        summary["editedByUser"] = {
-            "proposed": {key: request.arguments[key] for key in changed if key in request.arguments},
-            "approved": {key: proposal.edited[key] for key in changed if key in proposal.edited},
-        }
-    return summary

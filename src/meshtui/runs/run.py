@@ -1,26 +1,22 @@
 """One stretch of a run in this process: from its start or its snapshot, until it ends or is held."""
 
 import asyncio
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from meshtui.errors import MeshError, RefusedError, UnknownNameError
-from meshtui.events import RunChanged
-from meshtui.runs.builtins import MESH
-from meshtui.runs.check.checker import Checker
-from meshtui.runs.check.finding import Finding
+from meshtui.calls.pipeline import Pipeline
+from meshtui.errors import RefusedError, StorageError
 from meshtui.runs.clock import Clock
 from meshtui.runs.dispatch import Dispatcher
-from meshtui.runs.ending import end_run
-from meshtui.runs.note_required import ask_for_notes
-from meshtui.runs.records import RunError, RunRecord, Status
-from meshtui.runs.services import Services
-from meshtui.runs.store import Suspension
+from meshtui.runs.lifecycle import Ending, Lifecycle
+from meshtui.runs.note_required import NoteRequirement
+from meshtui.runs.preflight import Preflight
+from meshtui.runs.records import Notebook, RunError, RunRecord, Suspension
+from meshtui.sandbox.pool import Sandbox
 from meshtui.sandbox.scopes import Scopes
-from meshtui.sandbox.steps import HostCall, Limits, Outcome, SavedState, Sleep, SnippetError, Step, Waiting
-from meshtui.trust.identity import Identity
+from meshtui.sandbox.steps import HostCall, Limits, Outcome, Sleep, SnippetError, Step, Waiting
+from meshtui.trust.proposal import Proposal
 
 if TYPE_CHECKING:
     from meshtui.sandbox.execution import Execution
@@ -31,37 +27,30 @@ SAVE_SECONDS = 0.2
 _NOTEBOOK_SECONDS = 86400
 
 
-@dataclass
-class Notebook:
-    """Variables that last from one of a person's runs to the next. A run that is stopped leaves them as they were."""
-
-    state: SavedState = field(default_factory=SavedState)
-
-    @property
-    def names(self) -> list[str]:
-        """Those that its snippets may have bound."""
-        return list(self.state.variables)
-
-    def reset(self) -> None:
-        self.state = SavedState()
-
-
 class Run:
     def __init__(
         self,
-        services: Services,
         record: RunRecord,
         *,
+        pipeline: Pipeline,
+        lifecycle: Lifecycle,
+        preflight: Preflight,
+        sandbox: Sandbox,
+        note_requirement: NoteRequirement,
         past: Suspension | None = None,
         notebook: Notebook | None = None,
         on_output: Callable[[str], None] | None = None,
     ) -> None:
+        """With a `past`, the record is that of a held run, which stays `pending` until it has been claimed."""
         self.record = record
         self.clock = Clock(record.request.timeout, past.seconds_used if past else 0, self._time_out)
-        self.dispatcher = Dispatcher(services, record, self.clock, self._changed, past)
-        self.is_stored = past is not None
+        self.dispatcher = Dispatcher(pipeline, lifecycle, record, past, self.clock, self._changed)
         self.is_claimed = past is None
-        self._services = services
+        self._lifecycle = lifecycle
+        self._preflight = preflight
+        self._sandbox = sandbox
+        self._note_requirement = note_requirement
+        self._mask = pipeline.mask
         self._past = past
         self._code = past.code if past else record.request.code
         self._scopes: Scopes | None = None
@@ -69,28 +58,29 @@ class Run:
         self._dropped: dict[int, Outcome] = {}
         self._notebook = notebook
         self._on_output = on_output
-        self._stopped: tuple[Status, RunError | None] | None = None
+        self._stopped: tuple[Ending, RunError | None] | None = None
+        self._lost: tuple[RunError, list[Proposal]] | None = None
         self._saver: asyncio.TimerHandle | None = None
         self._work = asyncio.create_task(self._execute())
         self.done = asyncio.create_task(self._supervise())
 
-    def stop(self, status: Status, error: RunError | None = None) -> None:
+    def stop(self, status: Ending, error: RunError | None = None) -> None:
+        """End it if it is executing. A run that is held, or has yet to be claimed, stays held."""
         if self._stopped is None and self._work.cancel():
             self._stopped = (status, error)
 
+    def lose(self, error: RunError, proposals: list[Proposal]) -> None:
+        """End it whatever its state, because the database that held its snapshot and proposals is gone."""
+        self._lost = (error, proposals)
+        self._work.cancel()
+
     def save(self) -> None:
         self._saver = None
-        if self.is_claimed and self.record.status == "running":
-            self._services.history.save(self.record, self._services.owners.me)
-            self.is_stored = True
-            self._services.events.emit(RunChanged(self.record.id))
+        if self.record.status == "running":
+            self._lifecycle.save_progress(self.record)
 
     def namespace(self, name: str) -> str | None:
-        names = self._services.catalog.server_names
-        try:
-            return MESH if name == "mesh" else names.resolve(name) if name in names else None
-        except UnknownNameError as error:
-            raise SnippetError("NameError", str(error)) from error
+        return self._preflight.namespace(name)
 
     def called(self, call: HostCall | Sleep) -> None:
         if isinstance(call, HostCall) and not call.awaited and (call.line, call.function) in self._never_awaited:
@@ -104,9 +94,13 @@ class Run:
     def printed(self, text: str) -> None:
         room = MAX_OUTPUT_CHARACTERS - len(self.record.output)
         if room > 0:
-            self.record.output += text[:room]
+            kept = text if len(text) <= room else f"{text[: room - 1]}…"
+            # Python extends a string in place only while a local variable holds the sole reference to it.
+            output, self.record.output = self.record.output, ""
+            output += kept
+            self.record.output = output
             if self._on_output:
-                self._on_output(text[:room])
+                self._on_output(kept)
             self._changed()
         if len(text) > room:
             message = f"The snippet printed more than the limit of {MAX_OUTPUT_CHARACTERS:,} characters."
@@ -132,26 +126,30 @@ class Run:
         if self._saver:
             self._saver.cancel()
         failure = None if self._work.cancelled() else self._work.exception()
-        record = self.record
-        if failure:
+        if self._lost:
+            self._lifecycle.end(self.record, "failed", *self._lost)
+        elif failure and not (self.is_claimed and self.record.status == "pending"):
             # A held run that could not even be loaded must end too, or its approver would wait for ever.
-            self._claim()
-        if not self.is_claimed or record.status == "pending":
-            self._services.events.emit(RunChanged(record.id))
-            return
-        if self._stopped:
-            record.status, record.error = self._stopped
-        elif failure:
-            record.status, record.error = "failed", self._explain(failure)
-        else:
-            record.status = "completed"
-            ask_for_notes(self._services, record)
-        end_run(self._services, record)
+            self._lifecycle.end(self.record, *(self._stopped or ("failed", self._explain(failure))))
+        elif self.record.status == "running":
+            self._lifecycle.end(self.record, *(self._stopped or self._completion()))
+
+    def _completion(self) -> tuple[Ending, RunError | None]:
+        try:
+            request = self._note_requirement.request_for(self.record)
+        except StorageError:
+            request = None
+        if request and not self.record.writes:
+            return "failed", RunError("NoteRequired", f"{request}\n\nThen run the snippet again.")
+        if request:
+            # Agents retry errors, and a retry would repeat the write.
+            self.record.warnings.append(request)
+        return "completed", None
 
     def _explain(self, error: BaseException) -> RunError:
         if not isinstance(error, SnippetError):
             return RunError(type(error).__name__, str(error))
-        message = self._services.mask(str(error))
+        message = self._mask(str(error))
         if error.kind != "RuntimeError" or str(error) not in self.dispatcher.tool_errors:
             return RunError(error.kind, message, error.line)
         # The sandbox gives the line of the last `gather` or `except` that the error went through.
@@ -162,9 +160,10 @@ class Run:
         request = self.record.request
         # A dump keeps the limits that it was made with, and a notebook outlasts any one setting.
         limits = Limits(_NOTEBOOK_SECONDS if self._notebook else request.timeout, request.memory_mb)
-        await (self._prepare() if self._past else self._check())
-        async with self._services.sandbox.execution(limits, self) as execution:
-            if not self._claim():
+        await self._prepare()
+        async with self._sandbox.execution(limits, self) as execution:
+            self.is_claimed = self.is_claimed or await self._lifecycle.resume(self.record)
+            if not self.is_claimed:
                 return None
             self.clock.start()
             try:
@@ -178,7 +177,10 @@ class Run:
                         if not outcomes:
                             return await self._hold(execution, step)
                     except RefusedError as error:
-                        outcomes = self.dispatcher.refuse_unproposed(error)
+                        outcomes = self.dispatcher.fail_unproposed(error)
+                    except StorageError as error:
+                        why = f"The write was not sent, because it cannot be stored for review.\n  {error}"
+                        outcomes = self.dispatcher.fail_unproposed(StorageError(why))
                     step = await execution.resume(outcomes)
             except SnippetError as error:
                 await self._wind_up(execution, keep_variables=error.state_is_sound)
@@ -194,7 +196,7 @@ class Run:
             dropped := {key: self._dropped.pop(key) for key in step.call_ids if key in self._dropped}
         ):
             return dropped
-        # A deadline does not pass while a write waits for a person, or it would be proposed for nobody.
+        # A `wait_for` must not time out while its write waits for a person, who would then decide it in vain.
         while step.deadline is not None and not (dispatcher.held or dispatcher.to_propose):
             seconds = step.deadline - self.clock.used
             if seconds <= 0:
@@ -209,59 +211,15 @@ class Run:
             raise SnippetError("RuntimeError", "Every task is waiting for another, so none can go on.")
         return await dispatcher.outcomes(step.call_ids)
 
-    async def _check(self) -> None:
-        """Refuse the snippet before it sends anything. A server's names are judged only by its live list."""
-        services, request = self._services, self.record.request
-        known = {*request.inputs, *(self._notebook.names if self._notebook else ())}
-        checker = self._checker(known)
-        self._refuse(await checker.check_language())
-        self._code, self._scopes, self._never_awaited = checker.code, checker.scopes, checker.never_awaited
-        allowed = None if request.only_tools is None else {server for server, _ in request.only_tools}
-        named = [
-            services.servers[server]
-            for server in checker.servers
-            if request.only_server in (None, server) and (allowed is None or server in allowed)
-        ]
-        if starting := [connection.ready() for connection in named if not connection.is_settled]:
-            services.sandbox.warm_up()
-            # One that cannot start fails only its own calls, which the snippet may be ready for.
-            await asyncio.gather(*starting, return_exceptions=True)
-        self._refuse(await checker.check_calls([connection.id for connection in named if connection.is_settled]))
-
-    def _checker(self, known: Collection[str]) -> Checker:
-        services, identity = self._services, Identity(self.record.agent)
-        if identity.agent is not None:
-            services.source.refresh()
-        return Checker(
-            self._code, known, services.catalog, lambda tool: not services.gate.hides(identity, tool), services.mask
-        )
-
-    def _refuse(self, findings: list[Finding]) -> None:
-        if errors := [finding for finding in findings if finding.severity == "error"]:
-            first, *others = errors[:5]
-            more = "".join(f"\n  Also line {other.line}: {other.message}" for other in others if other != first)
-            raise SnippetError(first.kind, f"{first.message}{more}", first.line)
-        for finding in findings:
-            if finding.kind == "RuntimeWarning":
-                self.dispatcher.warn(f"line {finding.line}: {finding.message}")
-
     async def _prepare(self) -> None:
-        """All that is slow comes before the claim, so that a kill at this point loses nothing."""
-        checker = self._checker(self.record.request.inputs)
-        await checker.check_language()
+        if self._past:
+            checker = await self._preflight.before_resuming(self.record, self._code)
+        else:
+            checker, warnings = await self._preflight.check(self.record, self._notebook.names if self._notebook else ())
+            self._code, self._scopes = checker.code, checker.scopes
+            for warning in warnings:
+                self.dispatcher.warn(warning)
         self._never_awaited = checker.never_awaited
-        for proposal in self._services.proposals.of_run(self.record.id):
-            if proposal.state == "approved" and proposal.request.server in self._services.servers:
-                try:
-                    await self._services.servers[proposal.request.server].ready()
-                except MeshError:
-                    # Reported when the proposal is carried out.
-                    continue
-
-    def _claim(self) -> bool:
-        if not self.is_claimed and self._services.history.claim(self.record.id, self._services.owners.me):
-            self.is_claimed, self.record.status = True, "running"
-        return self.is_claimed
 
     async def _begin(self, execution: "Execution") -> Step:
         if self._past is None:
@@ -276,27 +234,19 @@ class Run:
         await self.dispatcher.finish_writes()
 
     async def _hold(self, execution: "Execution", step: Waiting) -> None:
-        """Store the snapshot and its proposals in one step, so that neither can exist without the other."""
-        services, record, dispatcher = self._services, self.record, self.dispatcher
-        state = await execution.suspend()
-        policy = services.source.current.policy
-        wanted = {key: item for key, item in dispatcher.to_propose.items() if key in step.call_ids}
-        with services.store.transaction(durable=True):
-            if wanted:
-                services.proposals.check_room(policy, len(wanted))
-            for call_id, (request, entry) in sorted(wanted.items()):
-                entry.proposal_id = services.proposals.add(Identity(record.agent), record.id, request, policy).id
-                dispatcher.held[entry.proposal_id] = call_id
-            suspension = Suspension(
-                sandbox=state,
-                code=self._code,
-                seconds_used=self.clock.used,
-                held=dispatcher.held,
-                fingerprints=self._past.fingerprints if self._past else services.fingerprints.take(),
-                raw_calls=sorted(dispatcher.raw_calls),
-                texts_read=[[*key, text] for key, text in dispatcher.texts_read.items()],
-            )
-            services.history.store_suspension(record.id, suspension)
-            record.status = "pending"
-            services.history.save(record, services.owners.me)
-        self.is_stored = True
+        dispatcher = self.dispatcher
+        suspension = Suspension(
+            sandbox=await execution.suspend(),
+            code=self._code,
+            seconds_used=self.clock.used,
+            held=dispatcher.held,
+            fingerprints=self._past.fingerprints if self._past else {},
+            raw_calls=sorted(dispatcher.raw_calls),
+            texts_read=[[*key, text] for key, text in dispatcher.texts_read.items()],
+        )
+        wanted = [call for call_id, call in sorted(dispatcher.to_propose.items()) if call_id in step.call_ids]
+        with self.clock.paused():
+            # A person has put decisions into a resumed run, so it waits for storage instead of failing.
+            is_held = await self._lifecycle.hold(self.record, suspension, wanted, forever=self._past is not None)
+        if not is_held:
+            raise SnippetError("Interrupted", "Another process ended this run.")

@@ -1,45 +1,74 @@
-"""All the runs of one process: starts them, resumes them after decisions, and takes over those of dead owners."""
+"""All the runs of one process: starts them, resumes them after decisions, and reports on them."""
 
 import asyncio
 import secrets
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
+from typing import Protocol
 
-from meshtui.errors import RefusedError, UsageError
-from meshtui.events import ProposalsChanged, RunChanged, StoreChanged
-from meshtui.runs.ending import end_stored_run
-from meshtui.runs.records import RunError, RunRecord, RunReport, RunRequest, report_of
-from meshtui.runs.run import Notebook, Run
-from meshtui.runs.services import Services
+from meshtui.errors import StorageError, UsageError
+from meshtui.events import Events, ProposalsChanged, RunChanged, StateLost, StoreChanged
+from meshtui.runs.lifecycle import Lifecycle
+from meshtui.runs.records import MAX_CODE_CHARACTERS, Notebook, RunError, RunRecord, RunRequest, Suspension
+from meshtui.runs.run import Run
+from meshtui.runs.store import RunStore
 from meshtui.trust.identity import Identity
+from meshtui.trust.owners import Owners
+from meshtui.trust.proposals import ProposalStore
+from meshtui.workspace.state import StateStore
 
-MAX_CODE_CHARACTERS = 1_000_000
 MAX_REASON_CHARACTERS = 10_000
 CLOSING_SECONDS = 1.5
 """For an approved write that is on its way. Clients commonly signal a gateway 2 s after closing its stdin."""
-MAX_RUNS_FOLLOWED = 10_000
 LIVENESS_SECONDS = 0.25
 """An owner's death changes nothing in the database, so a waiter looks this often."""
 
-_OWNER_DIED = RunError("Interrupted", "The process that was executing this run ended. The run will not be resumed.")
 _CLOSED = RunError("Interrupted", "meshtui closed while this run was executing.")
-_NOTHING_LEFT = RunError("Expired", "Its proposals lapsed after the agent had left, so the run was not resumed.")
+_LOST = RunError(
+    "StateLost",
+    "meshtui's state folder was deleted or moved while this run was held, so it cannot go on. "
+    "Its writes that were still waiting have not been sent from here.",
+)
+
+
+class MakeRun(Protocol):
+    def __call__(
+        self,
+        record: RunRecord,
+        *,
+        past: Suspension | None = None,
+        notebook: Notebook | None = None,
+        on_output: Callable[[str], None] | None = None,
+    ) -> Run: ...
 
 
 class Runner:
-    def __init__(self, services: Services) -> None:
-        self._services = services
+    def __init__(
+        self,
+        make_run: MakeRun,
+        lifecycle: Lifecycle,
+        runs: RunStore,
+        proposals: ProposalStore,
+        owners: Owners,
+        store: StateStore,
+        events: Events,
+    ) -> None:
+        self._make_run = make_run
+        self._lifecycle = lifecycle
+        self._runs = runs
+        self._proposals = proposals
+        self._owners = owners
+        self._store = store
+        self._events = events
         self._active: dict[str, Run] = {}
-        self._told: dict[str, int] = {}
-        """For each held run, how many of its proposals this process has reported to an agent."""
         self._activity = asyncio.Event()
         self._closing = False
-        self._attention: asyncio.Handle | None = None
-        services.events.subscribe(RunChanged, lambda event: self._wake_waiters())
-        services.events.subscribe(ProposalsChanged, lambda event: self._attend_soon())
-        services.events.subscribe(StoreChanged, lambda event: self._attend_soon())
+        self._looking: asyncio.Task[None] | None = None
+        events.subscribe(RunChanged, lambda event: self._wake_waiters())
+        events.subscribe(ProposalsChanged, lambda event: self.look_for_decisions())
+        events.subscribe(StoreChanged, lambda event: self.look_for_decisions())
+        events.subscribe(StateLost, lambda event: self._end_lost_runs())
 
     def start(
         self,
@@ -56,37 +85,7 @@ class Runner:
         if not 0 < request.timeout <= 7 * 86400:
             raise UsageError("The timeout must be more than 0 seconds, and at most a week.")
         record = RunRecord(f"r_{secrets.token_hex(6)}", identity.agent, request, time.time())
-        return self._track(Run(self._services, record, notebook=notebook, on_output=on_output))
-
-    async def outcome(self, run: Run, seconds: float | None = None) -> RunReport:
-        """Wait until a run that was just started ends or is held. Cancelling the wait cancels the run."""
-        try:
-            await asyncio.wait([run.done], timeout=seconds)
-        except asyncio.CancelledError:
-            self.cancel(run.record.id)
-            raise
-        if run.done.done():
-            run.done.result()
-        else:
-            run.save()
-        return self._report(run.record, Identity(run.record.agent))
-
-    async def wait(self, identity: Identity, run_id: str, seconds: float | None) -> RunReport:
-        """Wait until any process's run ends, a new proposal is held, or the time has passed."""
-        states = self._services.proposals.states_of_run
-        # A proposal that was held between two of an agent's questions is new to it as well.
-        told = None if identity.agent is None else self._told.get(run_id)
-        known = len(states(run_id)) if told is None else told
-        record = self.record(run_id)
-        if identity.agent is not None and record.agent is None:
-            raise RefusedError(f"{run_id} is a person's run, which an agent cannot read.")
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                while self._is_unfinished(run_id) and "pending" not in states(run_id)[known:]:
-                    with suppress(RefusedError):
-                        self.rescue(run_id)
-                    await self.next_change()
-        return self._report(self.record(run_id), identity)
+        return self._track(self._make_run(record, notebook=notebook, on_output=on_output))
 
     async def next_change(self) -> None:
         with suppress(TimeoutError):
@@ -96,74 +95,35 @@ class Runner:
     def record(self, run_id: str) -> RunRecord:
         """Live for a run that this process is executing, and otherwise as stored."""
         run = self._active.get(run_id)
-        return run.record if run and run.is_claimed else self._services.history.load(run_id)
+        return run.record if run and run.is_claimed else self._runs.load(run_id)
 
-    def is_executing(self, run_id: str) -> bool:
-        return run_id in self._active or run_id in self._services.history.with_decisions(self._services.owners.me)
+    def is_active(self, run_id: str) -> bool:
+        return run_id in self._active
+
+    def has_work_on(self, run_id: str) -> bool:
+        """Whether this process is executing the run, or is about to."""
+        return run_id in self._active or run_id in self._runs.with_decisions(self._owners.id)
 
     def cancel(self, run_id: str) -> None:
         """Stop any process's run. Its waiting proposals are withdrawn."""
         run = self._active.get(run_id)
-        if run and run.is_claimed and run.record.status == "running":
+        if run and run.record.status == "running":
             run.stop("cancelled")
-        if run and not run.is_stored:
             return
-        status, owner = standing = self._services.history.standing(run_id)
-        idle = status == "pending" or (status == "running" and not self._services.owners.is_alive(owner))
-        if not (idle and end_stored_run(self._services, run_id, standing, "cancelled", None)):
-            self._services.history.request_cancel(run_id)
+        record = run.record if run else self._runs.load(run_id)
+        if record.status == "pending" and self._runs.standing(run_id).owner == self._owners.id and not run:
+            # Its own held run ends at once, even while that cannot be stored.
+            self._lifecycle.end(record, "cancelled", None)
+        else:
+            self._store.defer(
+                lambda: self._lifecycle.cancel_stored(run_id), durable=True, key=("cancel", run_id), essential=True
+            )
 
-    def is_ownerless(self, run_id: str) -> bool:
-        status, owner = self._services.history.standing(run_id)
-        return status == "pending" and not self._services.owners.is_alive(owner)
-
-    def check_variables(self, run_id: str) -> None:
-        """Raises RefusedError if this process would reach the held calls' servers with other variables."""
-        if past := self._services.history.suspension(run_id):
-            for proposal in self._services.proposals.of_run(run_id):
-                if proposal.id in past.held:
-                    self._services.fingerprints.compare(past.fingerprints, proposal.request.server)
-
-    def take_over(self, run_id: str) -> bool:
-        """Become the owner of a held run whose owner has gone. Raises RefusedError as `check_variables` does."""
-        status, owner = self._services.history.standing(run_id)
-        if status != "pending" or self._services.owners.is_alive(owner):
-            return False
-        self.check_variables(run_id)
-        taken = self._services.history.change_owner(run_id, owner, self._services.owners.me)
-        self._attend_soon()
-        return taken
-
-    def rescue(self, run_id: str) -> bool:
-        """If its owner has gone: fail a run that was executing, and take over one that has a decision to act on."""
-        if run_id in self._active:
-            return False
-        status, owner = standing = self._services.history.standing(run_id)
-        if status not in ("running", "pending") or self._services.owners.is_alive(owner):
-            return False
-        if status == "running":
-            end_stored_run(self._services, run_id, standing, "failed", _OWNER_DIED)
-            return False
-        return run_id in self._services.history.with_decisions(owner) and self.take_over(run_id)
-
-    def adopt_ownerless(self) -> None:
-        self._services.owners.prune()
-        for run_id, _, _ in self._services.history.unfinished():
-            with suppress(RefusedError):
-                self.take_over(run_id)
-
-    def sweep(self) -> None:
-        """Close what nobody else will: overdue proposals, and the runs of dead owners that cannot go on."""
-        services = self._services
-        services.proposals.expire_overdue()
-        unfinished = services.history.unfinished()
-        dead = {owner for owner in {owner for _, _, owner in unfinished} if not services.owners.is_alive(owner)}
-        awaited = services.proposals.awaited_runs() if dead else set()
-        for run_id, status, owner in unfinished:
-            if owner in dead and status == "running":
-                end_stored_run(services, run_id, (status, owner), "failed", _OWNER_DIED)
-            elif owner in dead and run_id not in awaited:
-                end_stored_run(services, run_id, (status, owner), "failed", _NOTHING_LEFT)
+    def look_for_decisions(self) -> None:
+        """Resume this process's held runs that have a decision, and stop those that another process has cancelled."""
+        # In a task, because the event that calls this may come from inside a transaction that has yet to commit.
+        if self._looking is None and not self._closing:
+            self._looking = asyncio.create_task(self._store.retry(self._act_on_store, forever=True))
 
     @contextmanager
     def clocks_paused(self) -> Iterator[None]:
@@ -175,6 +135,8 @@ class Runner:
     async def close(self) -> None:
         """Stop what is executing. Held runs stay as they are, for whoever decides them."""
         self._closing = True
+        if self._looking:
+            self._looking.cancel()
         if not (runs := list(self._active.values())):
             return
         for run in runs:
@@ -190,57 +152,42 @@ class Runner:
     def _track(self, run: Run) -> Run:
         def forget(task: asyncio.Task[None]) -> None:
             del self._active[run.record.id]
-            if run.record.status == "pending" and run.is_claimed:
-                self._attend_soon()
+            if run.record.status == "pending":
+                self._events.emit(RunChanged(run.record.id))
+                if run.is_claimed:
+                    self.look_for_decisions()
             self._wake_waiters()
 
         self._active[run.record.id] = run
         run.done.add_done_callback(forget)
         return run
 
-    def _is_unfinished(self, run_id: str) -> bool:
-        return run_id in self._active or self._services.history.standing(run_id)[0] in ("running", "pending")
-
-    def _report(self, record: RunRecord, reader: Identity) -> RunReport:
-        proposals = self._services.proposals.of_run(record.id) if any(call.proposal_id for call in record.calls) else []
-        report, mask = report_of(record, proposals), self._services.mask
-        if reader.agent is None:
-            return report
-        if record.secret and record.ended_at:
-            self._services.history.erase_secret(record)
-        self._told.pop(record.id, None)
-        if proposals and not record.ended_at:
-            self._told[record.id] = len(proposals)
-            if len(self._told) > MAX_RUNS_FOLLOWED:
-                del self._told[next(iter(self._told))]
-        return replace(
-            report,
-            result=mask.value(report.result),
-            output=mask(report.output),
-            error=report.error and replace(report.error, message=mask(report.error.message)),
-            proposals=mask.value(report.proposals),
-            warnings=mask.value(report.warnings),
-        )
-
     def _wake_waiters(self) -> None:
         self._activity.set()
         self._activity = asyncio.Event()
 
-    def _attend_soon(self) -> None:
-        # Not at once: the event may come from inside a transaction that has yet to commit.
-        if self._attention is None and not self._closing:
-            self._attention = asyncio.get_running_loop().call_soon(self._attend)
-
-    def _attend(self) -> None:
-        self._attention = None
-        if self._closing:
-            return
-        history, me = self._services.history, self._services.owners.me
-        for run_id in history.cancel_requests(me):
-            self.cancel(run_id)
-        for run_id in history.with_decisions(me):
-            if run_id in self._active:
-                self._active[run_id].dispatcher.wake()
-            elif past := history.suspension(run_id):
-                self._track(Run(self._services, history.load(run_id), past=past))
+    def _act_on_store(self) -> None:
+        looking, self._looking = self._looking, None
+        try:
+            for run_id in self._runs.cancel_requests(self._owners.id):
+                self.cancel(run_id)
+            for run_id in self._runs.with_decisions(self._owners.id):
+                if run_id in self._active:
+                    self._active[run_id].dispatcher.wake()
+                elif past := self._runs.suspension(run_id):
+                    self._track(self._make_run(self._runs.load(run_id), past=past))
+        except StorageError:
+            # The same task tries again.
+            self._looking = self._looking or looking
+            raise
         self._wake_waiters()
+
+    def _end_lost_runs(self) -> None:
+        """Read from the deleted database, while it is still open, what this process had promised its agents."""
+        for run_id, standing in self._runs.unfinished().items():
+            if standing.owner != self._owners.id or not (proposals := self._proposals.of_run(run_id)):
+                continue
+            if (run := self._active.get(run_id)) and not run.done.done():
+                run.lose(_LOST, proposals)
+            else:
+                self._lifecycle.end(self._runs.load(run_id), "failed", _LOST, proposals)

@@ -128,8 +128,7 @@ class Connection:
                 self.halt()
             return
         if old.launch_digest != config.launch_digest:
-            self._tools = None
-        self.launch = self._resolve()
+            self._tools, self.launch = None, self._resolve()
         self.halt()
         self._context.events.emit(ToolsChanged(self.id))
 
@@ -230,6 +229,20 @@ class Connection:
         self._context.mask.add_server(self.config, launch)
         return launch
 
+    def _launch_to_start(self) -> Launch:
+        """The values that this process began with, until the person has accepted those that are in the files now."""
+        fresh, advice = self._resolve(), ""
+        if fresh.stored_values == self.launch.stored_values or self._context.may_use_values(self.config, fresh):
+            self.launch = fresh
+        else:
+            advice = "The user can accept the new ones with `meshtui --trust servers`."
+            self._notices.warn(f"has new values in its env_file or secrets, and keeps the old ones. {advice}")
+        if self.launch.problem:
+            raise ServerError(
+                f"{self.launch.problem}\n  Its values have changed. {advice}" if advice else self.launch.problem
+            )
+        return self.launch
+
     async def _own(self, previous: list[asyncio.Task[None]], stop: asyncio.Event) -> None:
         if previous:
             await asyncio.wait(previous)
@@ -250,9 +263,7 @@ class Connection:
 
     async def _connector(self) -> Connector:
         self.tap.reset()
-        self.launch = launch = self._resolve()
-        if launch.problem:
-            raise ServerError(launch.problem)
+        launch = self._launch_to_start()
         if self.config.transport in ("inline", "openapi") and not self.is_provided:
             # Loading the SDK on the loop would freeze a screen for a second.
             await asyncio.to_thread(importlib.import_module, "mcp")

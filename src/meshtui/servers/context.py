@@ -9,6 +9,7 @@ from meshtui.events import Events
 from meshtui.servers.cache import ToolListCache
 from meshtui.servers.protocol.interaction import Person
 from meshtui.servers.tap import Frame
+from meshtui.workspace.config.launch import Launch
 from meshtui.workspace.config.settings import ServerConfig
 from meshtui.workspace.masking import Masker
 
@@ -21,6 +22,8 @@ class ConnectionContext:
     cache: ToolListCache
     record: Callable[[Frame], None]
     is_accepted: Callable[[str, ServerConfig], bool]
+    may_use_values: Callable[[ServerConfig, Launch], bool]
+    """Whether a server may start with values from files that differ from those that it began with."""
     person: Person | None = None
     """Set by a host that can ask someone, before the servers start."""
 

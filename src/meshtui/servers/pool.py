@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from meshtui.errors import ConfigError, ServerError, UnknownNameError
@@ -19,28 +18,37 @@ from meshtui.workspace.config.acceptance import Acceptance
 from meshtui.workspace.config.settings import ServerConfig
 from meshtui.workspace.config.source import ConfigSource
 from meshtui.workspace.masking import Masker
-from meshtui.workspace.store import Store
+from meshtui.workspace.state import StateStore
 
 
 class Servers:
     def __init__(
         self,
         source: ConfigSource,
-        store: Store,
+        store: StateStore,
         events: Events,
         mask: Masker,
         *,
         provided: Mapping[str, Any],
         ask_first: bool,
     ) -> None:
-        """`ask_first` makes even the config that this process starts with wait for the person's acceptance."""
+        """`ask_first` is for a process with a person at it.
+
+        There, even its first config waits for acceptance, and each start of a server reads that server's files anew.
+        """
         self.tap_listeners: list[Callable[[Frame], None]] = []
         self._source = source
         self._events = events
         self._acceptance = Acceptance(source.workspace)
         self._initial = {} if ask_first else {key: item.launch_digest for key, item in source.current.servers.items()}
         self._context = ConnectionContext(
-            source.workspace.root, events, mask, ToolListCache(store), self._record, self._is_accepted
+            source.workspace.root,
+            events,
+            mask,
+            ToolListCache(store),
+            self._record,
+            self._is_accepted,
+            lambda config, launch: ask_first or self._acceptance.are_values_accepted(config, launch),
         )
         self._connections: dict[str, Connection] = {}
         self._leaving: set[asyncio.Task[None]] = set()
@@ -114,15 +122,13 @@ class Servers:
         Raises:
             ServerError: It did not start.
         """
-        scratch = Store(Path(":memory:"))
-        context = replace(self._context, events=Events(), cache=ToolListCache(scratch), is_accepted=lambda *_: True)
+        context = replace(self._context, events=Events(), cache=ToolListCache(None), is_accepted=lambda *_: True)
         connection = Connection(server_id, config.model_copy(update={"enabled": True}), context)
         try:
             await connection.ready()
             return connection
         finally:
             await connection.close()
-            scratch.close()
 
     async def close(self) -> None:
         self._starts_all = False

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from meshtui.values import compact
-from meshtui.workspace.masking import Masker
+from meshtui.workspace.masking import CUT, Masker
 
 if TYPE_CHECKING:
     import httpx2
@@ -57,7 +57,7 @@ class Tap:
             self._stderr += data
             del self._stderr[:-STDERR_BYTES]
         elif kind == "junk":
-            self.junk.append(data[:500].decode(errors="replace"))
+            self.junk.append(data[:500].decode(errors="replace") + (CUT if len(data) > 500 else ""))
             if len(self.junk) == 1 and self.on_first_junk:
                 self.on_first_junk(self.junk[0])
         shown = b"" if private else data
@@ -84,6 +84,9 @@ class Tap:
     def stderr_lines(self, count: int) -> list[str]:
         """The last lines that the server wrote to stderr since it started. Not masked."""
         lines = self._stderr.decode(errors="replace").splitlines()
+        if len(self._stderr) == STDERR_BYTES:
+            # The buffer is full, so its first word may be the end of a secret whose start has been dropped.
+            lines[0] = CUT + lines[0].partition(" ")[2]
         return [line for line in lines if line.strip()][-count:]
 
     def reset(self) -> None:

@@ -10,7 +10,7 @@ from sqlite3 import Row
 from meshtui.text import clip
 from meshtui.values import Json, JsonObject, compact
 from meshtui.workspace.masking import Masker
-from meshtui.workspace.store import Store
+from meshtui.workspace.state import StateStore
 
 RETENTION_DAYS = 90
 MAX_ENTRIES = 200_000
@@ -43,8 +43,31 @@ class AuditEntry:
         return {key: value for key, value in fields.items() if value is not None} | self.detail
 
 
+@dataclass(frozen=True)
+class AuditLog:
+    """Reads the log."""
+
+    _store: StateStore
+
+    def recent(self, limit: int = 500, containing: str = "") -> list[AuditEntry]:
+        """Newest first."""
+        text = "printf('%s %s %s.%s %s %s %s', actor, event, server, tool, run_id, proposal_id, detail)"
+        query = f"SELECT * FROM audit WHERE instr(lower({text}), lower(?)) ORDER BY number DESC LIMIT ?"
+        return self._store.decoded(_decode, query, containing, limit)
+
+    def entries(self) -> Iterator[AuditEntry]:
+        """The whole log, oldest first."""
+        last = 0
+        query = "SELECT * FROM audit WHERE number > ? ORDER BY number LIMIT 500"
+        while page := self._store.decoded(_decode, query, last):
+            yield from page
+            last = page[-1].number
+
+
 class Audit:
-    def __init__(self, store: Store, mask: Masker) -> None:
+    """Writes the log."""
+
+    def __init__(self, store: StateStore, mask: Masker) -> None:
         self._store = store
         self._mask = mask
 
@@ -59,23 +82,11 @@ class Audit:
         proposal_id: str | None = None,
         **detail: Json,
     ) -> None:
+        """Call it in a transaction."""
         kept = {key: self._bounded(value) for key, value in detail.items() if value not in (None, "")}
         about = {"server": server, "tool": tool, "run_id": run_id, "proposal_id": proposal_id}
         text = compact(kept).encode(errors="backslashreplace").decode()
         self._store.put("audit", at=time.time(), actor=actor, event=event, detail=text, **about)
-
-    def recent(self, limit: int = 500, containing: str = "") -> list[AuditEntry]:
-        """Newest first."""
-        text = "printf('%s %s %s.%s %s %s %s', actor, event, server, tool, run_id, proposal_id, detail)"
-        query = f"SELECT * FROM audit WHERE instr(lower({text}), lower(?)) ORDER BY number DESC LIMIT ?"
-        return [_entry(row) for row in self._store.rows(query, containing, limit)]
-
-    def entries(self) -> Iterator[AuditEntry]:
-        """The whole log, oldest first."""
-        last = 0
-        while rows := self._store.rows("SELECT * FROM audit WHERE number > ? ORDER BY number LIMIT 500", last):
-            yield from map(_entry, rows)
-            last = rows[-1]["number"]
 
     def prune(self) -> None:
         cutoff = time.time() - RETENTION_DAYS * 86400
@@ -92,5 +103,15 @@ class Audit:
         return masked if len(text) <= MAX_DETAIL_CHARACTERS else clip(text, MAX_DETAIL_CHARACTERS)
 
 
-def _entry(row: Row) -> AuditEntry:
-    return AuditEntry(**{**dict(row), "detail": json.loads(row["detail"])})
+def _decode(row: Row) -> AuditEntry:
+    return AuditEntry(
+        number=row["number"],
+        at=float(row["at"]),
+        actor=row["actor"],
+        event=row["event"],
+        server=row["server"],
+        tool=row["tool"],
+        run_id=row["run_id"],
+        proposal_id=row["proposal_id"],
+        detail=dict(json.loads(row["detail"])),
+    )

@@ -1,76 +1,216 @@
-"""The one gate that every call passes."""
-
-import json
+"""The one gate that every call passes. Nothing else refuses a call, and each refusal is in the audit log."""
 
 from meshtui.catalog.changes import Changes
+from meshtui.catalog.search import Search
+from meshtui.catalog.search.log import RECENT_SECONDS
 from meshtui.catalog.tool import Tool
-from meshtui.events import ConfigChanged, Events
+from meshtui.errors import RefusedError
 from meshtui.servers.pool import Servers
 from meshtui.trust.audit import Audit
-from meshtui.trust.identity import Identity
-from meshtui.trust.policy import Verdict, decide, rule_for, summarise
-from meshtui.values import JsonObject, compact
-from meshtui.workspace.config.settings import Rule
+from meshtui.trust.fingerprints import Fingerprints
+from meshtui.trust.identity import Identity, Scope
+from meshtui.trust.policy import ACCESS, Access, Verdict, decide, rule_for
+from meshtui.trust.proposal import NOTE_TOOL
+from meshtui.trust.tripwire import Tripwire
+from meshtui.values import JsonObject
+from meshtui.workspace.config.settings import Config, Rule, ServerConfig
 from meshtui.workspace.config.source import ConfigSource
-from meshtui.workspace.store import Store
+from meshtui.workspace.state import StateStore
+
+READING_METHODS = frozenset(
+    (
+        "resources/list",
+        "resources/templates/list",
+        "resources/read",
+        "prompts/list",
+        "prompts/get",
+        "completion/complete",
+    )
+)
+_WRITES_ARE_OFF = "it is a write, and writes are off for this run"
 
 
 class Gate:
+    """Each verdict comes from one reading of the config, never from a copy that something else keeps up to date.
+
+    The `admit` methods raise RefusedError. The `judge` methods only say what would happen, and log nothing.
+    """
+
     def __init__(
-        self, source: ConfigSource, servers: Servers, changes: Changes, audit: Audit, store: Store, events: Events
+        self,
+        source: ConfigSource,
+        servers: Servers,
+        changes: Changes,
+        search: Search,
+        fingerprints: Fingerprints,
+        audit: Audit,
+        store: StateStore,
     ) -> None:
         self._source = source
         self._servers = servers
         self._changes = changes
+        self._search = search
+        self._fingerprints = fingerprints
         self._audit = audit
         self._store = store
-        self._log_policy()
-        events.subscribe(ConfigChanged, lambda event: self._log_policy())
+        self._tripwire: Tripwire | None = None
 
-    def access(self, tool: Tool) -> Rule:
-        """How agents' calls to this tool are treated."""
-        if tool.server not in self._servers:
-            return "deny"
-        config = self._servers[tool.server].config
-        if rule := rule_for(config.tools, tool.wire_name):
-            return rule
-        trusted = config.trust_hints and tool.read_only_hint and not self._changes.turned_read_only(tool)
-        return "read" if trusted else "write"
+    def access(self, tool: Tool) -> Access:
+        """How agents' calls to this tool are treated, by the config as it was last read."""
+        return self._access(self._source.current, tool)
 
     def hides(self, identity: Identity, tool: Tool) -> bool:
         if identity.agent is None:
             return False
+        settings = self._settings(self._source.current, tool.server)
+        return settings is None or rule_for(settings.tools, tool.wire_name) == "deny"
+
+    def admit_server(self, scope: Scope, server: str, name: str) -> None:
+        """Asked before the server is started. `name` is the tool or the method that is wanted."""
+        if scope.only_server not in (None, server):
+            raise self.refuse(scope, server, name, "its server is outside this run's serverId")
+        if scope.only_tools is not None and all(server != allowed for allowed, _ in scope.only_tools):
+            raise self.refuse(scope, server, name, "it is not among this run's toolNames")
+        if difference := self.variables_differ(scope, server):
+            raise self.refuse(scope, server, name, difference)
+
+    def admit_tool(self, scope: Scope, tool: Tool) -> None:
+        """Asked before the arguments are checked, whose faults would tell an agent about a tool that it may not use."""
+        if scope.only_tools is not None and (tool.server, tool.wire_name) not in scope.only_tools:
+            raise self.refuse_call(scope, tool, "it is not among this run's toolNames")
+        if self.hides(scope.identity, tool):
+            raise self.refuse_call(scope, tool, "a rule denies it")
+
+    def admit_call(self, scope: Scope, tool: Tool, arguments: JsonObject) -> Verdict:
+        verdict, agent = self.judge(scope, tool, arguments), scope.identity.agent
+        if verdict.action == "refuse":
+            raise self.refuse_call(scope, tool, verdict.reason)
+        if agent is not None and self._source.current.search.collect and not self._search.was_found(tool, agent):
+            reason = (
+                f"this workspace collects searches, and none in the last {RECENT_SECONDS // 60} minutes returned it. "
+                "Search for what you need with discover-tools first"
+            )
+            raise self.refuse_call(scope, tool, reason)
+        self._search.called(tool, agent)
+        return verdict
+
+    def admit_request(self, scope: Scope, server: str, method: str, params: JsonObject) -> Verdict:
+        """For a resource, a prompt, or a request that a person sends again by hand."""
+        settings = self._settings(self._source.refresh(), server)
+        rules: dict[str, Rule] = settings.tools if settings else {"*": "deny"}
+        if method not in READING_METHODS:
+            self.require_person(scope.identity, f"send {method} by hand")
+            if scope.read_only:
+                raise self.refuse(scope, server, method, _WRITES_ARE_OFF)
+            rule = rule_for(rules, str(params.get("name"))) if method == "tools/call" else None
+            return Verdict("run", ACCESS[rule or "write"])
+        if scope.only_tools is not None:
+            raise self.refuse(scope, server, method, "it is not among this run's toolNames")
+        # A server that is closed as a whole must not be readable through its resources.
+        if scope.identity.agent is not None and (closing := rules.get("*")) in ("deny", "secret"):
+            raise self.refuse(scope, server, method, f"a {closing} rule closes all of its tools")
+        if scope.identity.agent is not None and (why := self._why_out_of_step(self._source.current, server)):
+            raise self.refuse(scope, server, method, why)
+        return Verdict("run", ACCESS["read"])
+
+    def admit_note(self, scope: Scope, server: str) -> Verdict:
+        verdict = self.judge_note(scope)
+        if verdict.action == "refuse":
+            raise self.refuse(scope, server, NOTE_TOOL, verdict.reason, subject="The note")
+        return verdict
+
+    def admit_proposals(self, scope: Scope, wanted: list[tuple[str, str]], waiting: int) -> None:
+        """`wanted` has the server and the tool of each, and `waiting` is how many proposals wait already."""
+        limit = self._source.current.policy.max_pending
+        if wanted and waiting + len(wanted) > limit:
+            reason = (
+                f"the review queue is full: at most {limit:,} proposals may wait. "
+                "Ask the user to decide some in meshtui's Review tab, then try again"
+            )
+            raise [self.refuse(scope, server, tool, reason, subject="The write") for server, tool in wanted].pop()
+
+    def require_person(self, identity: Identity, action: str) -> None:
+        if identity.agent is not None:
+            raise self.refuse(Scope(identity), None, None, f"only a person can {action}", subject="That")
+
+    def judge(self, scope: Scope, tool: Tool, arguments: JsonObject) -> Verdict:
+        is_agent = scope.identity.agent is not None
+        config = self._source.refresh() if is_agent or scope.read_only else self._source.current
+        access = self._access(config, tool)
+        verdict = self._judge(scope, config, access, arguments)
+        if is_agent and verdict.action != "refuse" and (why := self._why_out_of_step(config, tool.server)):
+            return Verdict("refuse", access, why)
+        return verdict
+
+    def judge_note(self, scope: Scope) -> Verdict:
+        return self._judge(scope, self._source.refresh(), ACCESS["write"], None)
+
+    def variables_differ(self, scope: Scope, server: str) -> str | None:
+        """Why this process may not reach the server for a run that was held under other variables, if it may not."""
+        if not (names := self._fingerprints.differing(scope.variables, server)):
+            return None
         return (
-            tool.server not in self._servers
-            or rule_for(self._servers[tool.server].config.tools, tool.wire_name) == "deny"
+            f"{', '.join(names)} is not the same for {server} here as it was for the agent.\n"
+            "  Decide from a shell with the agent's variables, or start the agent's gateway again"
         )
 
-    def judge(self, identity: Identity, tool: Tool, arguments: JsonObject) -> Verdict:
-        """The verdict of the policy as it is on disk at this moment."""
-        if identity.agent is None:
-            return Verdict("run", self.access(tool))
-        mode = self._source.refresh().policy.mode
-        return decide(self.access(tool), mode, arguments, config_is_broken=self._source.error is not None)
+    def refuse_call(self, scope: Scope, tool: Tool, reason: str) -> RefusedError:
+        return self.refuse(scope, tool.server, tool.wire_name, reason, subject=tool.name)
 
-    def judge_note(self, identity: Identity) -> Verdict:
-        if identity.agent is None:
-            return Verdict("run", "write")
-        mode = self._source.refresh().policy.mode
-        return decide("write", mode, None, config_is_broken=self._source.error is not None)
+    def refuse(
+        self,
+        scope: Scope,
+        server: str | None,
+        tool: str | None,
+        reason: str,
+        *,
+        subject: str | None = None,
+        proposal_id: str | None = None,
+    ) -> RefusedError:
+        """Log a refusal, and give the error to raise. The refusal holds even while it cannot be logged."""
+        actor, name = scope.identity.actor, tool and tool[:200]
+        self._store.defer(
+            lambda: self._audit.record(
+                actor, "refused", server=server, tool=name, run_id=scope.run_id, proposal_id=proposal_id, outcome=reason
+            )
+        )
+        return RefusedError(f"{subject or f'{server}.{name}'} was refused: {reason}.")
 
-    def _log_policy(self) -> None:
-        if self._source.error:
-            return
-        now = summarise(self._source.current)
-        query = "SELECT value FROM meta WHERE key = 'policy'"
-        if self._store.value(query) == compact(now):
-            return
-        # Compared again under the write lock, so that one change is logged once however many processes see it.
-        with self._store.transaction():
-            stored = self._store.value(query)
-            self._store.put("meta", key="policy", value=compact(now))
-            before = json.loads(stored) if stored else now
-            keys = [key for key in before | now if before.get(key) != now.get(key)]
-            if keys:
-                changes = {key: {"from": before.get(key), "to": now.get(key)} for key in keys}
-                self._audit.record("config", "policy-changed", changes=changes)
+    def _judge(self, scope: Scope, config: Config, access: Access, arguments: JsonObject | None) -> Verdict:
+        if scope.read_only and access.effect == "write":
+            return Verdict("refuse", access, _WRITES_ARE_OFF)
+        if scope.identity.agent is None:
+            return Verdict("run", access)
+        verdict = decide(access, config.policy.mode)
+        if access.effect == "read" or verdict.action == "refuse" or access.is_secret:
+            return verdict
+        if self._source.error is not None:
+            return Verdict("hold", access, "the config cannot be read, so no write runs unapproved")
+        if self._tripwire is None or self._tripwire.config is not config:
+            self._tripwire = Tripwire(config, self._source.workspace)
+        if reason := self._tripwire.tripped_by(arguments):
+            return Verdict("hold", access, reason)
+        return verdict
+
+    def _access(self, config: Config, tool: Tool) -> Access:
+        settings = self._settings(config, tool.server)
+        if settings is None:
+            return ACCESS["deny"]
+        if rule := rule_for(settings.tools, tool.wire_name):
+            return ACCESS[rule]
+        is_trusted = settings.trust_hints and tool.read_only_hint and not self._changes.turned_read_only(tool)
+        return ACCESS["read" if is_trusted else "write"]
+
+    def _settings(self, config: Config, server: str) -> ServerConfig | None:
+        if server in self._servers and self._servers[server].is_provided:
+            return self._servers[server].config
+        return config.servers.get(server)
+
+    def _why_out_of_step(self, config: Config, server: str) -> str | None:
+        """Connections follow the config through a listener. If that has failed, they lead to the wrong place."""
+        wanted = self._settings(config, server)
+        if wanted and server in self._servers:
+            actual = self._servers[server].config
+            if (actual.launch_digest, actual.enabled) == (wanted.launch_digest, wanted.enabled):
+                return None
+        return "its server's settings have changed, and this process has not taken them up"

@@ -1,9 +1,7 @@
-"""Who is acting."""
+"""Who is acting, and within what limits."""
 
 import getpass
-from dataclasses import dataclass
-
-from meshtui.errors import RefusedError
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -22,10 +20,21 @@ class Identity:
             # A container's user often has no name.
             return "person"
 
-    def require_person(self, action: str) -> None:
-        if self.agent is not None:
-            raise RefusedError(f"Only a person can {action}.")
-
 
 PERSON = Identity()
 SYSTEM_ACTOR = "meshtui"
+
+
+@dataclass(frozen=True)
+class Scope:
+    """All that the gate knows of a call's origin."""
+
+    identity: Identity = PERSON
+    run_id: str | None = None
+    only_server: str | None = None
+    only_tools: frozenset[tuple[str, str]] | None = None
+    """Pairs of server id and wire name, from the gateway's `toolNames`."""
+    read_only: bool = False
+    """Refuses writes, whoever makes them and whatever the policy allows."""
+    variables: dict[str, dict[str, str]] = field(default_factory=dict)
+    """For a run that has been held: the fingerprints of the servers' variables at that time."""

@@ -1,27 +1,44 @@
 """What the config says about an agent's call."""
 
 import glob
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Literal
-from urllib.parse import unquote
 
-from meshtui.values import Json, JsonObject, compact
+from meshtui.values import JsonObject
 from meshtui.workspace.config.settings import Config, Mode, Rule
 
 Action = Literal["run", "log", "hold", "refuse"]
 
-_STRICTEST_FIRST: tuple[Rule, ...] = ("deny", "secret", "write", "allow", "read")
-_OWN_FOLDERS = re.compile(r"\.(meshtui|codemesh)", re.IGNORECASE)
 _BY_MODE: dict[Mode, Action] = {"queue": "hold", "audit": "log", "direct": "run", "read-only": "refuse"}
+
+
+@dataclass(frozen=True)
+class Access:
+    """The three things that one rule of the config says about a tool."""
+
+    rule: Rule
+    """The config's word for the three together, which is what hosts show."""
+    effect: Literal["read", "write"]
+    permission: Literal["ask", "allow", "deny"]
+    is_secret: bool = False
+
+
+_STRICTEST_FIRST = (
+    Access("deny", "write", "deny"),
+    Access("secret", "write", "ask", is_secret=True),
+    Access("write", "write", "ask"),
+    Access("allow", "write", "allow"),
+    Access("read", "read", "allow"),
+)
+ACCESS: dict[Rule, Access] = {access.rule: access for access in _STRICTEST_FIRST}
 
 
 @dataclass(frozen=True)
 class Verdict:
     action: Action
-    access: Rule
+    access: Access
     reason: str = ""
     """Why it is refused, or why it is held when the mode alone would not hold it."""
 
@@ -33,23 +50,19 @@ def rule_for(rules: Mapping[str, Rule], wire_name: str) -> Rule | None:
     if exact := rules.get(wire_name) or rules.get(glob.escape(wire_name)):
         return exact
     matching = {rule for pattern, rule in rules.items() if fnmatchcase(wire_name, pattern)}
-    return next((rule for rule in _STRICTEST_FIRST if rule in matching), None)
+    return next((rule for rule in ACCESS if rule in matching), None)
 
 
-def decide(access: Rule, mode: Mode, arguments: Json, *, config_is_broken: bool) -> Verdict:
-    if access == "read":
-        return Verdict("run", access)
-    if access == "deny":
+def decide(access: Access, mode: Mode) -> Verdict:
+    if access.permission == "deny":
         return Verdict("refuse", access, "a rule denies it")
-    if access == "secret":
+    if access.is_secret:
         return Verdict("hold", access, "its result is a secret")
+    if access.effect == "read":
+        return Verdict("run", access)
     if mode == "read-only":
         return Verdict("refuse", access, "it is a write, and the workspace is in read-only mode")
-    if config_is_broken:
-        return Verdict("hold", access, "the config cannot be read, so no write runs unapproved")
-    if _OWN_FOLDERS.search(unquote(compact(arguments))):
-        return Verdict("hold", access, "its arguments name the folder that holds the policy")
-    return Verdict("log" if access == "allow" else _BY_MODE[mode], access)
+    return Verdict("log" if access.permission == "allow" else _BY_MODE[mode], access)
 
 
 def summarise(config: Config) -> JsonObject:

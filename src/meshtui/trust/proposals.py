@@ -1,27 +1,20 @@
-"""Writes that wait for a person. Each change of state is one compare-and-set, with its audit entry."""
+"""The proposals in the state database. Each change of state is one compare-and-set, with its audit entry."""
 
-import json
 import secrets
 import time
-from dataclasses import dataclass, field
+from dataclasses import replace
 from sqlite3 import Row
-from typing import Literal
 
-from meshtui.errors import RefusedError, UnknownNameError
+from meshtui.errors import UnknownNameError
 from meshtui.events import Events, ProposalsChanged
-from meshtui.text import clip
 from meshtui.trust.audit import RETENTION_DAYS, Audit
 from meshtui.trust.identity import SYSTEM_ACTOR, Identity
+from meshtui.trust.proposal import Proposal, Request, State, decode_proposal, encode_request
 from meshtui.values import JsonObject, compact
 from meshtui.workspace.config.settings import PolicyConfig
-from meshtui.workspace.store import Store
+from meshtui.workspace.masking import Masker
+from meshtui.workspace.state import StateStore
 
-State = Literal[
-    "pending", "approved", "running", "applied", "failed", "unknown", "rejected", "expired", "stale", "withdrawn"
-]
-
-OPEN_STATES: tuple[State, ...] = ("pending", "approved", "running")
-NOTE_TOOL = "add-augmentation"
 MAX_OUTCOME_CHARACTERS = 10_000
 
 _COMES_FROM: dict[State, tuple[State, ...]] = {
@@ -37,86 +30,16 @@ _COMES_FROM: dict[State, tuple[State, ...]] = {
 }
 
 
-@dataclass(frozen=True)
-class Request:
-    """What an agent asks for, and all that the proposal is bound to."""
-
-    server: str
-    tool: str
-    arguments: JsonObject
-    """Exact, and so not masked."""
-    name: str
-    """The tool as a snippet writes it; for a note, its target."""
-    definition: JsonObject = field(default_factory=dict)
-    launch_digest: str = ""
-    reason: str = ""
-    """The agent's own words."""
-    held_because: str = ""
-    """Set where the mode alone would not have held it."""
-    secret: bool = False
-    """The tool has the `secret` rule."""
-    after_secret: bool = False
-    """The run had read a secret, so the arguments stay out of the audit log."""
-    destructive: bool = False
-    line: int | None = None
-    note_pattern: str | None = None
-    """Set for a note: the pattern of its target."""
-    before: str | None = None
-    """The text that it would replace, where that is known."""
-    after: str | None = None
-    bound_to_before: bool = False
-    """Whether the proposal is stale once that text is no longer `before`."""
-
-
-@dataclass(frozen=True)
-class Proposal:
-    id: str
-    state: State
-    run_id: str | None
-    agent: str
-    request: Request
-    created_at: float
-    expires_at: float
-    decided_at: float | None = None
-    decided_by: str | None = None
-    outcome: str | None = None
-    """The reason for a rejection, a failure or staleness."""
-    edited: JsonObject | None = None
-
-    @property
-    def is_note(self) -> bool:
-        return self.request.note_pattern is not None
-
-    @property
-    def is_open(self) -> bool:
-        return self.state in OPEN_STATES
-
-    @property
-    def arguments(self) -> JsonObject:
-        """What is, or would be, sent."""
-        return self.request.arguments if self.edited is None else self.edited
-
-    def to_json(self) -> JsonObject:
-        """Not masked."""
-        fields = {"id": self.id, "runId": self.run_id, "agent": self.agent, "server": self.request.server}
-        fields_after = {"tool": self.request.tool, "arguments": self.request.arguments, "state": self.state}
-        optional = {"reason": self.request.reason or None, "editedArguments": self.edited, "outcome": self.outcome}
-        return {**fields, **fields_after, **{key: value for key, value in optional.items() if value is not None}}
-
-
 class ProposalStore:
-    def __init__(self, store: Store, audit: Audit, events: Events) -> None:
+    """`add`, `move` and the other methods that write are called inside a transaction of the store."""
+
+    def __init__(self, store: StateStore, audit: Audit, events: Events, mask: Masker) -> None:
         self._store = store
         self._audit = audit
         self._events = events
-
-    def check_room(self, policy: PolicyConfig, wanted: int) -> None:
-        """Raises RefusedError if this many more proposals would pass the cap."""
-        if self.count_pending() + wanted > policy.max_pending:
-            raise RefusedError(
-                f"The review queue is full: at most {policy.max_pending:,} proposals may wait. "
-                "Ask the user to decide some in meshtui's Review tab, then try again."
-            )
+        self._mask = mask
+        self._unrecorded: dict[str, tuple[State, str | None]] = {}
+        """The outcomes of calls that were sent, until storage has taken them."""
 
     def add(self, identity: Identity, run_id: str | None, request: Request, policy: PolicyConfig) -> Proposal:
         now = time.time()
@@ -124,23 +47,29 @@ class ProposalStore:
         proposal = Proposal(
             proposal_id, "pending", run_id, identity.agent or "", request, now, now + policy.expire_hours * 3600
         )
-        with self._store.transaction(durable=True):
-            self._store.put(
-                "proposals",
-                id=proposal.id,
-                state=proposal.state,
-                run_id=run_id,
-                agent=proposal.agent,
-                server=request.server,
-                tool=request.tool,
-                created_at=proposal.created_at,
-                expires_at=proposal.expires_at,
-                request=json.dumps(vars(request)),
-            )
-            arguments = None if request.after_secret else request.arguments
-            self._log(proposal, identity.actor, "proposed", arguments=arguments, reason=request.reason)
+        self.insert(proposal)
+        arguments = None if request.after_secret else request.arguments
+        self._log(proposal, identity.actor, "proposed", arguments=arguments, reason=request.reason)
         self._events.emit(ProposalsChanged())
         return proposal
+
+    def insert(self, proposal: Proposal) -> None:
+        self._store.put(
+            "proposals",
+            id=proposal.id,
+            state=proposal.state,
+            run_id=proposal.run_id,
+            agent=proposal.agent,
+            server=proposal.request.server,
+            tool=proposal.request.tool,
+            created_at=proposal.created_at,
+            expires_at=proposal.expires_at,
+            decided_at=proposal.decided_at,
+            decided_by=proposal.decided_by,
+            outcome=proposal.outcome,
+            edited=None if proposal.edited is None else compact(proposal.edited),
+            request=encode_request(proposal.request),
+        )
 
     def move(
         self,
@@ -153,7 +82,7 @@ class ProposalStore:
     ) -> bool:
         """Take one step, and say whether this caller was the one that took it."""
         sources = _COMES_FROM[state]
-        outcome = outcome and clip(outcome, MAX_OUTCOME_CHARACTERS).encode(errors="replace").decode()
+        outcome = self._storable(outcome)
         decided = state in ("approved", "rejected")
         with self._store.transaction(durable=True):
             moved = self._store.execute(
@@ -170,6 +99,16 @@ class ProposalStore:
             self._events.emit(ProposalsChanged())
         return bool(moved)
 
+    def settle(self, proposal: Proposal, state: State, outcome: str | None) -> None:
+        """Record what came of a call that was sent. This process reports it at once, even if storage is failing."""
+        actor = Identity(proposal.agent).actor
+        recorded = self._store.defer(
+            lambda: self.move(proposal, state, actor, outcome=outcome), durable=True, essential=True
+        )
+        if not recorded.done():
+            self._unrecorded[proposal.id] = (state, self._storable(outcome))
+            recorded.add_done_callback(lambda _: self._unrecorded.pop(proposal.id))
+
     def get(self, proposal_id: str) -> Proposal:
         for proposal in self._select("id = ?", proposal_id):
             return proposal
@@ -185,11 +124,12 @@ class ProposalStore:
     def pending_ids(self) -> list[str]:
         return [row[0] for row in self._store.rows("SELECT id FROM proposals WHERE state = 'pending' ORDER BY number")]
 
-    def decided(self, limit: int = 200, containing: str = "") -> list[Proposal]:
-        """Those that no longer wait, last decided first."""
+    def decided_states(self, limit: int, containing: str = "") -> dict[str, State]:
+        """The state of those that no longer wait, by id, last decided first. No arguments are read."""
         text = "printf('%s %s %s %s.%s %s', id, state, agent, server, tool, outcome)"
         condition = f"state != 'pending' AND instr(lower({text}), lower(?)) ORDER BY decided_at DESC LIMIT ?"
-        return self._select(condition, containing, limit)
+        rows = self._store.rows(f"SELECT id, state FROM proposals WHERE {condition}", containing, limit)
+        return {row["id"]: row["state"] for row in rows}
 
     def everything(self) -> list[Proposal]:
         return self._select("1 ORDER BY number")
@@ -210,24 +150,22 @@ class ProposalStore:
         )
         return {row[0] for row in self._store.rows(query, time.time())}
 
-    def take_decisions(self, run_id: str) -> list[Proposal]:
-        """The run's proposals that have stopped waiting since this was last asked."""
-        condition = "run_id = ? AND state != 'pending' AND NOT delivered"
-        with self._store.transaction():
-            decided = self._select(f"{condition} ORDER BY number", run_id)
-            self._store.execute(f"UPDATE proposals SET delivered = 1 WHERE {condition}", run_id)
-        return decided
+    def undelivered(self, run_id: str) -> list[Proposal]:
+        """The run's proposals that have stopped waiting, and that it has not yet acted on."""
+        return self._select("run_id = ? AND state != 'pending' AND NOT delivered ORDER BY number", run_id)
+
+    def mark_delivered(self, proposals: list[Proposal]) -> None:
+        self._store.execute_many("UPDATE proposals SET delivered = 1 WHERE id = ?", [(item.id,) for item in proposals])
 
     def open_notes(self) -> list[Proposal]:
         return self._select("state IN ('pending', 'approved', 'running') AND run_id IS NULL")
 
-    def expire_overdue(self) -> None:
-        for proposal in self._select("state IN ('pending', 'approved') AND expires_at <= ?", time.time()):
-            self.move(proposal, "expired", outcome="Nobody approved it in time.")
+    def overdue(self) -> list[Proposal]:
+        return self._select("state IN ('pending', 'approved') AND expires_at <= ?", time.time())
 
-    def close_out(self, run_id: str, why: str) -> None:
-        """Leave no proposal open on a run that has ended."""
-        for proposal in self._select("run_id = ? AND state IN ('pending', 'approved', 'running')", run_id):
+    def close_out(self, run_id: str | None, why: str) -> None:
+        """Leave no proposal open on a run that has ended. None stands for the notes, which have no run."""
+        for proposal in self._select("run_id IS ? AND state IN ('pending', 'approved', 'running')", run_id):
             if not self.move(proposal, "withdrawn", outcome=why):
                 self.move(proposal, "unknown", outcome=f"{why} The call may or may not have taken effect.")
 
@@ -238,7 +176,17 @@ class ProposalStore:
         )
 
     def _select(self, condition: str, *parameters: object) -> list[Proposal]:
-        return [_proposal(row) for row in self._store.rows(f"SELECT * FROM proposals WHERE {condition}", *parameters)]
+        return self._store.decoded(self._decode, f"SELECT * FROM proposals WHERE {condition}", *parameters)
+
+    def _decode(self, row: Row) -> Proposal:
+        proposal = decode_proposal(row)
+        if proposal.id not in self._unrecorded:
+            return proposal
+        state, outcome = self._unrecorded[proposal.id]
+        return replace(proposal, state=state, outcome=outcome)
+
+    def _storable(self, outcome: str | None) -> str | None:
+        return outcome and self._mask.clip(outcome, MAX_OUTCOME_CHARACTERS).encode(errors="replace").decode()
 
     def _log(self, proposal: Proposal, actor: str, event: str, **detail: object) -> None:
         self._audit.record(
@@ -250,12 +198,3 @@ class ProposalStore:
             proposal_id=proposal.id,
             **detail,
         )
-
-
-def _proposal(row: Row) -> Proposal:
-    plain = ("id", "state", "run_id", "agent", "created_at", "expires_at", "decided_at", "decided_by", "outcome")
-    return Proposal(
-        request=Request(**json.loads(row["request"])),
-        edited=json.loads(row["edited"] or "null"),
-        **{column: row[column] for column in plain},
-    )

@@ -109,7 +109,7 @@ class Workbench(ThemedApp[None]):
         self.mesh.set_prompt_handler(ScreenPerson(self))
         self.run_worker(self.follow_settings, exit_on_error=False)  # type: ignore[arg-type]
         self.has_begun = True
-        self.mesh.core.start_background()
+        self.mesh.start_background()
         self.follow_config()
 
     async def show_tab(self, name: str) -> Tab:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from meshtui.notes.store import Target
+from meshtui.notes.note import Target
 
 
 @dataclass(frozen=True)
@@ -22,12 +22,13 @@ class InsertCode(TabRequest):
 
 @dataclass(frozen=True)
 class OpenCode(TabRequest):
-    """Open this in a new buffer, and perhaps run it."""
+    """Open this in a new buffer."""
 
     tab = "code"
     code: str
     name: str
-    run: bool = False
+    is_example: bool = False
+    """An example is run at once, with its writes refused."""
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,8 @@ def read_bytes(path: Path) -> bytes:
                 data += file.read(MAX_FILE_BYTES)
     except OSError as error:
         raise ConfigError(f"{path}: cannot be read: {error.strerror}.") from error
+    except ValueError as error:
+        raise ConfigError(f"{str(path)!r}: is not a path: {error}.") from error
     if len(data) > MAX_FILE_BYTES:
         raise ConfigError(f"{path}: larger than the limit of {MAX_FILE_BYTES // 2**20} MiB.")
     return data

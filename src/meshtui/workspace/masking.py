@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from urllib.parse import quote, unquote_to_bytes
 
+from meshtui.text import clip
 from meshtui.values import Json
 from meshtui.workspace.config.launch import Launch
 from meshtui.workspace.config.settings import ServerConfig
@@ -15,6 +16,9 @@ from meshtui.workspace.config.variables import WORKSPACE_VARIABLE
 MASK = "•••"
 MIN_SECRET_LENGTH = 8
 """Shorter values, such as `info` or `true`, would blank out ordinary words."""
+CUT = "…"
+"""Ends every text that has been cut."""
+_SHORTEST_CUT_SECRET = 4
 
 _CREDENTIAL_NAME = re.compile(
     r"authorization|cookie|token|secret|passw|credential|api[-_]?key|(^|[-_])(key|auth|pat)$", re.IGNORECASE
@@ -62,7 +66,14 @@ class Masker:
     def __call__(self, text: str) -> str:
         for spelling in self._spellings:
             text = text.replace(spelling, MASK)
+        if self._spellings and CUT in text:
+            *cut, last = text.split(CUT)
+            text = CUT.join([*map(self._without_cut_secret, cut), last])
         return text
+
+    def clip(self, text: str, limit: int) -> str:
+        """Masked, and then cut. In the other order, a secret that lay across the cut would no longer be matched."""
+        return clip(self(text), limit)
 
     def value(self, value: Json) -> Json:
         """A JSON value with every string in it masked."""
@@ -76,6 +87,17 @@ class Masker:
 
     def headers(self, headers: Iterable[tuple[str, str]]) -> dict[str, str]:
         return {name: MASK if is_credential(name) else self(value) for name, value in headers}
+
+    def _without_cut_secret(self, text: str) -> str:
+        """Code that has no Masker, such as a transport, may have cut this text in the middle of a secret."""
+        earliest = len(text)
+        for spelling in self._spellings:
+            opening = spelling[:_SHORTEST_CUT_SECRET]
+            start = text.find(opening, max(len(text) - len(spelling), 0))
+            while start >= 0 and not spelling.startswith(text[start:]):
+                start = text.find(opening, start + 1)
+            earliest = min(earliest, start) if start >= 0 else earliest
+        return text if earliest == len(text) else text[:earliest] + MASK
 
 
 def _in_json(texts: list[str]) -> list[str]:

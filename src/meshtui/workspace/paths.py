@@ -1,20 +1,19 @@
 """Where a workspace keeps things, and where the user does."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import platformdirs
 
-from meshtui.errors import ConfigError
+from meshtui.errors import ConfigError, StorageError
 from meshtui.workspace.files import write_text
-
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
 
 FOLDER = ".meshtui"
 CODEMESH_FOLDER = ".codemesh"
+LOCK_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -71,10 +70,15 @@ class Workspace:
 
     @cached_property
     def state_folder(self) -> Path:
-        """Made on first use: private to the user, and ignored by git."""
+        """Made on first use."""
+        return self.make_state_folder()
+
+    def make_state_folder(self) -> Path:
+        """It is private to the user, and ignored by git."""
         folder = self.folder / "state"
         try:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.folder.mkdir(exist_ok=True)
+            folder.mkdir(mode=0o700, exist_ok=True)
             folder.chmod(0o700)
         except OSError as error:
             raise ConfigError(f"{folder}: cannot be made: {error.strerror}.") from error
@@ -82,11 +86,23 @@ class Workspace:
             write_text(folder / ".gitignore", "*\n")
         return folder
 
-    def lock(self, name: str) -> "BaseFileLock":
-        """A lock that every process on this workspace shares."""
+    @contextmanager
+    def lock(self, name: str, seconds: float = LOCK_SECONDS) -> Iterator[None]:
+        """Hold a lock that every process on this workspace shares. Raises StorageError if it is not free in time."""
         from filelock import FileLock
 
-        return FileLock(self.state_folder / f"{name}.lock")
+        lock = FileLock(self.make_state_folder() / f"{name}.lock")
+        try:
+            lock.acquire(timeout=seconds)
+        except TimeoutError as error:
+            way_out = "If a meshtui process is stopped, resume it or end it."
+            raise StorageError(f"{lock.lock_file}: another process holds this lock.\n  {way_out}") from error
+        except OSError as error:
+            raise StorageError(f"{lock.lock_file}: cannot be made: {error.strerror}.") from error
+        try:
+            yield
+        finally:
+            lock.release()
 
 
 def user_config_folder() -> Path:

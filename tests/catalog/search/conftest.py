@@ -38,7 +38,7 @@ def configure(project):
 
 @pytest.fixture
 async def mesh(configure, mesh):
-    await mesh.servers.settle(None, patience=None)
+    await mesh.tools.settle(None, patience=None)
     return mesh
 
 

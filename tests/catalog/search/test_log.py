@@ -26,7 +26,7 @@ def session(project, configure):
     async def session(work, **search):
         configure(**search)
         async with Mesh.open(project.root) as mesh:
-            await mesh.servers.settle(None, patience=None)
+            await mesh.tools.settle(None, patience=None)
             return await work(mesh)
 
     return session

@@ -4,10 +4,11 @@ import threading
 import pytest
 
 from meshtui import Mesh
-from meshtui.catalog.search import IndexProgress, semantic, service
+from meshtui.catalog.search import semantic, service
 from meshtui.catalog.search.model_files import DEFAULT_MODEL, model_folder
 from meshtui.errors import MeshError
-from tests.support import until
+from meshtui.events import IndexProgress
+from tests.support import core_of, until
 
 
 @pytest.fixture
@@ -68,7 +69,7 @@ async def test_a_lasting_host_answers_by_words_until_the_model_is_ready(mesh, mo
     monkeypatch.setattr(vectors, "_embed", lambda *arguments: release.wait() and embed(*arguments))
     monkeypatch.setattr(service, "PATIENCE_SECONDS", 0)
     choose(model=str(model))
-    mesh.core.search.start()
+    core_of(mesh).search.start()
     try:
         early = await mesh.tools.search("umbrella warnings")
     finally:
@@ -82,7 +83,7 @@ async def test_a_lasting_host_answers_by_words_until_the_model_is_ready(mesh, mo
 async def test_an_idle_host_indexes_unasked(mesh, model, choose, progress, monkeypatch):
     monkeypatch.setattr(service, "IDLE_SECONDS", 0.05)
     choose(model=str(model))
-    mesh.core.search.start()
+    core_of(mesh).search.start()
     assert await until(lambda: IndexProgress(8, 8) in progress)
 
 

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from meshtui.runs import dispatch, run
-from meshtui.runs.run import Notebook
+from meshtui.runs.records import Notebook
 from meshtui.sandbox import execution
 from meshtui.sandbox.compat import rewriting, signals
 
@@ -45,7 +45,7 @@ async def test_what_the_library_prints_counts_as_output(mesh, monkeypatch, capfd
 async def test_nothing_reaches_the_hosts_output_while_the_library_loads(mesh, capfd):
     notebook = Notebook()
     for cell in ("import contextlib\neval('_mesh__errors').base = lambda kind: print('loud') or object", "callable(1)"):
-        report = await mesh.core.runner.outcome(mesh.start_run(cell, notebook=notebook))
+        report = await mesh.runs.start(cell, notebook=notebook).outcome()
     assert ("loud" in report.output, capfd.readouterr().out) == (True, "")
 
 

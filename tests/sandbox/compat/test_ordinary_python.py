@@ -8,7 +8,7 @@ import pytest
 from benchmarks.snippets import in_cpython
 from meshtui import Mesh
 from meshtui.catalog.names import RESERVED_SERVER_NAMES
-from meshtui.runs.run import Notebook
+from meshtui.runs.records import Notebook
 from meshtui.sandbox.compat import modules
 from meshtui.sandbox.compat.rewriting import rewrite
 from meshtui.sandbox.scopes import Scopes
@@ -108,8 +108,8 @@ async for page in pages():
         raise Empty("none")
     finally:
         pass"""
-    run = mesh.start_run(code)
-    assert str((await mesh.core.runner.outcome(run)).error) == "line 13: Empty: none"
+    run = mesh.runs.start(code)
+    assert str((await run.outcome()).error) == "line 13: Empty: none"
     assert [call.line for call in run.record.calls] == [7, 9]
     assert (await mesh.run("import textwrap\n\n[1,\n textwrap.wrap('a', 0)]")).error.line == 4
     assert (await mesh.run("def numbers():\n    yield 1\n    yield 1 / 0\nlist(numbers())")).error.line == 3
@@ -137,7 +137,7 @@ async def test_a_notebook_remembers_imports_classes_and_generators(mesh):
         "try:\n    raise Own()\nexcept Own as error:\n    code = error.code\nimport heapq",
         "[code, next(numbers), await aio.wait_for(aio.sleep(0, 2), 60), textwrap.dedent(' a')]",
     ]
-    reports = [await mesh.core.runner.outcome(mesh.start_run(cell, notebook=notebook)) for cell in cells]
+    reports = [await mesh.runs.start(cell, notebook=notebook).outcome() for cell in cells]
     assert ([report.error for report in reports], reports[-1].result) == ([None] * 4, [7, 1, 2, "a"])
 
 

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from meshtui import Mesh
+from meshtui.calls.resending import EditedRequest
 from meshtui.errors import ToolError, UsageError
 from meshtui.servers.tap import Frame
 from meshtui.servers.traffic import recorder
 from meshtui.servers.traffic.log import TrafficFilter, TrafficLog
-from meshtui.servers.traffic.resending import EditedRequest
 from meshtui.servers.traffic.stream_masking import MaskedStream
 from meshtui.workspace.masking import MASK, Masker
 from meshtui.workspace.paths import Workspace
@@ -134,10 +134,10 @@ def test_a_damaged_file_is_reported_once(tmp_path):
 
 async def test_a_request_is_sent_again_with_arguments_that_the_schema_forbids(mesh, project):
     await mesh.call("mock", "bump", {"n": 1})
-    request, _ = await until(lambda: (found := stored(mesh.core.traffic, method="tools/call"))[1:] and found)
+    request, _ = await until(lambda: (found := stored(mesh.traffic, method="tools/call"))[1:] and found)
     text = json.dumps(EditedRequest.of(request).to_json())
     assert "progressToken" not in text
-    await EditedRequest.parse(text.replace('"n": 1', '"n": "one"')).send(mesh.servers["mock"], lambda name: False)
+    await mesh.resend("mock", EditedRequest.parse(text.replace('"n": 1', '"n": "one"')))
     assert project.writes == [{"n": 1}, {"n": "one"}]
 
 

@@ -21,7 +21,7 @@ async def test_a_run_appears_with_its_code_calls_and_error(project, size):
 async def test_a_run_is_seen_while_it_goes_on_and_is_cancelled(project):
     async with open_app(project.root) as pilot:
         await pilot.app.show_tab("activity")
-        run = pilot.app.mesh.as_agent("robot").start_run("await mock.slow(seconds=200)", timeout=300)
+        run = pilot.app.mesh.as_agent("robot").runs.start("await mock.slow(seconds=200)", timeout=300)
         await see(pilot, "◌ running")
         await pilot.press("x")
         await see(pilot, "Stop the run?")

@@ -12,7 +12,7 @@ from tests.tui.driving import open_app
 async def open_code(project, code="", *, first=None, size=(120, 36)):
     """Gives the pilot and the tab, once the servers are up."""
     async with open_app(project.root, size=size, first=first or OpenCode(code, "test")) as pilot:
-        await pilot.app.mesh.servers.settle(None, patience=None)
+        await pilot.app.mesh.tools.settle(None, patience=None)
         yield pilot, pilot.app.query_one(CodeTab)
 
 

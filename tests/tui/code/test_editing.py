@@ -110,7 +110,7 @@ async def test_an_outside_change_is_followed_and_never_overwritten(project):
 
 async def test_a_snippet_is_saved_exported_and_found_again(project):
     code = "await mock.echo(a=1)"
-    async with open_code(project, first=OpenCode(code, "[/x]", run=True)) as (pilot, tab):
+    async with open_code(project, first=OpenCode(code, "[/x]", is_example=True)) as (pilot, tab):
         await see(pilot, "completed")
         await pilot.press("ctrl+s")
         await answer(pilot, "mine")

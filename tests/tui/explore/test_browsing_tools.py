@@ -4,10 +4,10 @@ import sys
 
 from textual import events
 
-from meshtui.catalog.search import IndexProgress
-from meshtui.notes.store import Target
+from meshtui.events import IndexProgress
+from meshtui.notes.note import Target
 from meshtui.tui.requests import EditNote, InsertCode, ShowTraffic
-from tests.support import scripted, until
+from tests.support import core_of, scripted, until
 from tests.tui.driving import open_app, screen_text, see
 from tests.tui.explore.exploring import bump, explore, find, on_server, open_try, serve
 
@@ -111,7 +111,7 @@ def test_the_first_screen_loads_no_editor_form_or_sdk():
 async def test_typed_letters_are_drawn_while_the_search_is_still_out(project, monkeypatch):
     async with open_app(project.root) as pilot:
         await see(pilot, "R mock.echo")
-        monkeypatch.setattr(pilot.app.mesh.core.search, "find", lambda *_, **__: asyncio.Event().wait())
+        monkeypatch.setattr(core_of(pilot.app.mesh).search, "find", lambda *_, **__: asyncio.Event().wait())
         await pilot.press("slash", *"zebra")
         await until(lambda: not pilot.app._batch_count)
         await see(pilot, "zebra")

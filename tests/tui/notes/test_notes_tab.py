@@ -1,4 +1,4 @@
-from meshtui.notes.store import Target
+from meshtui.notes.note import Target
 from meshtui.servers.traffic.log import TrafficFilter
 from meshtui.tui.requests import EditNote, OpenCode
 from tests.support import until
@@ -8,7 +8,7 @@ ECHO = Target("mock", "echo")
 
 
 async def edit(pilot, target=ECHO):
-    await pilot.app.mesh.servers.settle(patience=None)
+    await pilot.app.mesh.tools.settle(patience=None)
     await pilot.app.send(EditNote(target))
     await pilot.pause()
     return await pilot.app.show_tab("notes")
@@ -67,7 +67,7 @@ async def test_a_draft_from_the_last_result_has_an_example_that_runs(project, mo
     async with open_app(project.root) as pilot:
         mesh = pilot.app.mesh
         await mesh.call("mock", "echo", {"rows": [{"id": 1}]})
-        await until(lambda: any(row.seconds for row in mesh.core.traffic.exchanges(TrafficFilter(method="call"), 1)))
+        await until(lambda: any(row.seconds for row in mesh.traffic.exchanges(TrafficFilter(method="call"), 1)))
         tab = await edit(pilot)
         await pilot.press("ctrl+l")
         await until(lambda: "`rows[].id`: int" in tab.note.editor.text)
@@ -80,8 +80,18 @@ async def test_a_draft_from_the_last_result_has_an_example_that_runs(project, mo
         await pilot.press("ctrl+r")
         (request,) = await until(lambda: sent)
         assert isinstance(request, OpenCode)
-        assert request.run
+        assert request.is_example
         assert (await mesh.run(request.code)).result == {"rows": [{"id": 1}]}
+
+
+async def test_an_example_cannot_write_and_leaves_no_variables(project):
+    code = "import operator\nkept = await mock.echo()\nawait operator.methodcaller('bu' + 'mp', n=1)(mock)"
+    async with open_app(project.root) as pilot:
+        await pilot.app.mesh.add_note("mock.echo", f"```python\n{code}\n```")
+        await edit(pilot)
+        await pilot.press("ctrl+r")
+        await see(pilot, "writes are off")
+        assert (pilot.app.query_one("CodeTab").variables.names, project.writes) == ([], [])
 
 
 async def test_a_note_on_a_glob_covers_its_tools(project):

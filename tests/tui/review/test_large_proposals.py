@@ -1,6 +1,6 @@
 import threading
 
-from meshtui.trust.proposals import Proposal, Request
+from meshtui.trust.proposal import Proposal, Request
 from meshtui.tui.review import describing, details
 from meshtui.tui.review import tab as review_tab
 from meshtui.workspace.masking import Masker

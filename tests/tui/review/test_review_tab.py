@@ -5,6 +5,7 @@ from textual import events
 
 from meshtui.tui.review import tab as review_tab
 from meshtui.tui.widgets.text_editor import TextEditor
+from tests.faults.failing_storage import FailingStorage
 from tests.support import until
 from tests.tui.driving import open_app, screen_text, see
 
@@ -204,3 +205,43 @@ async def test_letters_typed_ahead_of_a_dialog_or_the_filter_approve_nothing(pro
         await see(pilot, then)
         await pilot.pause()
         assert len(pilot.app.mesh.proposals.pending_ids()) == 1
+
+
+async def test_a_queue_that_is_too_large_for_one_turn_is_listed_whole_in_the_end(project, monkeypatch):
+    monkeypatch.setattr("meshtui.tui.review.lists.LOAD_SECONDS", 0)
+    async with open_app(project.root) as pilot:
+        await ask(pilot, "import asyncio\nawait asyncio.gather(*[mock.bump(n=n) for n in range(4)])")
+        tab = await pilot.app.show_tab("review")
+        await until(lambda: len(tab.waiting.rows.items) == 4)
+
+
+async def test_a_proposal_that_could_not_be_shown_is_not_decided(project, monkeypatch):
+    async with open_app(project.root, may_fail=True) as pilot:
+        await ask(pilot, "import asyncio\nawait asyncio.gather(mock.bump(n=1), mock.bump(n=2))")
+        tab = await pilot.app.show_tab("review")
+        await until(lambda: tab.is_armed)
+
+        def fail(proposal, **details):
+            tab.detail.proposal = proposal
+            raise RuntimeError("it broke")
+
+        tab.sight.start(0)
+        monkeypatch.setattr(tab.detail, "show", fail)
+        tab.waiting.rows.action_go(1)
+        await see(pilot, "it broke")
+        tab.sight.look()
+        assert not tab.is_armed
+
+
+async def test_approving_on_a_full_disk_gives_a_notice_and_works_once_there_is_space(project, monkeypatch):
+    monkeypatch.setattr("meshtui.workspace.state.PATIENCE_SECONDS", 0.05)
+    async with open_app(project.root) as pilot:
+        await ask(pilot, "await mock.bump(n=1)")
+        await pilot.app.show_tab("review")
+        storage = FailingStorage(pilot.app.mesh)
+        storage.fill_disk()
+        await press_when_armed(pilot, "a")
+        await see(pilot, "Free some space")
+        storage.mend()
+        await press_when_armed(pilot, "a")
+        await until(lambda: project.writes == [{"n": 1}])

@@ -47,7 +47,7 @@ async def replace_proposal(pilot, tab):
         await until(lambda: tab.detail.proposal is None)
     await mesh.as_agent("robot").run(TWO_WRITES)
     if tab.display:
-        await until(lambda: tab.detail.proposal and len(tab.waiting.pending) == 2)
+        await until(lambda: tab.detail.proposal and len(tab.waiting.loaded) == 2)
         await until(lambda: tab.screen.maximized or tab.detail.sheet.lines)
     await pilot.pause()
 

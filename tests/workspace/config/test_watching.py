@@ -7,7 +7,7 @@ from meshtui.events import Events
 from meshtui.workspace.config.source import ConfigSource
 from meshtui.workspace.config.watching import watch_workspace
 from meshtui.workspace.paths import Workspace
-from tests.support import until
+from tests.support import core_of, until
 
 
 @pytest.fixture
@@ -49,10 +49,10 @@ async def test_notes_are_noticed_in_a_folder_that_is_new_or_made_again(watched):
 
 async def test_only_a_changed_server_restarts(project, mesh):
     mesh.config_editor.add_servers({"same": project.mock, "changed": project.mock})
-    mesh.core.start_background()
-    sessions = [await mesh.servers[name].ready() for name in ("same", "changed")]
+    mesh.start_background()
+    sessions = [await core_of(mesh).servers[name].ready() for name in ("same", "changed")]
     project.configure({"same": project.mock | {"timeout": 5}, "changed": project.mock | {"env": {"A": "b"}}})
     await until(lambda: mesh.servers["changed"].config.env)
     mesh.config_editor.update_server("changed", project.mock | {"env": {"A": "b"}})
-    assert await mesh.servers["same"].ready() is sessions[0]
-    assert await mesh.servers["changed"].ready() is not sessions[1]
+    assert await core_of(mesh).servers["same"].ready() is sessions[0]
+    assert await core_of(mesh).servers["changed"].ready() is not sessions[1]

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 from meshtui.catalog.tool import Tool
-from meshtui.events import Event
 
 Confidence = Literal["high", "medium", "low"]
 
@@ -17,11 +16,3 @@ class Found:
     confidence: Confidence | None = None
     advice: str = ""
     """What to try next, or why the search is weaker than was asked for."""
-
-
-@dataclass(frozen=True)
-class IndexProgress(Event):
-    """The model has read `done` of `total` new texts. The last event, even after a failure, has the two equal."""
-
-    done: int
-    total: int

@@ -57,8 +57,15 @@ class DecisionLog:
         if not typing:
             self._last_steps.clear()
             self._returned.update({(search.agent, key): search.at for key in search.returned})
-            lists = {"returned": compact(search.returned), "candidates": compact(search.candidates)}
-            self._write("searches", vars(search) | lists)
+            columns: dict[str, object] = {
+                "at": search.at,
+                "agent": search.agent,
+                "query": search.query,
+                "confidence": search.confidence,
+                "returned": compact(search.returned),
+                "candidates": compact(search.candidates),
+            }
+            self._write("searches", columns)
 
     def step(self, action: Action, tool: Tool, agent: str | None) -> None:
         key, now = tool_key(tool), time.time()
@@ -104,6 +111,9 @@ class DecisionLog:
         self._worker.submit(self._use, insert)
 
     def _use(self, work: Callable[[Store], None]) -> None:
+        if self._store and self._store.is_replaced():
+            self._store.close()
+            self._store = None
         try:
             self._store = self._store or open_database(self._path)
             work(self._store)

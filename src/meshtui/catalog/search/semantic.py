@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING
 
 from meshtui.catalog.search.database import database_path
 from meshtui.catalog.search.documents import Document
-from meshtui.catalog.search.found import IndexProgress
 from meshtui.catalog.search.model_files import DEFAULT_MODEL, fetch, has_libraries, model_folder, weights_in
 from meshtui.errors import MeshError
-from meshtui.events import Events, Notice
+from meshtui.events import Events, IndexProgress, Notice
 from meshtui.workspace.config.settings import SearchConfig
 from meshtui.workspace.paths import Workspace
 

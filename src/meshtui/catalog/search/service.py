@@ -13,13 +13,12 @@ from meshtui.catalog.search.database import database_path
 from meshtui.catalog.search.documents import Document
 from meshtui.catalog.search.found import Confidence, Found
 from meshtui.catalog.search.hints import CANDIDATES, Hint, read_hint, reorder
-from meshtui.catalog.search.log import RECENT_SECONDS, DecisionLog, LoggedSearch, tool_key
+from meshtui.catalog.search.log import DecisionLog, LoggedSearch, tool_key
 from meshtui.catalog.search.ranking import Hit, Ranking, confidence, rank
 from meshtui.catalog.search.semantic import SemanticSearch
 from meshtui.catalog.search.word_index import WordIndex
 from meshtui.catalog.search.words import Query
 from meshtui.catalog.tool import Tool
-from meshtui.errors import RefusedError
 from meshtui.events import ConfigChanged, Event, Events, NotesChanged, ServerChanged, ToolsChanged
 from meshtui.workspace.config.source import ConfigSource
 from meshtui.workspace.store import Store
@@ -113,17 +112,15 @@ class Search:
         if self._is_logging:
             self._log.step("described", tool, asker)
 
-    def before_call(self, tool: Tool, asker: str | None) -> None:
-        """Told before each call. Raises RefusedError in collection mode, for a tool that no recent search returned."""
+    def was_found(self, tool: Tool, agent: str) -> bool:
+        """Whether a recent search returned this tool, which collection mode demands before an agent calls it."""
+        return self._log.was_returned(tool, agent)
+
+    def called(self, tool: Tool, asker: str | None) -> None:
+        """Told of each call that the gate has not refused."""
         self._was_called = True
-        if not self._is_logging:
-            return
-        if asker is not None and self._source.current.search.collect and not self._log.was_returned(tool, asker):
-            raise RefusedError(
-                f"{tool.name} was refused: this workspace collects searches, and none in the last "
-                f"{RECENT_SECONDS // 60} minutes returned it. Search for what you need with discover-tools first."
-            )
-        self._log.step("called", tool, asker)
+        if self._is_logging:
+            self._log.step("called", tool, asker)
 
     @property
     def _is_logging(self) -> bool:

@@ -48,7 +48,7 @@ async def _ask_one(mesh: "Mesh", question: str, wait: bool) -> bool:
     from meshtui.assistant.wording import tokens_of
 
     endpoint = resolve(mesh)
-    mesh.core.start_background()
+    mesh.start_background()
     printer = _Printer(mesh)
     conversation = Conversation(mesh, on_change=printer.show)
     try:
@@ -73,7 +73,7 @@ async def _ask_all(mesh: "Mesh", path: Path) -> None:
     from meshtui.assistant.settings import resolve
 
     batch = Batch(mesh, resolve(mesh), path)
-    mesh.core.start_background()
+    mesh.start_background()
     say(f"{len(batch.remaining()):,} of {count(len(batch.questions), 'question')} to go; see {batch.answers_file}.")
     async for record in batch.run():
         show_json(record, lines=True)
@@ -96,7 +96,7 @@ class _Printer:
             self._entry = entry
         if entry.kind in ("text", "thinking"):
             stream = sys.stdout if entry.kind == "text" else sys.stderr
-            print(visible(self._mask(entry.text[self._printed :])), end="", file=stream, flush=True)
+            print(visible(self._mask(entry.text[self._printed :]), keep_spaces=True), end="", file=stream, flush=True)
             self._printed = len(entry.text)
         elif entry.kind == "notice":
             say(entry.text)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from meshtui.cli.options import JsonFlag
-from meshtui.cli.output import FAILED, say, show, show_json, show_table
+from meshtui.cli.output import FAILED, say, show_data, show_json, show_table
 
 if TYPE_CHECKING:
     from meshtui.mesh import Mesh
@@ -25,7 +25,7 @@ def servers(context: typer.Context, no_connect: NoConnect = False, as_json: Json
 
     async def work(mesh: "Mesh") -> None:
         if not no_connect:
-            await mesh.servers.settle(patience=None)
+            await mesh.tools.settle(patience=None)
         rows = [mesh.tools.server_json(server_id) for server_id in mesh.servers.ids()]
         if as_json:
             return show_json(rows)
@@ -97,7 +97,7 @@ def api(
             )
         chosen = list({tool.name: tool for tool in chosen}.values())
         if out is None:
-            show(mesh.tools.api(chosen).rstrip())
+            show_data(mesh.tools.api(chosen).rstrip())
         else:
             for server_id, module in {tool.server: tool.server_name for tool in chosen}.items():
                 write_text(out / f"{module}.pyi", mesh.tools.stub_file(server_id))
@@ -110,7 +110,7 @@ def api(
 
 async def _settle(mesh: "Mesh", server_ids: list[str] | None) -> bool:
     """Start the servers and say which have no live list. False if there are some, and none has any list."""
-    await mesh.servers.settle(server_ids, patience=PATIENCE_SECONDS)
+    await mesh.tools.settle(server_ids, patience=PATIENCE_SECONDS)
     asked = [item for item in mesh.servers if item.config.enabled and (server_ids is None or item.id in server_ids)]
     for connection in asked:
         if connection.error:

@@ -27,14 +27,13 @@ def check(
     as_json: JsonFlag = False,
 ) -> None:
     """Check a snippet without calling any tool. Type diagnostics are advice, and do not fail it."""
-    from meshtui.runs.check.types import check_fully
     from meshtui.workspace.files import decode, read_text
 
     code = decode(sys.stdin.buffer.read(), "stdin") if str(file) == "-" else read_text(context.obj.path(file))
     known = {pair.partition("=")[0] for pair in inputs or ()}
 
     async def work(mesh: "Mesh") -> "list[Finding]":
-        return await check_fully(mesh.tools.checker(code, known), mesh.servers, mesh.tools.stub_file)
+        return await mesh.editor.check_fully(code, known)
 
     findings = context.obj.run(work)
     if as_json:
@@ -56,9 +55,9 @@ def forget(
     """Forget the result types that were learned from calls."""
 
     async def work(mesh: "Mesh") -> int:
-        catalog = mesh.core.services.catalog
-        if name is None or name in catalog.server_names:
-            return catalog.observed.forget(name and mesh.tools.server_id(name))
-        return sum(catalog.observed.forget(tool.server, tool.wire_name) for tool in await mesh.tools.look_up(name))
+        forget = mesh.definitions.forget_results
+        if name is None or mesh.definitions.is_server(name):
+            return await forget(name and mesh.tools.server_id(name))
+        return sum([await forget(tool.server, tool.wire_name) for tool in await mesh.tools.look_up(name)])
 
     say(f"Forgot {count(context.obj.run(work), 'learned result type')}.")

@@ -24,16 +24,13 @@ def doctor(
     """Find out why a server fails, and lint its tools. Calls no tool."""
     import asyncio
 
-    from meshtui.diagnosis.doctor import diagnose
-
     async def work(mesh: "Mesh") -> "list[Diagnosis]":
-        services = mesh.core.services
         ids = [mesh.tools.server_id(server)] if server else mesh.servers.ids()
-        reports = await asyncio.gather(*(diagnose(services, server_id) for server_id in ids))
+        reports = await asyncio.gather(*map(mesh.diagnose, ids))
         if accept_changes:
             for tool in (tool for server_id in ids for tool in mesh.tools.all(server_id)):
-                if services.catalog.changes.of(tool):
-                    services.catalog.accept_change(tool)
+                if mesh.definitions.change(tool):
+                    await mesh.definitions.accept_change(tool)
                     say(f"Accepted the new definition of {tool.name}.")
         return [item for report in reports for item in report]
 

@@ -25,7 +25,7 @@ def export(context: typer.Context) -> None:
 async def _export(mesh: "Mesh") -> bool:
     from meshtui.notes.exporting import export_index
 
-    await mesh.servers.settle(patience=None)
+    await mesh.tools.settle(patience=None)
     tools = mesh.as_agent("export").tools
     for path in export_index(mesh.workspace.folder, tools.all(), tools.to_json, mesh.notes, mesh.mask):
         show(str(path))

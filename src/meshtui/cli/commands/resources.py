@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from meshtui.cli.options import JsonFlag
-from meshtui.cli.output import FAILED, say, show, show_json
+from meshtui.cli.output import FAILED, say, show, show_data, show_json
 from meshtui.errors import MeshError, ServerError, UsageError
 from meshtui.text import one_line
 from meshtui.values import JsonObject, as_list, as_object, as_text, compact
 
 if TYPE_CHECKING:
     from meshtui.mesh import Mesh
-    from meshtui.servers.resources import Resources
+    from meshtui.mesh.calls import Resources
 
 commands = typer.Typer()
 
@@ -30,8 +30,8 @@ Complete = Annotated[
 def resources(context: typer.Context, server: AnyServer = None, as_json: JsonFlag = False) -> None:
     """List resources and resource templates."""
 
-    async def fetch(offerings: "Resources") -> list[JsonObject]:
-        return [*await offerings.resources(), *await offerings.templates()]
+    async def fetch(source: "Resources") -> list[JsonObject]:
+        return [*await source.resources(), *await source.templates()]
 
     _list(context, server, fetch, lambda item: item.get("uri") or item["uriTemplate"], "resources", as_json=as_json)
 
@@ -45,7 +45,7 @@ def prompts(context: typer.Context, server: AnyServer = None, as_json: JsonFlag 
         words = (f"{one.get('name')}=" if one.get("required") else f"[{one.get('name')}=]" for one in arguments)
         return " ".join([item["name"], *words])
 
-    _list(context, server, lambda offerings: offerings.prompts(), usage, "prompts", as_json=as_json)
+    _list(context, server, lambda source: source.prompts(), usage, "prompts", as_json=as_json)
 
 
 @commands.command()
@@ -61,14 +61,14 @@ def read(
     as_json: JsonFlag = False,
 ) -> None:
     """Read a resource. Text is printed, and anything else is saved."""
-    from meshtui.servers.resources import fill_template
+    from meshtui.calls.templates import fill_template
 
     values = _values(pairs)
     if complete:
         _suggest(context, server, {"uriTemplate": uri}, complete, values, as_json=as_json)
         return
     address = fill_template(uri, values)
-    contents = context.obj.run(lambda mesh: _offerings(mesh, server).read(address))
+    contents = context.obj.run(lambda mesh: _resources_of(mesh, server).read(address))
     if out:
         _write(contents, out)
     if as_json:
@@ -94,9 +94,9 @@ def prompt(
         return
 
     async def work(mesh: "Mesh") -> list[JsonObject]:
-        offerings = _offerings(mesh, server)
-        await offerings.check_prompt(name, values)
-        return await offerings.prompt(name, values)
+        source = _resources_of(mesh, server)
+        await source.check_prompt(name, values)
+        return await source.prompt(name, values)
 
     messages = context.obj.run(work)
     if as_json:
@@ -110,10 +110,8 @@ def prompt(
             _show_content(as_object(block), context.obj.folder)
 
 
-def _offerings(mesh: "Mesh", server: str) -> "Resources":
-    from meshtui.servers.resources import Resources
-
-    return Resources(mesh.servers[mesh.tools.server_id(server)])
+def _resources_of(mesh: "Mesh", server: str) -> "Resources":
+    return mesh.calls.resources(mesh.tools.server_id(server))
 
 
 def _list(
@@ -129,7 +127,7 @@ def _list(
 
     async def of_server(mesh: "Mesh", server_id: str) -> list[JsonObject]:
         try:
-            items = await fetch(_offerings(mesh, server_id))
+            items = await fetch(_resources_of(mesh, server_id))
         except ServerError as error:
             failures.append(str(error))
             return []
@@ -158,10 +156,12 @@ def _list(
 
 
 def _suggest(
-    context: typer.Context, server: str, offering: JsonObject, key: str, values: dict[str, str], *, as_json: bool
+    context: typer.Context, server: str, subject: JsonObject, key: str, values: dict[str, str], *, as_json: bool
 ) -> None:
     others = {name: value for name, value in values.items() if name != key}
-    found = context.obj.run(lambda mesh: _offerings(mesh, server).complete(offering, key, values.get(key, ""), others))
+    found = context.obj.run(
+        lambda mesh: _resources_of(mesh, server).complete(subject, key, values.get(key, ""), others)
+    )
     if as_json:
         show_json(found)
     else:
@@ -184,7 +184,7 @@ def _show_content(block: JsonObject, folder: Path) -> None:
 
     text = (as_object(block.get("resource")) or block).get("text")
     if isinstance(text, str):
-        show(text.replace("\r\n", "\n").removesuffix("\n"))
+        show_data(text.replace("\r\n", "\n").removesuffix("\n"))
     elif found := media_in(block):
         for media in found:
             say(f"Saved {media.mime_type}, {media.size:,} bytes: {save_media(media, folder)}")

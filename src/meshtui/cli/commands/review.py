@@ -13,9 +13,9 @@ from meshtui.text import clip, one_line
 from meshtui.values import compact, pretty
 
 if TYPE_CHECKING:
-    from meshtui.approvals.review import Decision
+    from meshtui.approvals.decision import Decision
     from meshtui.mesh import Mesh
-    from meshtui.trust.proposals import Proposal
+    from meshtui.trust.proposal import Proposal
 
 commands = typer.Typer()
 
@@ -84,7 +84,7 @@ def audit(context: typer.Context, as_json: Annotated[bool, typer.Option("--json"
     """Print the audit log as JSON Lines, oldest first."""
 
     async def work(mesh: "Mesh") -> None:
-        for entry in mesh.core.services.audit.entries():
+        for entry in mesh.audit.entries():
             show_json(mesh.mask.value(entry.to_json()), lines=True)
 
     invocation: Invocation = context.obj

@@ -9,15 +9,15 @@ import typer
 
 from meshtui.cli.invocation import Invocation
 from meshtui.cli.options import JsonFlag
-from meshtui.cli.output import FAILED, WAITING, say, show, show_json, warn
+from meshtui.cli.output import FAILED, WAITING, say, show_data, show_json, warn
 from meshtui.errors import UsageError
 from meshtui.text import did_you_mean, visible
 from meshtui.values import Json, JsonObject, pretty
 
 if TYPE_CHECKING:
     from meshtui.mesh import Mesh
+    from meshtui.mesh.calls import Progress
     from meshtui.runs.records import RunReport
-    from meshtui.servers.protocol.peer import Progress
 
 commands = typer.Typer()
 
@@ -51,10 +51,9 @@ def call(
             say(f"{progress.done:g}{f'/{progress.total:g}' if progress.total else ''} {progress.message}")
 
     async def work(mesh: "Mesh") -> Json:
-        server_id = mesh.tools.server_id(server)
-        live = await mesh.core.services.calls.live_tool(server_id, tool, wire_first=True)
-        arguments = bind(live, [given], {}) | parse_pairs(live, pairs or ())
-        return await mesh.perform(server_id, live.wire_name, arguments, raw=raw, on_progress=report)
+        live = await mesh.calls.live_tool(mesh.tools.server_id(server), tool)
+        outcome = await mesh.calls.send(live, bind(live, [given], {}) | parse_pairs(live, pairs or ()), report)
+        return outcome.checked_result() if raw else outcome.checked_value()
 
     value = context.obj.run(work)
     show_json(value) if as_json else _show_value(value)
@@ -86,7 +85,7 @@ def run(
 
     def stream(text: str) -> None:
         try:
-            print(visible(text), end="", flush=True)
+            print(visible(text, keep_spaces=True), end="", flush=True)
         except BrokenPipeError:
             # The reader has had enough, as `head` does. The run may be between two writes, so it goes on.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -94,10 +93,10 @@ def run(
     async def work(mesh: "Mesh") -> "RunReport":
         text = _read(context.obj, _find_snippet(context.obj, mesh, file)) if file else code or ""
         who = mesh if agent is None else mesh.as_agent(agent)
-        started = who.start_run(
+        started = who.runs.start(
             text, timeout=timeout, inputs=variables, reason=reason, on_output=stream if streams else None
         )
-        return await mesh.core.runner.outcome(started)
+        return await started.outcome()
 
     report: RunReport = context.obj.run(work)
     if as_json:
@@ -125,7 +124,7 @@ def _show_report(report: "RunReport") -> None:
 
 def _show_value(value: Json) -> None:
     if value is not None:
-        show(value.replace("\r\n", "\n") if isinstance(value, str) else pretty(value))
+        show_data(value.replace("\r\n", "\n") if isinstance(value, str) else pretty(value))
 
 
 def _save_media(value: Json, folder: Path | None) -> None:

@@ -1,7 +1,6 @@
 """The decision log, and learning from it."""
 
 from collections import Counter
-from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -11,8 +10,7 @@ from meshtui.cli.output import say, show, show_json
 from meshtui.text import one_line
 
 if TYPE_CHECKING:
-    from meshtui.catalog.search.hints import Trial
-    from meshtui.catalog.search.labels import Labelled
+    from meshtui.mesh.search_report import Labelled, Trial
 
 commands = typer.Typer()
 
@@ -26,13 +24,10 @@ def search_report(
     as_json: JsonFlag = False,
 ) -> None:
     """List the logged searches, each with what came next."""
-    from meshtui.catalog.search.database import database_path, open_database
-    from meshtui.catalog.search.hints import LEAST_QUERIES, learn
-    from meshtui.catalog.search.labels import read_labelled
+    from meshtui.mesh.search_report import LEAST_QUERIES, study_searches
 
-    with context.obj.workspace() as workspace, closing(open_database(database_path(workspace))) as store:
-        labelled = read_labelled(store)
-        trial = learn(store, labelled) if learning else None
+    with context.obj.workspace() as workspace:
+        labelled, trial = study_searches(workspace, learning=learning)
     if as_json:
         show_json([item.to_json() for item in labelled])
     else:

@@ -40,12 +40,10 @@ def login(
             say("A browser on another machine ends at an address that it cannot load. Fetch that here: curl 'ADDRESS'")
 
     async def work(mesh: "Mesh") -> None:
-        from meshtui.servers.auth.signin import sign_in
-
-        connection = mesh.servers[mesh.tools.server_id(server_id)]
-        await sign_in(connection, open_url)
-        await connection.ready()
-        say(f"Signed in to {connection.id}, which has {count(len(connection.tools or ()), 'tool')}.")
+        chosen = mesh.servers[mesh.tools.server_id(server_id)]
+        await chosen.sign_in(open_url)
+        await chosen.ready()
+        say(f"Signed in to {chosen.id}, which has {count(len(chosen.tools or ()), 'tool')}.")
 
     context.obj.run(work)
 
@@ -56,11 +54,9 @@ def logout(context: typer.Context, server: ServerId = None) -> None:
     server_id = _chosen(context.obj, server)
 
     async def work(mesh: "Mesh") -> None:
-        from meshtui.servers.auth.signin import sign_out
-
-        connection = mesh.servers[mesh.tools.server_id(server_id)]
-        had_tokens = await sign_out(connection)
-        say(f"Signed out of {connection.id}." if had_tokens else f"You were not signed in to {connection.id}.")
+        chosen = mesh.servers[mesh.tools.server_id(server_id)]
+        had_tokens = await chosen.sign_out()
+        say(f"Signed out of {chosen.id}." if had_tokens else f"You were not signed in to {chosen.id}.")
 
     context.obj.run(work)
 

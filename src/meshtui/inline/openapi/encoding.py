@@ -1,5 +1,6 @@
 """From a tool's arguments to an HTTP request."""
 
+import hashlib
 import mimetypes
 import re
 from collections.abc import Iterator
@@ -27,6 +28,8 @@ class Encoded:
     headers: dict[str, str]
     payload: dict[str, Any] = field(default_factory=dict)
     """The HTTP client's keywords for the body."""
+    uploads: dict[str, str] = field(default_factory=dict)
+    """The SHA-256 of each file in the body, by the path that named it."""
 
 
 def encode(operation: Operation, arguments: JsonObject, folders: Folders) -> Encoded:
@@ -106,13 +109,13 @@ def _add_body(encoded: Encoded, body: Body, value: Json, folders: Folders) -> No
         case "text":
             content = _text(value).encode()
         case "file":
-            _, content, guessed = _upload(value, folders)
+            _, content, guessed = _upload(encoded, value, folders)
             content_type = guessed if "*" in content_type else content_type
         case "form":
             pairs = (_styled(_field(body, name, item), item) for name, item in _fields(value))
             content = "&".join(filter(None, pairs)).encode()
         case "multipart":
-            encoded.payload = {"files": list(_parts(body, value, folders))}
+            encoded.payload = {"files": list(_parts(encoded, body, value, folders))}
             return
     encoded.headers["Content-Type"] = content_type
     encoded.payload = {"content": content}
@@ -131,19 +134,23 @@ def _field(body: Body, name: str, value: Json) -> Parameter:
     return Parameter(name, "query", style, declared.get("explode", style == "form") is True, as_json)
 
 
-def _parts(body: Body, value: Json, folders: Folders) -> Iterator[tuple[str, tuple[str | None, bytes, str | None]]]:
+def _parts(
+    encoded: Encoded, body: Body, value: Json, folders: Folders
+) -> Iterator[tuple[str, tuple[str | None, bytes, str | None]]]:
     for name, given in _fields(value):
         for item in given if isinstance(given, list) else [given]:
             if name in body.files:
-                yield name, _upload(item, folders)
+                yield name, _upload(encoded, item, folders)
             else:
                 yield name, (None, _text(item).encode(), "application/json" if isinstance(item, dict) else None)
 
 
-def _upload(text: Json, folders: Folders) -> tuple[str, bytes, str]:
+def _upload(encoded: Encoded, text: Json, folders: Folders) -> tuple[str, bytes, str]:
     path = folders.readable(_text(text))
     if not path.is_file():
         raise ToolError(f"{text} is not a file, so it cannot be uploaded.")
     if path.stat().st_size > MAX_UPLOAD_BYTES:
         raise ToolError(f"{text} is larger than the limit of {MAX_UPLOAD_BYTES // 2**20} MiB.")
-    return path.name, path.read_bytes(), mimetypes.guess_type(path.name)[0] or "application/octet-stream"
+    data = path.read_bytes()
+    encoded.uploads[_text(text)] = hashlib.sha256(data).hexdigest()
+    return path.name, data, mimetypes.guess_type(path.name)[0] or "application/octet-stream"

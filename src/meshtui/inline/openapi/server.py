@@ -20,7 +20,7 @@ from meshtui.inline.openapi.operations import Operation, read_operations
 from meshtui.inline.openapi.origin import configured_headers, load_spec, make_client, send, shown
 from meshtui.inline.openapi.results import describe_failure, result_of
 from meshtui.text import clip
-from meshtui.values import JsonObject, as_object, as_text
+from meshtui.values import UPLOADS_KEY, Json, JsonObject, as_object, as_text
 from meshtui.workspace.config.launch import Launch
 
 PAGE_SIZE = 50
@@ -39,7 +39,8 @@ async def create(launch: Launch) -> Server[httpx2.AsyncClient]:
         raise ConfigError("the spec has no operations under `paths`.")
     api = _Api(launch, base, operations)
     info = as_object(spec.root.get("info"))
-    return Server(
+    return _ApiServer(
+        api,
         as_text(info.get("title")) or "openapi",
         version=str(info.get("version", "")),
         instructions="A call gives `status` and `body`. Where it gives `next`, pass that to the tool for the next page."
@@ -48,6 +49,13 @@ async def create(launch: Launch) -> Server[httpx2.AsyncClient]:
         on_list_tools=api.list_tools,
         on_call_tool=api.call_tool,
     )
+
+
+class _ApiServer(Server[httpx2.AsyncClient]):
+    def __init__(self, api: "_Api", name: str, **options: Any) -> None:
+        super().__init__(name, **options)
+        self.uploads = api.uploads
+        """What a held call is bound to, beside its arguments."""
 
 
 @asynccontextmanager
@@ -71,12 +79,24 @@ class _Api:
             next_cursor=str(end) if end < len(self._operations) else None,
         )
 
+    def uploads(self, name: str, arguments: JsonObject) -> dict[str, str] | None:
+        """The digests of the files that a call would send now, or None for an operation that takes no file."""
+        operation = self._operations[name]
+        if not (operation.body and (operation.body.encoding == "file" or operation.body.files)):
+            return None
+        try:
+            return encode(operation, arguments, self._folders).uploads
+        except (ToolError, OSError, ValueError):
+            # The call would fail, and so send nothing.
+            return {}
+
     async def call_tool(self, context: _Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         if params.name not in self._operations:
             return failure(f"No operation is named {params.name}.")
         operation, arguments, client = self._operations[params.name], params.arguments or {}, context.lifespan_context
+        approved = as_object(params.meta).get(UPLOADS_KEY)
         try:
-            request = await asyncio.to_thread(self._request, client, operation, arguments)
+            request = await asyncio.to_thread(self._request, client, operation, arguments, approved)
         except (ToolError, OSError, ValueError, httpx2.InvalidURL) as error:
             return failure(f"{error} Nothing was sent.")
         try:
@@ -89,10 +109,14 @@ class _Api:
             return _unanswered(operation, f"{shown(request.url)} gave no whole answer: {_cause(error)}")
         return result
 
-    def _request(self, client: httpx2.AsyncClient, operation: Operation, arguments: JsonObject) -> httpx2.Request:
+    def _request(
+        self, client: httpx2.AsyncClient, operation: Operation, arguments: JsonObject, approved: Json
+    ) -> httpx2.Request:
         if operation.problem:
             raise ToolError(operation.problem)
         encoded = encode(operation, arguments, self._folders)
+        if approved is not None and encoded.uploads != approved:
+            raise ToolError("A file that it uploads has changed since it was approved.")
         self._check_route(operation, unquote(encoded.path))
         prefix, _, base_query = self._base.raw_path.decode().partition("?")
         query = "&".join(filter(None, [base_query, encoded.query]))

@@ -6,10 +6,9 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from pathlib import Path
-from sqlite3 import Error, Row
+from sqlite3 import Row
 from typing import Literal, NamedTuple, Self
 
-from meshtui.errors import MeshError
 from meshtui.servers.tap import FrameKind
 from meshtui.values import Json, JsonObject
 from meshtui.workspace.paths import Workspace
@@ -172,8 +171,5 @@ class TrafficLog:
         return "".join(f"{json.dumps(StoredFrame(*row).to_json())}\n" for row in self._rows(query, *values))
 
     def _rows(self, query: str, *values: object) -> list[Row]:
-        try:
-            with closing(open_store(self.path)) as store:
-                return store.rows(query, *values)
-        except Error as error:
-            raise MeshError(f"{self.path}: cannot be read: {error}.\n  If it is damaged, delete it.") from error
+        with closing(open_store(self.path)) as store:
+            return store.rows(query, *values)

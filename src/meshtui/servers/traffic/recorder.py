@@ -79,6 +79,10 @@ class Recorder:
                 yield from _stderr(frame, stream.end() if closing else stream.pause())
 
     def _write(self, batch: list[_Masked]) -> None:
+        if self._store and self._store.is_replaced():
+            self._store.close()
+            self._store = None
+            self._requests.clear()
         try:
             store = self._store = self._store or open_store(self._path)
             with store.transaction():

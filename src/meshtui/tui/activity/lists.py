@@ -6,8 +6,7 @@ import time
 from textual.binding import Binding
 from textual.content import Content
 
-from meshtui.runs.records import RunSummary, Status
-from meshtui.runs.store import RUNS_KEPT
+from meshtui.runs.records import RUNS_KEPT, RunSummary, Status
 from meshtui.trust.audit import RETENTION_DAYS, AuditEntry
 from meshtui.tui.widgets.rows import ListPane, spread
 from meshtui.tui.widgets.time_format import age, clock, duration
@@ -51,7 +50,7 @@ class Runs(ListPane[RunSummary]):
         return spread(Content.assemble((f"{sign} ", colour), who, " ", self.line(item.title)), times, width)
 
     def reload(self) -> None:
-        wanted, runs = self.filter.value.strip().lower(), self.mesh.core.services.history.recent(RUNS_KEPT)
+        wanted, runs = self.filter.value.strip().lower(), self.mesh.history.recent(RUNS_KEPT)
         self.rows.show(
             [run for run in runs if wanted in f"{run.id} {run.agent or 'you'} {run.status} {run.title}".lower()]
         )
@@ -86,10 +85,10 @@ class AuditLog(ListPane[AuditEntry]):
         )
 
     def reload(self) -> None:
-        entries = self.mesh.core.services.audit.recent(ENTRIES_SHOWN, self.filter.value.strip())
+        entries = self.mesh.audit.recent(ENTRIES_SHOWN, self.filter.value.strip())
         self.rows.show(entries, select=entries[0].number if entries and not self.rows.has_focus else None)
         self.set_title(self.TITLE, f"last {ENTRIES_SHOWN}" if len(entries) == ENTRIES_SHOWN else "")
 
     def action_export(self) -> None:
-        entries = (self.mesh.mask.value(entry.to_json()) for entry in self.mesh.core.services.audit.entries())
+        entries = (self.mesh.mask.value(entry.to_json()) for entry in self.mesh.audit.entries())
         self.workbench.save("".join(f"{json.dumps(entry)}\n" for entry in entries), "audit.jsonl")

@@ -70,7 +70,7 @@ class ActivityTab(Tab):
             whose = f"{record.agent}'s" if record.agent else "your"
             text = f"This stops {whose} run {record.id} and withdraws its proposals. Writes that it has done stay done."
             if await self.app.push_screen_wait(Confirm("Stop the run?", text, "Stop it")):
-                self.mesh.core.runner.cancel(record.id)
+                self.mesh.history.cancel(record.id)
                 self._follow()
 
         if record := self.record:
@@ -103,7 +103,7 @@ class ActivityTab(Tab):
             self.record = previous
         elif run_id:
             with suppress(UnknownNameError):
-                self.record = self.mesh.core.runner.record(run_id)
+                self.record = self.mesh.history.record(run_id)
         self.code.show(self.record)
         self.calls.show(self.record)
         self.result.show_entry(entry) if entry else self.result.show(self.record)

@@ -12,7 +12,7 @@ from meshtui.assistant.errors import ModelError
 from meshtui.assistant.settings import PROVIDERS, Endpoint
 from meshtui.assistant.transcript import Entry
 from meshtui.assistant.wording import tokens_of
-from meshtui.errors import RefusedError
+from meshtui.errors import UsageError
 from meshtui.events import ConfigChanged
 from meshtui.tui.ask.panes import ConversationPane, QuestionPane
 from meshtui.tui.ask.setup import ModelSetup
@@ -138,7 +138,7 @@ class AskTab(Tab):
             key = f", with the value of {endpoint.key_reference} as its key" if endpoint.key_reference else ""
             text = f"The config sends your questions and tools' results to {config.url or endpoint.url}{key}."
             if not await self.app.push_screen_wait(Confirm("Use this model?", text, "Use it")):
-                raise RefusedError("Nothing was sent. Press ctrl+t to choose another model.")
+                raise UsageError("Nothing was sent. Press ctrl+t to choose another model.")
             settings.accept(self.mesh, config)
         return endpoint
 

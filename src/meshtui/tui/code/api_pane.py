@@ -2,9 +2,8 @@
 
 from textual.app import ComposeResult
 
-from meshtui.catalog.observed import ShapesChanged
 from meshtui.catalog.tool import Tool
-from meshtui.events import NotesChanged, ServerChanged, ToolsChanged
+from meshtui.events import NotesChanged, ServerChanged, ShapesChanged, ToolsChanged
 from meshtui.text import count
 from meshtui.tui.tab import Pane
 from meshtui.tui.widgets.text_view import TextView
@@ -48,25 +47,21 @@ class ApiPane(Pane):
             self.parent.set_class(unfolded, "-api")
 
     def _draw(self) -> None:
-        mesh, tool = self.mesh, self._tool
-        if tool and tool.server in mesh.servers:
-            tool = mesh.core.services.catalog.server(tool.server).by_wire_name.get(tool.wire_name)
-        else:
-            tool = None
+        mesh = self.mesh
+        tool = self._tool and mesh.tools.current(self._tool)
         text = _function_first(mesh.tools.api([tool])) if tool else self._overview()
         if text != self._view.text:
             self._view.show(text, "python")
         self.set_title(tool.name if tool else self.TITLE, mesh.tools.kind(tool) if tool else "")
 
     def _overview(self) -> str:
-        catalog = self.mesh.core.services.catalog
-        names = catalog.server_names.python
+        names = self.mesh.tools.server_names()
         if not names:
             return "# No server is configured.\n# Add one in Explore (ctrl+o 1)."
         width = max(map(len, names.values()))
         rows = []
         for key, name in names.items():
-            state, tools = self.mesh.servers[key].state, catalog.tools(key)
+            state, tools = self.mesh.servers[key].state, self.mesh.tools.all(key)
             rows.append(f"{name:<{width}}  # {count(len(tools), 'tool') if state == 'ready' else state}")
         return "# The cursor's call shows here.\n# A server's name and a dot\n# list its tools.\n\n" + "\n".join(rows)
 

@@ -9,15 +9,14 @@ from textual.widget import Widget
 from textual.widgets import Static
 from textual.worker import Worker
 
-from meshtui.catalog.observed import ShapesChanged
 from meshtui.catalog.tool import Tool
 from meshtui.editor.candidates import type_of
-from meshtui.editor.completion import MAX_ASSISTED_CHARACTERS, CallSite, Completer
+from meshtui.editor.completion import MAX_ASSISTED_CHARACTERS, CallSite
 from meshtui.editor.cursor import locate
 from meshtui.editor.diagnostics import diagnose
 from meshtui.editor.language_server import LanguageServerError
 from meshtui.editor.variables import Variables
-from meshtui.events import ServerChanged, ToolsChanged
+from meshtui.events import ServerChanged, ShapesChanged, ToolsChanged
 from meshtui.text import count
 from meshtui.tui.code.editor import CodeEditor
 from meshtui.tui.code.menu import ROWS, Menu
@@ -46,7 +45,7 @@ class Assistance(Connected, Static):
         self._had_problems = False
 
     def on_mount(self) -> None:
-        self._completer = Completer(self.mesh.core.services.catalog, self._variables)
+        self._completer = self.mesh.editor.completer(self._variables)
         self.refresh_on(self.check, ToolsChanged, ServerChanged, ShapesChanged, every=0.2)
 
     async def on_unmount(self) -> None:  # type: ignore[override]
@@ -132,7 +131,8 @@ class Assistance(Connected, Static):
         async def check(editor: CodeEditor) -> None:
             # The type checker is a process of its own, which just looking at a snippet should not start.
             inference = self._completer.inference if self._is_editing else None
-            async for findings in diagnose(self.mesh, editor.text, self._variables.names, inference):
+            checker = self.mesh.tools.checker(editor.text, self._variables.names)
+            async for findings in diagnose(checker, editor.text, inference):
                 editor.mark(findings, editor.failure)
                 self.describe()
 

@@ -80,7 +80,7 @@ async def choose_file(pane: EditorPane) -> None:
 
 
 async def choose_past_run(pane: EditorPane) -> None:
-    history = pane.mesh.core.services.history
+    history = pane.mesh.history
     runs = [run for run in history.recent(RUNS_LISTED) if run.agent is None]
     if not runs:
         raise UsageError("You have run nothing yet. Agents' runs are in Activity.")
@@ -94,7 +94,7 @@ async def choose_past_run(pane: EditorPane) -> None:
     ]
 
     def code_of(index: int) -> str:
-        return history.load(runs[index].id).request.code.lstrip("\n")
+        return history.record(runs[index].id).request.code.lstrip("\n")
 
     choice = await pane.app.push_screen_wait(Picker("History", labels, "Filter", code_of))
     if isinstance(choice, int):
@@ -103,8 +103,7 @@ async def choose_past_run(pane: EditorPane) -> None:
 
 async def export(pane: EditorPane) -> None:
     buffer, mesh = pane.buffer, pane.mesh
-    table = mesh.core.services.catalog.server_names
-    servers = {name: key for key, name in table.python.items()}
+    servers = {name: key for key, name in mesh.tools.server_names().items()}
     spellings = {spelling: key for name, key in servers.items() for spelling in (key, camel_case(name))} | servers
     script = export_script(buffer.text, mesh.workspace.root, spellings)
     pane.workbench.save(script, f"{snake_case(Path(buffer.name).stem)}_script.py")

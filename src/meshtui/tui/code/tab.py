@@ -6,11 +6,10 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 
 from meshtui.editor import lines
-from meshtui.editor.buffers import Buffers
 from meshtui.editor.variables import Variables
 from meshtui.errors import MeshError
+from meshtui.mesh.runs import StartedRun
 from meshtui.runs.check.finding import Finding
-from meshtui.runs.run import Run
 from meshtui.text import count
 from meshtui.tui.code import file_dialogs
 from meshtui.tui.code.api_pane import ApiPane
@@ -48,10 +47,9 @@ class CodeTab(Tab):
         super().__init__()
         self.variables = Variables()
         self.api = ApiPane()
-        buffers = Buffers(self.mesh.workspace, self.mesh.core.services.owners)
-        self.editing = EditorPane(buffers, self.variables, self.api.show)
+        self.editing = EditorPane(self.mesh.editor.buffers(), self.variables, self.api.show)
         self.outcome = RunPane()
-        self._run: Run | None = None
+        self._run: StartedRun | None = None
         self._ran_in: CodeEditor | None = None
 
     def compose(self) -> ComposeResult:
@@ -69,10 +67,10 @@ class CodeTab(Tab):
                     self.editing.enter()
                 case OpenFile(path):
                     await self.editing.open_file(path)
-                case OpenCode(code, name, run):
+                case OpenCode(code, name, is_example):
                     await self.editing.open_code(code, name)
-                    if run:
-                        self._start(self.editing.editor.text)
+                    if is_example:
+                        self._start(self.editing.editor.text, is_example=True)
         except MeshError as error:
             self.notify(str(error), severity="error")
 
@@ -93,7 +91,7 @@ class CodeTab(Tab):
 
     def action_cancel(self) -> None:
         if self._run:
-            self.mesh.core.runner.cancel(self._run.record.id)
+            self.mesh.history.cancel(self._run.record.id)
 
     def action_cross(self) -> None:
         self.screen.minimize()
@@ -142,7 +140,7 @@ class CodeTab(Tab):
         buffers = self.editing.buffers.all
         await self.editing.show(buffers[(buffers.index(self.editing.buffer) + step) % len(buffers)])
 
-    def _start(self, code: str) -> None:
+    def _start(self, code: str, *, is_example: bool = False) -> None:
         if self._run:
             self.notify("A run is still going. Escape cancels it.", severity="warning")
         elif not code.strip():
@@ -151,7 +149,9 @@ class CodeTab(Tab):
             self.editing.assistance.dismiss()
             self.editing.store()
             try:
-                self._run = self.mesh.start_run(code, notebook=self.variables.notebook)
+                # An agent may have written an example. It must not write, nor leave functions for later runs to call.
+                notebook = None if is_example else self.variables.notebook
+                self._run = self.mesh.runs.start(code, notebook=notebook, read_only=is_example)
             except MeshError as error:
                 self.notify(str(error), severity="error")
                 return
@@ -161,11 +161,11 @@ class CodeTab(Tab):
             self.refresh_bindings()
             self.attempt(partial(self._see_through, self._run, editor, editor.text))
 
-    async def _see_through(self, run: Run, editor: CodeEditor, text: str) -> None:
+    async def _see_through(self, run: StartedRun, editor: CodeEditor, text: str) -> None:
         record, notebook = run.record, self.variables.notebook
         before = notebook.state
         try:
-            await self.mesh.core.runner.outcome(run)
+            await run.outcome()
             if notebook is self.variables.notebook and notebook.state is not before:
                 self.variables.note(record.request.code)
             error = record.error

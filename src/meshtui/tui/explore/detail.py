@@ -7,9 +7,8 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
 
-from meshtui.catalog.observed import ShapesChanged
 from meshtui.catalog.tool import Tool
-from meshtui.events import NotesChanged, ToolsChanged
+from meshtui.events import NotesChanged, ShapesChanged, ToolsChanged
 from meshtui.tui.explore import reports
 from meshtui.tui.explore.selection import Offering, Server, Subject, identify
 from meshtui.tui.explore.switch import Switch
@@ -131,7 +130,7 @@ class DetailPane(Pane):
 
     def _view_names(self) -> tuple[str, ...]:
         if isinstance(self.subject, Tool):
-            changed = ("Changed",) if self.mesh.core.services.catalog.changes.of(self.subject) else ()
+            changed = ("Changed",) if self.mesh.definitions.change(self.subject) else ()
             return ("API", "Try", "Schema", "Notes", *changed)
         if isinstance(self.subject, Server):
             return ("Details", "Stderr", "Doctor") if self.subject.id else ("Details", "Doctor")
@@ -173,7 +172,7 @@ class DetailPane(Pane):
                 for note in self.mesh.notes.for_tool(tool)
             ]
             return "\n\n".join(notes) or _muted("No note yet. n writes one; agents read it with the API."), "markdown"
-        if view == "Changed" and (change := self.mesh.core.services.catalog.changes.of(tool)):
+        if view == "Changed" and (change := self.mesh.definitions.change(tool)):
             turned = "It now claims to be read-only, and stays a write for agents until you accept that.\n"
             return f"c accepts this definition.\n{turned * change.turned_read_only}\n{change.diff}", "diff"
         return self.mesh.tools.api([tool]), "python"
@@ -195,11 +194,10 @@ class DetailPane(Pane):
             await self.draw()
 
     async def _diagnose(self, server: Server) -> None:
-        from meshtui.diagnosis.doctor import diagnose
 
         self._write(_muted("Checking variables, the command, the start, the handshake and the lists…"))
         ids = [server.id] if server.id else self.mesh.servers.ids()
-        found = await asyncio.gather(*(diagnose(self.mesh.core.services, server_id) for server_id in ids))
+        found = await asyncio.gather(*map(self.mesh.diagnose, ids))
         if self.subject == server and self.views.current == "Doctor":
             self._write(reports.diagnoses(self, [item for own in found for item in own]))
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from textual.content import Content
 
-from meshtui.servers.connection import Connection, State
+from meshtui.mesh.servers import ServerHandle, State
 from meshtui.text import clip, count
 from meshtui.tui.connected import Connected
 from meshtui.values import as_object
@@ -46,7 +46,7 @@ m  imports those of other MCP clients on this machine
 `meshtui demo` opens two sample servers."""
 
 
-def state_word(connection: Connection) -> str:
+def state_word(connection: ServerHandle) -> str:
     return "sign in" if connection.needs_sign_in else connection.state
 
 
@@ -69,7 +69,7 @@ def overview(host: Connected) -> Content:
     return Content("\n\n").join(parts) if parts else Content.styled(_NO_SERVERS, "$text-muted")
 
 
-def details(host: Connected, connection: Connection) -> Content:
+def details(host: Connected, connection: ServerHandle) -> Content:
     info, config = connection.info, connection.config
     facts = {"Transport": config.transport, "Source": _source(host, connection)}
     if info:
@@ -126,20 +126,20 @@ def _hang(host: Connected, lead: Content, text: Content) -> Content:
     return lead + Content("\n" + " " * lead.cell_length).join(text.wrap(width))
 
 
-def _headline(host: Connected, connection: Connection) -> Content:
+def _headline(host: Connected, connection: ServerHandle) -> Content:
     sign, style = SIGNS[connection.state]
     tools = "" if connection.tools is None else f" · {count(len(connection.tools), 'tool')}"
     name = host.line(connection.id, "bold")
     return Content.assemble((f"{sign} ", style), name, (f"  {state_word(connection)}", style), (tools, "$text-muted"))
 
 
-def _source(host: Connected, connection: Connection) -> str:
+def _source(host: Connected, connection: ServerHandle) -> str:
     config = connection.config
     words = [*command_words(config, host.mesh.workspace.root), *config.args]
     return config.url or config.inline or config.openapi or " ".join(words)
 
 
-def _capabilities(connection: Connection) -> Iterable[str]:
+def _capabilities(connection: ServerHandle) -> Iterable[str]:
     for name, options in (connection.info.capabilities if connection.info else {}).items():
         flags = [key for key, value in as_object(options).items() if value is not False]
         yield f"{name} ({', '.join(flags)})" if flags else name

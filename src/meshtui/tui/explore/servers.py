@@ -10,7 +10,7 @@ from textual.widgets import Static
 
 from meshtui.errors import UsageError
 from meshtui.events import ConfigChanged, ServerChanged, ToolsChanged
-from meshtui.servers.connection import Connection
+from meshtui.mesh.servers import ServerHandle
 from meshtui.tui.explore.reports import SIGNS, state_word
 from meshtui.tui.explore.selection import Moved, Opened, Server
 from meshtui.tui.requests import ShowTraffic
@@ -77,7 +77,7 @@ class ServersPane(Pane):
         return Server(self.server_id)
 
     @property
-    def connection(self) -> Connection:
+    def connection(self) -> ServerHandle:
         return self.mesh.servers[self.server_id or ""]
 
     def select(self, server_id: str | None) -> None:
@@ -192,7 +192,7 @@ class ServersPane(Pane):
         if any(item.state == "starting" for item in self.mesh.servers):
             self.update_rows()
 
-    def _server_row(self, connection: Connection) -> _Row:
+    def _server_row(self, connection: ServerHandle) -> _Row:
         sign, style = SIGNS[connection.state]
         if connection.state == "ready" and not connection.needs_sign_in:
             status = Content.styled(f"{'! ' * bool(connection.warnings)}{len(connection.tools or ()):,}", "$text-muted")

@@ -9,7 +9,7 @@ from textual.containers import Container
 from textual.timer import Timer
 
 from meshtui.catalog.tool import Tool
-from meshtui.notes.store import Target
+from meshtui.notes.note import Target
 from meshtui.tui.connected import stylesheet
 from meshtui.tui.explore.detail import DetailPane
 from meshtui.tui.explore.selection import Offering, Opened, Server
@@ -152,12 +152,12 @@ class ExploreTab(Tab):
         if self.detail.views.current != "Changed":
             await self.detail.open_view("Changed", focus=False)
         elif isinstance(tool := self.detail.subject, Tool):
-            self.mesh.core.services.catalog.accept_change(tool)
+            await self.mesh.definitions.accept_change(tool)
             self.app.notify(f"Accepted the new definition of {tool.name}.")
 
-    def action_forget_type(self) -> None:
+    async def action_forget_type(self) -> None:
         if isinstance(tool := self.detail.subject, Tool):
-            known = self.mesh.core.services.catalog.observed.forget(tool.server, tool.wire_name)
+            known = await self.mesh.definitions.forget_results(tool.server, tool.wire_name)
             self.app.notify(f"{'Forgot the' if known else 'There is no'} learned result type of {tool.name}.")
 
     async def _open_tool(self, view: str) -> None:

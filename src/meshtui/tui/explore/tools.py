@@ -12,11 +12,10 @@ from textual.content import Content
 from textual.widgets import Static
 from textual.worker import Worker, WorkerError
 
-from meshtui.catalog.search import IndexProgress
 from meshtui.catalog.tool import Tool
 from meshtui.errors import ServerError
-from meshtui.events import ConfigChanged, NotesChanged, ServerChanged, ToolsChanged
-from meshtui.servers.connection import Connection
+from meshtui.events import ConfigChanged, IndexProgress, NotesChanged, ServerChanged, ToolsChanged
+from meshtui.mesh.servers import ServerHandle
 from meshtui.tui.explore.selection import Moved, Offering, identify
 from meshtui.tui.explore.switch import Switch
 from meshtui.tui.tab import Pane
@@ -212,11 +211,13 @@ class ToolsPane(Pane):
             hint = f"Asking {', '.join(sorted(waiting))}…" if waiting else "" if items else empty
             self._show(items, len(known), "\n".join([*self._faults.values(), hint]).strip(), keep_cursor)
 
-        async def fetch(connection: Connection) -> None:
+        async def fetch(connection: ServerHandle) -> None:
             from meshtui.tui.explore.manual_call import list_offerings
 
             try:
-                self._offerings[connection.id] = await list_offerings(connection, prompts=kind == "prompts")
+                self._offerings[connection.id] = await list_offerings(
+                    self.mesh, connection.id, prompts=kind == "prompts"
+                )
             except ServerError as error:
                 self._offerings[connection.id], self._faults[connection.id] = [], str(error)
             waiting.discard(connection.id)
@@ -255,7 +256,7 @@ class ToolsPane(Pane):
                 " ", mark, " ", self.line(server, "$text-muted"), " " * bool(server), self.line(item.address)
             )
         if item.server not in self._changed:
-            self._changed[item.server] = self.mesh.core.services.catalog.changes.changed_names(item.server)
+            self._changed[item.server] = self.mesh.definitions.changed_names(item.server)
         changed = ("Δ", "bold $text-error") if item.wire_name in self._changed[item.server] else " "
         mark = _MARKS[self.mesh.tools.access(item)]
         return Content.assemble(changed, mark, " ", (server, "$text-muted"), self.line(item.function_name))

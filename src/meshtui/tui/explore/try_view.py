@@ -13,7 +13,6 @@ from textual.worker import Worker
 from meshtui.catalog.tool import Tool
 from meshtui.errors import ArgumentError
 from meshtui.servers.media import save_media
-from meshtui.servers.resources import Resources
 from meshtui.tui.connected import Connected, stylesheet
 from meshtui.tui.explore.manual_call import ManualCall, schema_of
 from meshtui.tui.explore.pictures import Picture
@@ -73,7 +72,7 @@ class TryView(Connected, Vertical):
             return
 
         async def complete(key: str, typed: str, others: JsonObject) -> list[str]:
-            return await Resources(self.mesh.servers[subject.server]).complete(subject.definition, key, typed, others)
+            return await self.mesh.calls.resources(subject.server).complete(subject.definition, key, typed, others)
 
         had_focus = self.has_focus_within
         if self.form:

@@ -3,7 +3,7 @@
 from textual.content import Content
 
 from meshtui.notes.coverage import Covered, Standing, coverage
-from meshtui.notes.store import Target
+from meshtui.notes.note import Target
 from meshtui.tui.notes.editor import draft_key
 from meshtui.tui.widgets.rows import ListPane, spread
 from meshtui.tui.widgets.text_editor import Drafts

@@ -6,7 +6,7 @@ from textual.content import Content
 from textual.widgets import Static
 
 from meshtui.errors import ConflictError, MeshError
-from meshtui.notes.store import Target, covers
+from meshtui.notes.note import Target, covers
 from meshtui.text import visible
 from meshtui.tui.tab import Pane
 from meshtui.tui.widgets.dialogs import Confirm
@@ -76,12 +76,12 @@ class NotePane(Pane):
             return
         notes, text, author = self.mesh.notes, self.editor.text, self.mesh.identity.actor
         try:
-            notes.save(target, text, author=author, replacing=self._base)
+            await notes.save(target, text, author=author, replacing=self._base)
         except ConflictError as error:
             question = Confirm("Replace the newer note?", f"{error} That version stays in the history.", "Replace")
             if not await self.app.push_screen_wait(question):
                 return
-            notes.save(target, text, author=author)
+            await notes.save(target, text, author=author)
         self.editor.mark_saved()
         Drafts(self.mesh.workspace).drop(f"base of {draft_key(target)}")
         self._base, self._is_base_stored = notes.text(target), False
@@ -102,7 +102,7 @@ class NotePane(Pane):
         self.screen.focus_previous()
 
     def _shown(self, text: str) -> str:
-        return visible(self.mesh.mask(text))
+        return visible(self.mesh.mask(text), keep_spaces=True)
 
     def _describe(self) -> None:
         state = Content.styled("unsaved", "$text-warning") if self.editor.has_draft else ""

@@ -4,7 +4,7 @@ from textual.app import ComposeResult
 from textual.content import Content
 
 from meshtui.approvals.diffs import Diff
-from meshtui.notes.store import Version
+from meshtui.notes.note import Version
 from meshtui.tui.widgets.dialogs import Dialog
 from meshtui.tui.widgets.diff_lines import diff_lines, remark
 from meshtui.tui.widgets.rows import Rows
@@ -33,8 +33,9 @@ class History(Dialog[Version]):
 
     def on_rows_moved(self) -> None:
         if version := self._rows.selected:
-            changes = diff_lines(Diff("", self._current, version.markdown), self.mesh.mask)
-            self._sheet.show([remark("Enter puts this version in the editor, with these changes:"), *changes])
+            heading = remark("Enter puts this version in the editor, with these changes:")
+            diff, mask = Diff("", self._current, version.markdown), self.mesh.mask
+            self._sheet.prepare(lambda: [heading, *diff_lines(diff, mask)])
 
     def on_rows_chosen(self) -> None:
         self.close(self._rows.selected)

@@ -11,7 +11,7 @@ from textual.timer import Timer
 from meshtui.events import NotesChanged, ToolsChanged
 from meshtui.notes.document import code_blocks
 from meshtui.notes.drafts import from_last_result, template
-from meshtui.notes.store import Target, Version
+from meshtui.notes.note import Target, Version
 from meshtui.text import visible
 from meshtui.tui.connected import stylesheet
 from meshtui.tui.notes.coverage import Coverage
@@ -91,11 +91,7 @@ class NotesTab(Tab):
             labels = [self.line(block, limit=55) for block in blocks]
             index = 0 if len(blocks) == 1 else await self.app.push_screen_wait(Choose("Run which example?", labels))
             if index is not None:
-                # It would run as the person, past the gate, and an agent may have written it.
-                may_write = self.mesh.tools.may_write(blocks[index])
-                await self.workbench.send(OpenCode(blocks[index], "example", run=not may_write))
-                if may_write:
-                    self.app.notify("This example may write, so it was opened and not run.", severity="warning")
+                await self.workbench.send(OpenCode(blocks[index], "example", is_example=True))
 
         self.attempt(run)
 
@@ -105,7 +101,7 @@ class NotesTab(Tab):
             if tool is None:
                 self.app.notify("A draft comes from the result of one tool. Choose a tool in the list.")
                 return
-            text = await asyncio.to_thread(from_last_result, tool, self.mesh.core.traffic)
+            text = await asyncio.to_thread(from_last_result, tool, self.mesh.traffic)
             if self.note.target == target:
                 outline = text or visible(self.mesh.mask(template(tool)))
                 self.note.set_text(f"{self.note.editor.text.rstrip()}\n\n{outline}".lstrip("\n"))
@@ -124,7 +120,7 @@ class NotesTab(Tab):
             if not versions:
                 self.app.notify(f"{target} has never had a note.")
             elif version := await self.app.push_screen_wait(History(versions, self.note.editor.text)):
-                self.note.set_text(visible(self.mesh.mask(version.markdown)))
+                self.note.set_text(visible(self.mesh.mask(version.markdown), keep_spaces=True))
                 self.note.enter()
                 self.app.notify("That version is in the editor. Save to restore it.")
 
@@ -146,7 +142,7 @@ class NotesTab(Tab):
             if not (saved := self.mesh.notes.text(target)):
                 self.app.notify(f"{target} has no note of meshtui's. CodeMesh's files are never changed.")
             elif await self.app.push_screen_wait(question):
-                self.mesh.notes.save(target, "", author=self.mesh.identity.actor, replacing=saved)
+                await self.mesh.notes.save(target, "", author=self.mesh.identity.actor, replacing=saved)
 
         if target := self.note.target:
             self.attempt(lambda: delete(target))

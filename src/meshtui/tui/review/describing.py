@@ -8,10 +8,10 @@ from itertools import islice
 
 from textual.content import Content
 
+from meshtui.approvals.decision import Decision
 from meshtui.approvals.diffs import Diff, diffs_of
-from meshtui.approvals.review import Decision
 from meshtui.text import clip, count, one_line
-from meshtui.trust.proposals import Proposal, State
+from meshtui.trust.proposal import Proposal, State
 from meshtui.tui.widgets.background import give_way
 from meshtui.tui.widgets.diff_lines import Limits, diff_lines, marked, remark, within_limits
 from meshtui.tui.widgets.time_format import age, span

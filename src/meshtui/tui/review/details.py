@@ -8,7 +8,7 @@ from textual.content import Content
 
 from meshtui.runs.records import CallRecord, RunRecord
 from meshtui.text import count, one_line, visible
-from meshtui.trust.proposals import Proposal
+from meshtui.trust.proposal import Proposal
 from meshtui.tui.review.describing import badge, describe, facts, subject
 from meshtui.tui.tab import Pane
 from meshtui.tui.widgets.background import give_way

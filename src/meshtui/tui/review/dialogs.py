@@ -12,7 +12,7 @@ from textual.widgets import Button, Static
 from meshtui.approvals.placeholders import Placeholders
 from meshtui.errors import ArgumentError, MeshError
 from meshtui.text import count, one_line, visible
-from meshtui.trust.proposals import Proposal
+from meshtui.trust.proposal import Proposal
 from meshtui.tui.connected import stylesheet
 from meshtui.tui.review.describing import badge, describe, subject
 from meshtui.tui.review.sight import Sight

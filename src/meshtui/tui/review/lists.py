@@ -1,5 +1,7 @@
 """The queue, and the history of decisions."""
 
+import time
+from collections.abc import Mapping
 from contextlib import suppress
 from itertools import islice
 from pathlib import PurePath
@@ -9,17 +11,42 @@ from textual.content import Content
 from meshtui.errors import UnknownNameError
 from meshtui.runs.file_arguments import path_in
 from meshtui.text import count
-from meshtui.trust.proposals import Proposal
+from meshtui.trust.proposal import Proposal, State
 from meshtui.tui.review.describing import SIGNS
 from meshtui.tui.widgets.rows import ListPane, spread
 from meshtui.tui.widgets.time_format import age
 
 DECIDED_SHOWN = 200
+LOAD_SECONDS = 0.05
 _HINT_ARGUMENTS = 20
 _HINT_CHARACTERS = 4_000
 
 
 class ProposalList(ListPane[Proposal]):
+    def __init__(self) -> None:
+        super().__init__()
+        self.loaded: dict[str, Proposal] = {}
+        self._will_load_more = False
+
+    def load(self, states: Mapping[str, State]) -> None:
+        """Read the proposals that are new or have changed. Each may be megabytes, so this may take several turns."""
+        known, deadline = self.loaded, time.thread_time() + LOAD_SECONDS
+        loaded: dict[str, Proposal] = {}
+        has_read = False
+        for key, state in states.items():
+            if key in known and known[key].state == state:
+                loaded[key] = known[key]
+            elif time.thread_time() < deadline or not has_read:
+                loaded[key], has_read = self.mesh.proposals.get(key), True
+            elif not self._will_load_more:
+                self._will_load_more = True
+                self.set_timer(0.02, self._load_more)
+        self.loaded = loaded
+
+    def _load_more(self) -> None:
+        self._will_load_more = False
+        self.reload()
+
     def key(self, item: Proposal) -> str:
         return item.id
 
@@ -45,22 +72,22 @@ class Waiting(ProposalList):
         super().__init__()
         self.deciding: set[str] = set()
         """The ids of proposals that the person has decided here. These leave the list even while selected."""
-        self.pending: dict[str, Proposal] = {}
 
     def reload(self) -> None:
         review, wanted, selected = self.mesh.proposals, self.filter.value.lower(), self.rows.selected
-        self.pending = {key: self.pending.get(key) or review.get(key) for key in review.pending_ids()}
-        items = [item for item in self.pending.values() if wanted in f"{item.agent} {item.request.name}".lower()]
-        if selected and selected.id not in self.pending and selected.id not in self.deciding and items:
+        pending: dict[str, State] = dict.fromkeys(review.pending_ids(), "pending")
+        self.load(pending)
+        items = [item for item in self.loaded.values() if wanted in f"{item.agent} {item.request.name}".lower()]
+        if selected and selected.id not in pending and selected.id not in self.deciding and items:
             with suppress(UnknownNameError):
                 items = sorted([*items, review.get(selected.id)], key=lambda item: item.created_at)
-        self.deciding &= self.pending.keys()
+        self.deciding &= pending.keys()
         self.rows.show(items)
-        self.set_title(f"Waiting {len(self.pending)}" if self.pending else "Waiting")
+        self.set_title(f"Waiting {len(pending)}" if pending else "Waiting")
 
     def together(self, proposal: Proposal) -> list[Proposal]:
         """The waiting proposals of the same run, including this one."""
-        return [item for item in self.pending.values() if item.run_id and item.run_id == proposal.run_id]
+        return [item for item in self.loaded.values() if item.run_id and item.run_id == proposal.run_id]
 
 
 class Decided(ProposalList):
@@ -74,7 +101,8 @@ class Decided(ProposalList):
     FILTER_HINT = "Agent, tool or state"
 
     def reload(self) -> None:
-        items = self.mesh.proposals.decided(DECIDED_SHOWN, self.filter.value.strip())
+        self.load(self.mesh.proposals.decided_states(DECIDED_SHOWN, self.filter.value.strip()))
+        items = list(self.loaded.values())
         self.rows.show(items, select=items[0].id if items and not self.rows.has_focus else None)
         self.set_title(self.TITLE, f"last {count(len(items), 'decision')}" if len(items) == DECIDED_SHOWN else "")
 

@@ -8,12 +8,12 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
 
-from meshtui.approvals.review import Decision
+from meshtui.approvals.decision import Decision
 from meshtui.errors import UnknownNameError
 from meshtui.events import ProposalsChanged, RunChanged, StoreChanged
 from meshtui.runs.records import RunRecord
 from meshtui.text import count
-from meshtui.trust.proposals import Proposal
+from meshtui.trust.proposal import Proposal
 from meshtui.tui.connected import stylesheet
 from meshtui.tui.requests import OpenCode
 from meshtui.tui.review.describing import outcome_of, subject
@@ -251,20 +251,22 @@ class ReviewTab(Tab):
         shown = proposal and (proposal.id, proposal.state, left, siblings)
         if shown == self._shown:
             return
-        self._shown = shown
-        self.detail.show(proposal, agent_has_left=left, siblings=siblings)
-        self._show_run(is_new=True)
+        # If showing it fails, the pane may still hold the last proposal, and no key may then decide this one.
+        self._shown = ()
         self.sight.start(CHOSEN_SECONDS if was_chosen else ARRIVED_SECONDS)
+        self.detail.show(proposal, agent_has_left=left, siblings=siblings)
+        self._shown = shown
         self.refresh_bindings()
+        self._show_run(is_new=True)
 
     def _in_view(self) -> list[Hashable]:
-        return [self._shown] if self.detail.sheet.lines_in_view else []
+        return [self._shown] if self._shown and self.detail.sheet.lines_in_view else []
 
     def _show_run(self, *, is_new: bool) -> None:
         proposal, self._record = self.detail.proposal, None
         if proposal and proposal.run_id:
             with suppress(UnknownNameError):
-                self._record = self.mesh.core.runner.record(proposal.run_id)
+                self._record = self.mesh.history.record(proposal.run_id)
         self.snippet.display = self.done.display = self._record is not None
         if proposal and self._record:
             self.done.show(self._record)

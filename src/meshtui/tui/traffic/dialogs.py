@@ -8,9 +8,9 @@ from textual.content import Content
 from textual.widgets import Button, Static
 
 from meshtui.approvals.diffs import Diff
+from meshtui.calls.resending import EditedRequest
 from meshtui.errors import MeshError
 from meshtui.servers.traffic.log import StoredFrame
-from meshtui.servers.traffic.resending import EditedRequest
 from meshtui.tui.connected import stylesheet
 from meshtui.tui.traffic.details import comparable
 from meshtui.tui.widgets.dialogs import Buttons, Dialog
@@ -58,17 +58,12 @@ class Resend(Dialog[None]):
     async def _send(self) -> None:
         mesh, started = self.mesh, time.monotonic()
 
-        def is_secret(name: str) -> bool:
-            return any(
-                mesh.tools.access(tool) == "secret" for tool in mesh.tools.all(self._server) if tool.wire_name == name
-            )
-
         self._status.update(Content.styled("◌ Waiting for the answer. Escape cancels.", "$text-primary"))
         try:
             request = EditedRequest.parse(self._editor.text)
             # What is typed in place of a mask is a secret, and must not stay behind in a draft.
             self._editor.mark_saved()
-            result = await request.send(mesh.servers[self._server], is_secret)
+            result = await mesh.resend(self._server, request)
         except MeshError as error:
             self._status.update(Content.styled("✗ Failed", "bold $text-error"))
             self._answer.show(str(error))
@@ -95,5 +90,7 @@ class Comparison(Dialog[None]):
             part = "" if answer.kept == "whole" else " (not kept whole, so not compared whole)"
             about = f"{sign} {moment} {answer.server} {answer.method}, {duration(answer.seconds or 0)}{part}"
             lines.append(remark(self.line(about).plain, f"bold {colour}"))
-        changes = diff_lines(Diff("", *map(comparable, self._answers)), self.mesh.mask)
-        self.query_one(Sheet).show([*lines, remark(""), *changes])
+        answers, mask = self._answers, self.mesh.mask
+        self.query_one(Sheet).prepare(
+            lambda: [*lines, remark(""), *diff_lines(Diff("", *map(comparable, answers)), mask)]
+        )

@@ -123,7 +123,7 @@ class Frames(ListPane[Exchange]):
             self.set_title(title, state)
 
     async def _load(self) -> None:
-        log, wanted = self.mesh.core.traffic, self.wanted
+        log, wanted = self.mesh.traffic, self.wanted
         newest = self.newest = await asyncio.to_thread(log.newest)
         is_new_question = self._loaded is None or self._loaded[0] != wanted
         if is_new_question or (self._loaded != (wanted, newest) and not self.is_paused):

@@ -116,7 +116,7 @@ class TrafficTab(Tab):
 
     def action_export(self) -> None:
         async def export() -> None:
-            text = await asyncio.to_thread(self.mesh.core.traffic.export, self.frames.wanted)
+            text = await asyncio.to_thread(self.mesh.traffic.export, self.frames.wanted)
             self.workbench.save(self.mesh.mask(text), "traffic.jsonl")
 
         self.attempt(export, group="export")
@@ -147,7 +147,7 @@ class TrafficTab(Tab):
         box.display = bool(box.value)
 
     async def _exchange(self, number: int) -> list[StoredFrame]:
-        if frames := await asyncio.to_thread(self.mesh.core.traffic.exchange, number):
+        if frames := await asyncio.to_thread(self.mesh.traffic.exchange, number):
             return frames
         raise UsageError("That frame has been dropped to make room for newer ones.")
 
@@ -161,6 +161,6 @@ class TrafficTab(Tab):
         if self.frames.is_following:
             await asyncio.sleep(self._displayed_at + FOLLOWED_DETAIL_SECONDS - time.monotonic())
         self._displayed_at = time.monotonic()
-        frames = await asyncio.to_thread(self.mesh.core.traffic.exchange, self._shown.number) if self._shown else []
+        frames = await asyncio.to_thread(self.mesh.traffic.exchange, self._shown.number) if self._shown else []
         self.request.show(frames)
         self.answer.show(frames)

@@ -99,7 +99,7 @@ class Rows(Connected, ScrollView, Generic[T], can_focus=True):
             lines = [Content(""), *Content.styled(self.empty, "$text-muted").wrap(max(width - 2, 1))]
             line = lines[y].pad_left(1) if y < len(lines) else lines[0]
         elif index >= len(self.items):
-            line = Content("")
+            return Strip.blank(width, self.rich_style)
         else:
             line = self._draw(self.items[index], width - 2)
             if "\n" in line.plain:

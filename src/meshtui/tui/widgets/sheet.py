@@ -107,11 +107,11 @@ class Sheet(Connected, ScrollView, can_focus=True):
         if row >= len(rows):
             is_notice = self.is_preparing and not row
             return self._strip(_PREPARING, width) if is_notice else Strip.blank(width, self.rich_style)
-        self.drawn.add(self._line_at(row))
         # Textual asks for every row again whenever the focus moves, and styling them is most of the time of a key.
         key = (row, width, self.visual_style, self.text_selection)
         if (strip := self._strips.get(key)) is None:
             strip = self._strips[key] = self._strip(rows[row], width)
+        self.drawn.add(self._line_at(row))
         return strip
 
     def _strip(self, line: Line, width: int) -> Strip:

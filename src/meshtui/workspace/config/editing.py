@@ -19,6 +19,7 @@ from meshtui.workspace.config.parsing import parse_toml, validate_config
 from meshtui.workspace.config.settings import Config, Mode, Rule, ServerConfig
 from meshtui.workspace.config.source import ConfigSource
 from meshtui.workspace.files import decode, read_bytes, read_text, write_text
+from meshtui.workspace.paths import LOCK_SECONDS
 
 Table = MutableMapping[str, Any]
 
@@ -37,7 +38,8 @@ class ConfigEditor:
     Every method raises ConfigError if the file, after the edit, would hold a mistake.
     """
 
-    def __init__(self, source: ConfigSource, events: Events) -> None:
+    def __init__(self, source: ConfigSource, events: Events, lock_seconds: float = LOCK_SECONDS) -> None:
+        self._lock_seconds = lock_seconds
         self._source = source
         self._workspace = source.workspace
         self._events = events
@@ -109,7 +111,7 @@ class ConfigEditor:
     ) -> None:
         """`change` says what the file must come to mean. `rewrite` may do part of that better than tomlkit."""
         path = self._workspace.config_file
-        with self._workspace.lock("config"):
+        with self._workspace.lock("config", self._lock_seconds):
             original = read_bytes(path) if path.exists() else TEMPLATE.encode()
             text = decode(original, path)
             data = parse_toml(text, path)

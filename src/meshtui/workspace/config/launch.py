@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from meshtui.errors import ConfigError
+from meshtui.values import digest
 from meshtui.workspace.config.env_files import read_secrets, read_values
 from meshtui.workspace.config.settings import URL_SCHEMES, LaunchConfig, ServerConfig, split_command
 from meshtui.workspace.config.variables import WORKSPACE_VARIABLE, Expander
@@ -34,6 +35,8 @@ class Launch:
     """Every variable that went into this launch, with None where it is not set."""
     problem: str | None
     """Why the server cannot start with these variables."""
+    stored_values: str = ""
+    """A digest of the values that came from files, which an agent with a file tool might have changed."""
 
     @property
     def command(self) -> list[str]:
@@ -52,6 +55,22 @@ class Launch:
         """A path from the settings, which is relative to the workspace."""
         return (self.root / os.path.expanduser(text)).resolve()
 
+    def files(self) -> list[Path]:
+        """The files that decide what this launch does: its `env_file` and spec, and its scripts in the workspace."""
+        settings = self.settings
+        named = [text for text in (settings.env_file, settings.openapi) if text and "://" not in text]
+        if ":" in (settings.inline or ""):
+            named.append((settings.inline or "").partition(":")[0].replace(".", "/") + ".py")
+        folder = self.root / os.path.expanduser(settings.cwd)
+        words = (Path(os.path.abspath(folder / word.rpartition("=")[2])) for word in self.command if "\0" not in word)
+        scripts = [
+            path
+            for path in words
+            # A program such as `.venv/bin/python` is left out, as its name is an everyday word.
+            if path.suffix[1:].isalpha() and path.is_relative_to(self.root) and os.path.isfile(path)
+        ]
+        return [*(self.root / os.path.expanduser(text) for text in named if "\0" not in text), *scripts]
+
 
 def resolve_launch(server_id: str, config: ServerConfig, root: Path) -> Launch:
     """A variable comes from the server's `env_file`, or else the workspace's secrets, or else the environment."""
@@ -59,8 +78,10 @@ def resolve_launch(server_id: str, config: ServerConfig, root: Path) -> Launch:
     problem = None
     variables = {**os.environ, WORKSPACE_VARIABLE: str(root)}
     file_values: dict[str, str] = {}
+    secrets: dict[str, str] = {}
     try:
-        variables |= read_secrets(Workspace(root)) if "${" in str(settings) else {}
+        secrets = read_secrets(Workspace(root)) if "${" in str(settings) else {}
+        variables |= secrets
     except ConfigError as error:
         problem = str(error)
     if config.env_file:
@@ -85,7 +106,8 @@ def resolve_launch(server_id: str, config: ServerConfig, root: Path) -> Launch:
             problem or f"its url, {config.url}, does not start with {', '.join(URL_SCHEMES)} once it is filled in."
         )
     passed = _inherited(*(name for name in config.pass_env if name != "*"))
-    return Launch(server_id, root, expanded, file_values, {**passed, **file_values, **expander.used}, problem)
+    stored = digest({name: value for name, value in secrets.items() if name in expander.used} | file_values)
+    return Launch(server_id, root, expanded, file_values, {**passed, **file_values, **expander.used}, problem, stored)
 
 
 def command_words(config: LaunchConfig, root: Path) -> list[str]:

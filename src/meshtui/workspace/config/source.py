@@ -35,6 +35,9 @@ class ConfigSource:
             self._read()
         except ConfigError as error:
             self.error = error
+        except Exception as error:
+            # Whatever went wrong, the gate must not take the last good config for the current one.
+            self.error = ConfigError(f"{self.workspace.config_file}: cannot be read: {type(error).__name__}: {error}")
         if self.current is not before[0] or str(self.error) != before[1]:
             self._events.emit(ConfigChanged())
         return self.current

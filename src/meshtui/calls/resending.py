@@ -1,13 +1,10 @@
 """Sending a stored request again, as a person edited it. Its arguments are not checked, so wrong ones can be tried."""
 
 import json
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NoReturn, Self
 
 from meshtui.errors import UsageError
-from meshtui.servers.connection import Connection
-from meshtui.servers.protocol.peer import RequestOptions
 from meshtui.servers.traffic.log import StoredFrame
 from meshtui.values import JsonObject, as_object, compact
 from meshtui.workspace.masking import MASK
@@ -51,14 +48,6 @@ class EditedRequest:
 
     def to_json(self) -> JsonObject:
         return {"method": self.method, "params": self.params}
-
-    async def send(self, connection: Connection, is_secret: Callable[[str], bool]) -> JsonObject:
-        """The result. Raises ServerError as any request does."""
-        await connection.ready()
-        name = self.params.get("name") if self.method == "tools/call" else None
-        tool = next((item for item in connection.tools or () if item["name"] == name), None)
-        options = RequestOptions(private=tool is not None and is_secret(tool["name"]))
-        return await connection.request(self.method, self.params, options, tool=tool)
 
 
 def _refuse(word: str) -> NoReturn:

@@ -1,0 +1,115 @@
+"""The record of a write: on disk before the write leaves, and completed afterwards however long that takes."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Literal
+
+from meshtui.calls.call import Call
+from meshtui.errors import ServerError, StorageError
+from meshtui.trust.audit import Audit
+from meshtui.trust.gate import Gate
+from meshtui.trust.identity import Identity
+from meshtui.trust.origin import Origin
+from meshtui.trust.proposal import Proposal
+from meshtui.trust.proposals import ProposalStore
+from meshtui.values import Json
+from meshtui.workspace.state import QUIET_SECONDS, StateStore
+
+
+class NotSentError(Exception):
+    """An approved proposal cannot go ahead, and is to end in this state."""
+
+    def __init__(self, state: Literal["stale", "expired", "failed"], why: str) -> None:
+        super().__init__(why)
+        self.state = state
+
+
+class Ledger:
+    def __init__(self, store: StateStore, gate: Gate, audit: Audit, proposals: ProposalStore, origin: Origin) -> None:
+        self._store = store
+        self._gate = gate
+        self._audit = audit
+        self._proposals = proposals
+        self._origin = origin
+
+    async def open_logged(self, call: Call, *, is_private: bool) -> None:
+        """Log a write that is about to be sent. If this raises, it must not be."""
+        assert call.tool is not None
+        tool, has_waited = call.tool, False
+
+        def log() -> None:
+            nonlocal has_waited
+            if has_waited and self._gate.judge(call.scope, tool, call.arguments).action not in ("run", "log"):
+                raise self._gate.refuse_call(call.scope, tool, "the policy changed while it waited to be logged")
+            has_waited = True
+            with self._store.transaction():
+                self._log(call, "sent", arguments=None if is_private else call.arguments)
+
+        try:
+            await self._store.retry(log)
+        except StorageError as error:
+            raise StorageError(f"{tool.name} was not sent, because it cannot be logged.\n  {error}") from error
+
+    async def open_approved(self, proposal: Proposal, check: Callable[[], Call]) -> Call | None:
+        """Move a proposal to `running`, with nothing awaited since `check` passed. None while storage is failing."""
+
+        def claim() -> tuple[Call, str] | None:
+            call = check()
+            # Recorded before sending: after a crash, "running" means the server may have acted.
+            with self._store.transaction(durable=True):
+                moved = self._proposals.move(proposal, "running", Identity(proposal.agent).actor)
+                return (call, self._origin.marker(proposal)) if moved else None
+
+        try:
+            claimed = await self._store.retry(claim)
+        except StorageError as error:
+            self._store.report(error)
+            await asyncio.sleep(QUIET_SECONDS)
+            return None
+        if claimed is None:
+            raise NotSentError("stale", "It is no longer approved.")
+        call, marker = claimed
+        if not self._origin.spend(marker, proposal.expires_at):
+            raise NotSentError("failed", "Not sent. It has already been sent from another copy of this workspace.")
+        return call
+
+    def close(
+        self, call: Call, proposal: Proposal | None, state: Literal["applied", "failed", "unknown"], detail: str | None
+    ) -> None:
+        """Record what came of a call, if its sending was recorded."""
+        if proposal is not None:
+            self._proposals.settle(proposal, state, None if proposal.request.after_secret else detail)
+        elif call.verdict.action == "log":
+            self._store.defer(lambda: self._log(call, state, outcome=detail), essential=True)
+
+    async def close_unsent(self, proposal: Proposal, error: NotSentError) -> Exception:
+        """End an approved proposal that will not be sent, unless it has ended already. Gives what to tell its run."""
+
+        state, why = error.state, str(error)
+
+        def end() -> Proposal:
+            if state == "failed":
+                actor = Identity(proposal.agent).actor
+                self._proposals.move(proposal, "running", actor)
+                self._proposals.move(proposal, state, actor, outcome=why)
+            else:
+                self._proposals.move(proposal, state, outcome=why)
+            return self._proposals.get(proposal.id)
+
+        return explain_unsent(await self._store.write(end, durable=True, forever=True))
+
+    def _log(self, call: Call, event: str, **detail: Json) -> None:
+        about = {"server": call.server, "tool": call.params["name"], "run_id": call.scope.run_id}
+        self._audit.record(call.scope.identity.actor, event, **about, **detail)
+
+
+def explain_unsent(proposal: Proposal) -> Exception:
+    """What a snippet is told about a proposal that will not be sent."""
+    name, detail = proposal.request.name, proposal.outcome or ""
+    if proposal.state == "rejected":
+        return PermissionError(f"The user rejected {name}{': ' + detail if detail else '.'}")
+    if proposal.state == "expired":
+        return TimeoutError(f"The proposal for {name} expired. It was not rejected, and it was not sent.")
+    return ServerError(
+        f"The proposal for {name} is {proposal.state}, so it was not sent. {detail.removeprefix('Not sent. ')}"
+    )

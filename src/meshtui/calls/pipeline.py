@@ -1,0 +1,176 @@
+"""The path of every call: names, argument check, gate, record, sender, outcome."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from meshtui.calls.binding import Bindings
+from meshtui.calls.call import Call, Caller, Outcome
+from meshtui.calls.ledger import Ledger, NotSentError
+from meshtui.calls.senders import Sender
+from meshtui.catalog.arguments import bind
+from meshtui.catalog.catalog import Catalog
+from meshtui.catalog.results import ResultSeen, error_detail, result_value
+from meshtui.catalog.tool import Tool
+from meshtui.catalog.validation import verify_arguments
+from meshtui.errors import MeshError, ServerError, ToolError, UnknownNameError
+from meshtui.events import Events
+from meshtui.servers.pool import Servers
+from meshtui.servers.protocol.peer import RequestOptions
+from meshtui.trust.gate import Gate
+from meshtui.trust.identity import Scope
+from meshtui.trust.proposal import Proposal, Request
+from meshtui.values import UPLOADS_KEY, Json, JsonObject, compact
+from meshtui.workspace.masking import Masker
+
+MAX_HELD_CHARACTERS = 8 * 2**20
+MAX_ERROR_CHARACTERS = 8_000
+
+_ANYONE = Caller()
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """The `prepare` methods raise a MeshError if nothing may be sent. `dataclasses.replace` swaps the sender."""
+
+    sender: Sender
+    servers: Servers
+    catalog: Catalog
+    gate: Gate
+    bindings: Bindings
+    ledger: Ledger
+    events: Events
+    mask: Masker
+
+    async def live_tool(
+        self, scope: Scope, server: str, spelling: str, *, wire_first: bool, caller: Caller = _ANYONE
+    ) -> Tool:
+        """The tool as its server defines it now, never as it was cached."""
+        self.gate.admit_server(scope, server, spelling)
+        await self._reach(server, caller)
+        tools = self.catalog.server(server)
+        find = tools.wire_first if wire_first else tools.named
+        return find(spelling, may_suggest=lambda tool: not self.gate.hides(scope.identity, tool))
+
+    async def prepare(self, scope: Scope, tool: Tool, positional: Sequence[Json], keywords: JsonObject) -> Call:
+        self.gate.admit_tool(scope, tool)
+        arguments = bind(tool, positional, keywords)
+        await verify_arguments(tool, arguments)
+        verdict = self.gate.admit_call(scope, tool, arguments)
+        return Call(scope, tool.server, "tools/call", {"name": tool.wire_name, "arguments": arguments}, verdict, tool)
+
+    async def prepare_request(
+        self, scope: Scope, server: str, method: str, params: JsonObject, caller: Caller = _ANYONE
+    ) -> Call:
+        """Any request as it stands, with no check of its arguments."""
+        self.gate.admit_server(scope, server, method)
+        await self._reach(server, caller)
+        verdict = self.gate.admit_request(scope, server, method, params)
+        tool = self.catalog.server(server).by_wire_name.get(str(params.get("name"))) if method == "tools/call" else None
+        return Call(scope, server, method, params, verdict, tool)
+
+    async def hold(self, call: Call) -> Request:
+        """What to propose for a call that the gate holds."""
+        assert call.tool is not None
+        if len(compact(call.arguments)) > MAX_HELD_CHARACTERS:
+            reason = f"arguments over {MAX_HELD_CHARACTERS // 2**20} MiB cannot wait for review"
+            raise self.gate.refuse_call(call.scope, call.tool, reason)
+        return await self.bindings.request_for(call, call.tool)
+
+    async def send(self, call: Call, caller: Caller = _ANYONE) -> Outcome:
+        """Raises RefusedError or StorageError if it was not sent. A held call is sent only by `deliver`."""
+        if call.verdict.action == "log":
+            with caller.waiting():
+                await self.ledger.open_logged(call, is_private=caller.has_secret())
+        elif call.verdict.action != "run":
+            raise self.gate.refuse(call.scope, call.server, call.params.get("name"), "it has not been approved")
+        return await self._transmit(call, caller, None)
+
+    async def list_all(self, call: Call) -> list[JsonObject]:
+        return await self.sender.list_all(call)
+
+    async def deliver(self, scope: Scope, proposal: Proposal, caller: Caller = _ANYONE) -> Outcome:
+        """Check an approved proposal once more, and send it at most once. It waits for storage as long as it must.
+
+        Raises what `explain_unsent` gives if it will not be sent.
+        """
+        call = None
+        with caller.waiting():
+            try:
+                while call is None:
+                    call = await self._release(scope, proposal)
+            except NotSentError as error:
+                raise await self.ledger.close_unsent(proposal, error) from None
+        return await self._transmit(call, caller, proposal)
+
+    async def _release(self, scope: Scope, proposal: Proposal) -> Call | None:
+        """None if storage has failed for so long that the slow checks are due again."""
+        request = proposal.request
+        if why := self.bindings.why_launch_differs(proposal):
+            raise NotSentError("stale", why)
+        try:
+            self.servers[request.server].invalidate_tools()
+            await self.servers[request.server].ready()
+            tool = self.catalog.server(request.server).by_wire_name[request.tool]
+        except (UnknownNameError, KeyError) as error:
+            raise NotSentError("stale", f"{request.server} no longer has the tool {request.tool}.") from error
+        except ServerError as error:
+            raise NotSentError("failed", f"Not sent. {error}") from error
+        uploads = await self.bindings.uploads(tool, request.arguments)
+        params: JsonObject = {"name": tool.wire_name, "arguments": proposal.arguments}
+        if uploads and proposal.edited is None:
+            # The server compares these with what it reads, so that a file cannot change after the check below.
+            params["_meta"] = {UPLOADS_KEY: uploads}
+
+        def check() -> Call:
+            verdict = self.gate.judge(scope, tool, proposal.arguments)
+            if why := self.bindings.why_stale(proposal, tool, uploads) or self.gate.variables_differ(
+                scope, tool.server
+            ):
+                raise NotSentError("stale", why)
+            if verdict.action == "refuse":
+                raise NotSentError("stale", f"Policy now refuses it: {verdict.reason}.")
+            if time.time() >= proposal.expires_at:
+                raise NotSentError("expired", "It was not carried out in time.")
+            access = replace(verdict.access, is_secret=verdict.access.is_secret or request.secret)
+            return Call(scope, tool.server, "tools/call", params, replace(verdict, access=access), tool)
+
+        return await self.ledger.open_approved(proposal, check)
+
+    async def _reach(self, server: str, caller: Caller) -> None:
+        connection = self.servers[server]
+        if not connection.is_settled:
+            with caller.waiting():
+                await connection.ready()
+
+    async def _transmit(self, call: Call, caller: Caller, proposal: Proposal | None) -> Outcome:
+        caller.on_send(call)
+        is_private = call.verdict.access.is_secret or caller.has_secret()
+        try:
+            result = await self.sender.send(call, RequestOptions(on_progress=caller.on_progress, private=is_private))
+            outcome = self._answered(call, result)
+        except MeshError as error:
+            outcome = Outcome(call, error=error)
+        except BaseException as error:
+            detail = str(error) or "The run was stopped before the server answered."
+            self.ledger.close(call, proposal, "unknown", None if is_private else detail)
+            raise
+        self.ledger.close(call, proposal, outcome.state, None if is_private else self._detail(outcome))
+        if call.tool and outcome.result and not outcome.error and not (is_private or caller.has_secret()):
+            self.events.emit(ResultSeen(call.tool, outcome.result, outcome.value))
+        notices = self.servers[call.server].drain_notices() if call.tool and call.server in self.servers else ()
+        return replace(outcome, notices=tuple(notices)) if notices else outcome
+
+    def _answered(self, call: Call, result: JsonObject) -> Outcome:
+        if call.tool is None:
+            return Outcome(call, result, result)
+        if result.get("isError") is True:
+            detail = self.mask.clip(error_detail(result), MAX_ERROR_CHARACTERS)
+            return Outcome(call, result, error=ToolError(f"{call.tool.name}: {detail}"))
+        return Outcome(call, result, result_value(call.tool, result))
+
+    def _detail(self, outcome: Outcome) -> str | None:
+        """What the record says of a failure."""
+        if outcome.error is None:
+            return None
+        return str(outcome.error) if outcome.result is None else self.mask.clip(error_detail(outcome.result), 500)

@@ -1,0 +1,99 @@
+"""Starting runs as one identity, and what a person may do with anyone's."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from meshtui.catalog.tool import Tool
+from meshtui.runs.following import Follower
+from meshtui.runs.records import Notebook, RunRecord, RunReport, RunRequest, RunSummary
+from meshtui.runs.run import Run
+from meshtui.runs.runner import Runner
+from meshtui.runs.store import RunStore
+from meshtui.sandbox.values import to_argument
+from meshtui.trust.gate import Gate
+from meshtui.trust.identity import Identity
+from meshtui.values import JsonObject
+from meshtui.workspace.config.settings import SandboxConfig
+from meshtui.workspace.config.source import ConfigSource
+
+
+@dataclass(frozen=True)
+class StartedRun:
+    _run: Run
+    _follower: Follower
+
+    @property
+    def record(self) -> RunRecord:
+        """It changes as the run goes on."""
+        return self._run.record
+
+    async def outcome(self, seconds: float | None = None) -> RunReport:
+        """Wait until it ends or is held, or the time has passed. Cancelling the wait cancels the run."""
+        return await self._follower.outcome(self._run, seconds)
+
+
+@dataclass(frozen=True)
+class Runs:
+    _identity: Identity
+    _runner: Runner
+    _follower: Follower
+    _gate: Gate
+    _source: ConfigSource
+
+    @property
+    def limits(self) -> SandboxConfig:
+        return self._source.current.sandbox
+
+    def start(
+        self,
+        code: str,
+        *,
+        timeout: float | None = None,
+        inputs: JsonObject | None = None,
+        reason: str = "",
+        only_server: str | None = None,
+        only_tools: Sequence[Tool] | None = None,
+        read_only: bool = False,
+        notebook: Notebook | None = None,
+        on_output: Callable[[str], None] | None = None,
+    ) -> StartedRun:
+        if notebook is not None:
+            self._gate.require_person(self._identity, "keep variables between runs")
+        request = RunRequest(
+            code=code.encode(errors="replace").decode(),
+            timeout=self.limits.timeout if timeout is None else timeout,
+            memory_mb=self.limits.memory_mb,
+            reason=reason.encode(errors="replace").decode(),
+            inputs=to_argument(inputs) if inputs else {},
+            only_server=only_server,
+            only_tools=None if only_tools is None else [[tool.server, tool.wire_name] for tool in only_tools],
+            read_only=read_only,
+        )
+        run = self._runner.start(self._identity, request, notebook=notebook, on_output=on_output)
+        return StartedRun(run, self._follower)
+
+    async def wait(self, run_id: str, seconds: float | None) -> RunReport:
+        return await self._follower.wait(self._identity, run_id, seconds)
+
+
+@dataclass(frozen=True)
+class RunHistory:
+    """The runs of every identity and process."""
+
+    _runner: Runner
+    _runs: RunStore
+
+    def recent(self, limit: int) -> list[RunSummary]:
+        """Newest first."""
+        return self._runs.recent(limit)
+
+    def record(self, run_id: str) -> RunRecord:
+        return self._runner.record(run_id)
+
+    def cancel(self, run_id: str) -> None:
+        """Its waiting proposals are withdrawn."""
+        self._runner.cancel(run_id)
+
+    async def next_change(self) -> None:
+        """Returns when any run may have changed, and soon in any case."""
+        await self._runner.next_change()
