@@ -16,7 +16,7 @@ install = $(1)/bin/python -m pip install --quiet $(2)
 endif
 
 .PRECIOUS: $(VENV)/.installed-%
-.PHONY: run test lint interop conformance faults eval stubs bench screenshots ship
+.PHONY: run test lint interop conformance faults eval stubs bench liveness screenshots ship
 
 run: $(VENV)/.installed
 	$(BIN)/meshtui demo
@@ -49,6 +49,10 @@ stubs: $(VENV)/.installed-dev
 
 bench: $(VENV)/.installed-test .tools/.npm .tools/peers/.installed
 	$(BIN)/python -m benchmarks.speed $(if $(CORPUS),--corpus $(CORPUS))
+
+liveness: $(VENV)/.installed-test
+	$(BIN)/python -m benchmarks.liveness
+	$(BIN)/python -m benchmarks.large_review
 
 screenshots: $(VENV)/.installed-dev
 	$(BIN)/python -m tests.tui.screenshots screenshots

@@ -1,20 +1,23 @@
 """How soon Review draws a very large proposal, and how long a key waits meanwhile.
 
 Run it with `python -m benchmarks.large_review`, followed by words to choose shapes by name. For each shape, an agent
-makes a real proposal. A new process then starts the app at 120x36 and measures twice: while Review is first opened with
-the proposal waiting, and while the selection moves back to it from a small one. Throughout, a key that moves the focus
-is due 20 ms after the last was answered. Its wait lasts from then until the screen is drawn again, so every stall of
-the loop is counted. The app has no terminal, so a terminal's own time is left out.
+makes a real proposal. A new process then starts the app at 120x36 and measures three times: while the proposal arrives
+in another tab, while Review is first opened, and while the selection moves back to it from a small one.
+Throughout, a key that moves the focus is due 20 ms after the last was answered. Its wait lasts from then until the
+screen is drawn again, so every stall of the loop is counted. The app has no terminal, so a terminal's own time is left
+out.
 """
 
 import asyncio
 import multiprocessing
 import os
 import random
+import sqlite3
 import sys
 import tempfile
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -74,17 +77,20 @@ async def propose(project: Project, shape: str) -> None:
             assert report.status == "pending", report.error
 
 
-async def timed(app: Any, cause: Callable[[], Awaitable[object]]) -> str:
-    def is_drawn() -> bool:
-        panes = app.query("ProposalPane")
-        return bool(panes and (pane := panes.first()).sheet.drawn and pane.proposal.id == large)
+async def next_frame_with(app: Any, condition: Callable[[], object]) -> None:
+    """Returns after the first frame that is drawn with the condition true, though further frames may follow at once."""
+    drawn = asyncio.Event()
+    app.post_display_hook = lambda: condition() and not app._batch_count and drawn.set()
+    await drawn.wait()
 
+
+async def timed(app: Any, cause: Callable[[], Awaitable[object]], is_drawn: Callable[[], object]) -> str:
     async def draw() -> float:
         await cause()
         await shown(app, is_drawn)
         return time.perf_counter() - started
 
-    large, started, waits = app.mesh.proposals.pending_ids()[0], time.perf_counter(), []
+    started, waits = time.perf_counter(), []
     drawing = asyncio.create_task(draw())
     while not drawing.done() or len(waits) < 4 or len(waits) % 2:
         due = time.perf_counter() + KEY_SECONDS
@@ -94,17 +100,34 @@ async def timed(app: Any, cause: Callable[[], Awaitable[object]]) -> str:
             await asyncio.sleep(0.001)
         focused = app.focused
         app.post_message(events.Key("shift+tab" if len(waits) % 2 else "tab", None))
-        await shown(app, lambda focused=focused: app.focused is not focused)  # type: ignore[misc]
+        await next_frame_with(app, lambda focused=focused: app.focused is not focused)  # type: ignore[misc]
         waits.append(time.perf_counter() - due)
-    return f"drawn in {await drawing * 1000:4.0f} ms, longest key {max(waits) * 1000:4.0f} ms"
+    return f"{await drawing * 1000:9.0f}{max(waits) * 1000:6.0f}"
+
+
+def set_states(root: Path, state: str) -> None:
+    with closing(sqlite3.connect(root / ".meshtui" / "state" / "state.db")) as database, database:
+        database.execute("UPDATE proposals SET state = ?", (state,))
 
 
 async def measure(root: Path) -> str:
+    async def arrive() -> None:
+        await asyncio.to_thread(set_states, root, "pending")
+
+    def is_drawn() -> bool:
+        panes = app.query("ProposalPane")
+        return bool(panes and (pane := panes.first()).sheet.drawn and pane.proposal.id == large)
+
+    # Still open, so that their runs are kept, but not yet in the queue.
+    set_states(root, "running")
     async with open_app(root) as pilot:
         app = pilot.app
         tune_for_keys()
         await asyncio.sleep(2)
-        at_first = await timed(app, lambda: app.show_tab("review"))
+        arrival = await timed(app, arrive, lambda: app.query("ProposalPane"))
+        large = app.mesh.proposals.pending_ids()[0]
+        await asyncio.sleep(1)
+        at_first = await timed(app, lambda: app.show_tab("review"), is_drawn)
         rows = app.query_one("Waiting").rows
         rows.focus()
         rows.action_go(1)
@@ -113,7 +136,7 @@ async def measure(root: Path) -> str:
         async def move_back() -> None:
             rows.action_go(0)
 
-        return f"first opened: {at_first} | moved to: {await timed(app, move_back)}"
+        return f"{arrival[-6:]}{at_first}{await timed(app, move_back, is_drawn)}"
 
 
 def run(root: Path, shape: str) -> None:
@@ -123,6 +146,9 @@ def run(root: Path, shape: str) -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.environ.update(HOME=folder, XDG_DATA_HOME=folder, XDG_CONFIG_HOME=folder)
+        print(
+            f"{'':39} arrives   first opened       moved to\n{'milliseconds':39}    key    drawn   key    drawn   key"
+        )
         for number, shape in enumerate([*FILES, *CALLS]):
             if all(word in shape for word in sys.argv[1:]):
                 project = Project(Path(folder, str(number)))

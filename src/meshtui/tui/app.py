@@ -34,6 +34,8 @@ _MODES = {
     "direct": "it runs",
     "read-only": "it is refused",
 }
+_PREPARE_REVIEW_SECONDS = 0.3
+"""Long enough for the notice of a new proposal, or the first screen, to be drawn first."""
 _ONLY_ON_THE_MAIN_SCREEN = ("jump", "show_tab", "maximise", "command_palette")
 
 
@@ -121,9 +123,7 @@ class Workbench(ThemedApp[None]):
             with self.batch_update():
                 for key, tab in self._tabs.items():
                     tab.display = key == name
-                if name not in self._tabs:
-                    self._tabs[name] = tab_class(name)()
-                    await self._main.query_one("#tabs").mount(self._tabs[name])
+                await self._mount_tab(name)
                 self._main.set_focus(None)
                 self._main.query_one(TopBar).refresh()
                 try:
@@ -133,6 +133,18 @@ class Workbench(ThemedApp[None]):
                     Tab.enter(self._tabs[name])
                     raise
             return self._tabs[name]
+
+    async def _mount_tab(self, name: str) -> None:
+        if name not in self._tabs:
+            tab = self._tabs[name] = tab_class(name)()
+            tab.display = name == self.current_tab
+            await self._main.query_one("#tabs").mount(tab)
+
+    async def _prepare_review(self) -> None:
+        """Mount Review out of sight once something waits, so that opening it has only to draw."""
+        if self.waiting:
+            async with self._switching:
+                await self._mount_tab("review")
 
     async def send(self, request: TabRequest) -> None:
         """Show the tab that a request is for, and hand it over."""
@@ -169,6 +181,8 @@ class Workbench(ThemedApp[None]):
             )
         self._seen_proposals, self.waiting = set(pending), len(pending)
         self._main.query(TopBar).refresh()
+        if pending and "review" not in self._tabs:
+            self._main.set_timer(_PREPARE_REVIEW_SECONDS, lambda: self.call_later(self._prepare_review))
 
     def follow_config(self) -> None:
         if error := self.mesh.config.error:

@@ -35,7 +35,7 @@ class Pane(Connected, Vertical):
 
 
 class Tab(Connected, Container):
-    """A tab is mounted when first shown, and must read the current state then. `NAME/tab.py` holds `NameTab`."""
+    """A tab is mounted when first needed, and must read the current state then. `NAME/tab.py` holds `NameTab`."""
 
     _last_focus: Widget | None = None
 

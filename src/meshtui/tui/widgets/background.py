@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 _GRACE_SECONDS = 0.01
 """The loop waits this long for a new job, so that a quick result appears without a flicker."""
-_TURN_SECONDS = 0.01
+_TURN_SECONDS = 0.02
 """A job works this long between two pauses."""
 _LONGEST_PAUSE = 1.0
 """A loop that has closed never answers, and the thread must still end."""

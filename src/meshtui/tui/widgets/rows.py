@@ -91,6 +91,7 @@ class Rows(Connected, ScrollView, Generic[T], can_focus=True):
     def render_lines(self, crop: Region) -> list[Strip]:
         # Textual works the region out anew each time, which is too slow to repeat for every line.
         self._width = self.scrollable_content_region.width
+        self._blank = Strip.blank(self._width, self.rich_style)
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
@@ -99,7 +100,7 @@ class Rows(Connected, ScrollView, Generic[T], can_focus=True):
             lines = [Content(""), *Content.styled(self.empty, "$text-muted").wrap(max(width - 2, 1))]
             line = lines[y].pad_left(1) if y < len(lines) else lines[0]
         elif index >= len(self.items):
-            return Strip.blank(width, self.rich_style)
+            return self._blank
         else:
             line = self._draw(self.items[index], width - 2)
             if "\n" in line.plain:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from textual.binding import Binding
 from textual.cache import LRUCache
 from textual.content import Content
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
@@ -49,6 +49,7 @@ class Sheet(Connected, ScrollView, can_focus=True):
         """The indexes of the lines that have been drawn, even if that was behind a dialog."""
         self._laid_out = _Layout()
         self._strips: LRUCache[Hashable, Strip] = LRUCache(_CACHED_ROWS)
+        self._blank = Strip.blank(0)
         self._centre: int | None = None
         self._thread = ThreadPoolExecutor(1, "sheet")
         self._job: Job[_Layout] | None = None
@@ -102,11 +103,15 @@ class Sheet(Connected, ScrollView, can_focus=True):
         super().watch_scroll_y(old_value, new_value)
         self.post_message(self.Moved())
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # Textual works the size and the style out anew each time, which is too slow to repeat for every line.
+        self._blank = Strip.blank(self.size.width, self.rich_style)
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
-        width, row, rows = self.size.width, y + self.scroll_offset.y, self._laid_out.rows
+        width, row, rows = self._blank.cell_length, y + self.scroll_offset.y, self._laid_out.rows
         if row >= len(rows):
-            is_notice = self.is_preparing and not row
-            return self._strip(_PREPARING, width) if is_notice else Strip.blank(width, self.rich_style)
+            return self._strip(_PREPARING, width) if self.is_preparing and not row else self._blank
         # Textual asks for every row again whenever the focus moves, and styling them is most of the time of a key.
         key = (row, width, self.visual_style, self.text_selection)
         if (strip := self._strips.get(key)) is None:
