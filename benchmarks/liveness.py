@@ -30,6 +30,8 @@ from tests.support import MESHTUI, scripted
 
 AIM_SECONDS = 0.25
 LOCK_SECONDS = 4
+KNOWN_STALL = "value: 100,000 records as the result"
+"""Monty's conversion and the JSON encoder each hold the GIL for a whole value. It is measured, but fails nothing."""
 TITLE = "Fix the login page so that users can reset a password!!"
 
 
@@ -134,6 +136,8 @@ CASES = {
         "len([" + "{'id': 1, 'name': 'NAME'},\n".replace("NAME", "n" * 43) * 15_000 + "])", "15000"
     ),
     "database: locked by another process": locked_database,
+    KNOWN_STALL: snippet("[{'id': n, 'name': f'name {n}'} for n in range(100_000)]"),
+    "value: 30 MB of text as the result": snippet("'x' * 30 * 10**6"),
     "value: 400 MB as the result": snippet("['x' * 10**6] * 400", "over the limit"),
     "value: 400 MB as arguments": snippet("await m.get(a=['x' * 10**6] * 400)", "over the limit"),
     "value: 400 open calls of 1 MB": snippet(
@@ -183,7 +187,7 @@ def main(words: list[str]) -> int:
                 f"{wait * 1000:11,.0f} ms{time.perf_counter() - started:12.1f} s{gateway.peak_megabytes():11.0f} MB"
             )
         problem = problem or ("over the aim" if wait > AIM_SECONDS else "")
-        has_failed |= bool(problem)
+        has_failed |= bool(problem) and (name, problem) != (KNOWN_STALL, "over the aim")
         print(f"{name:42}{figures}  {problem}".rstrip(), flush=True)
     return int(has_failed)
 

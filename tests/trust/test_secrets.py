@@ -120,3 +120,12 @@ def test_a_secret_is_masked_even_where_it_was_cut_before_it_could_be(cut):
     for limit in range(10, 10 + len(TOKEN)):
         assert TOKEN[:4] not in mask(cut(f"sent {TOKEN} and more", limit))
     assert mask("it took… a while") == "it took… a while"
+
+
+@pytest.mark.parametrize("secret", ['with "quotes" in', "back\\slash\nand line", "ünïcode-sécret"])
+def test_every_spelling_is_masked_inside_a_nested_value(secret):
+    mask = Masker()
+    mask.add([secret])
+    for spelling in mask.spellings:
+        assert mask.value([{"a": f"<{spelling}>"}]) == [{"a": "<•••>"}]
+    assert mask.value([clip(secret, 6)])[0].startswith("•••…")

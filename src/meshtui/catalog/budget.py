@@ -10,6 +10,8 @@ from meshtui.catalog.schema import Schema
 
 _STEPS_BETWEEN_READINGS = 64
 """The clock is read this seldom, so that a pause of the garbage collector cannot cut the check of a small value."""
+_TURN_SECONDS = 0.005
+_PAUSE_SECONDS = 0.0005
 _MATCH_STEPS = 8
 _MIN_MATCH_SECONDS = 0.005
 _MAX_MATCH_SECONDS = 0.25
@@ -49,6 +51,7 @@ class Budget:
         self._seconds = seconds
         self._started = time.thread_time()
         self._steps = 0
+        self._paused_at = 0.0
 
     @property
     def used(self) -> float:
@@ -58,9 +61,13 @@ class Budget:
         self._steps += steps
         if self._steps >= _STEPS_BETWEEN_READINGS:
             self._steps = 0
-            if self.used > self._seconds:
+            if (used := self.used) > self._seconds:
                 self.ran_short = True
                 raise OutOfTimeError
+            if self._where == "thread" and used > self._paused_at + _TURN_SECONDS:
+                # Libraries that let go of the GIL for an instant keep the loop from ever timing out and demanding it.
+                self._paused_at = used
+                time.sleep(_PAUSE_SECONDS)
 
     def afford(self, seconds: float) -> None:
         """Ask before work that cannot be interrupted. Raises UndecidedError if it would take too long."""

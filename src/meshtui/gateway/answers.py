@@ -46,14 +46,12 @@ def answer_of(report: RunReport) -> Answer:
     images: list[Image] = []
     cut: dict[str, str] = {}
     if "result" in fields:
-        text = compact(report.result)
-        if '"type":"image"' in text:
+        text = report.result if isinstance(report.result, str) else compact(report.result)
+        if not isinstance(report.result, str) and '"type":"image"' in text:
             fields["result"] = _without_images(report.result, images)
             text = compact(fields["result"])
         if len(text) > MAX_RESULT_CHARACTERS:
-            whole = report.result if isinstance(report.result, str) else text
-            if len(whole) > MAX_RESULT_CHARACTERS:
-                fields["result"], cut["result"] = f"{whole[:MAX_RESULT_CHARACTERS]}…", f"{len(whole)} characters"
+            fields["result"], cut["result"] = f"{text[:MAX_RESULT_CHARACTERS]}…", f"{len(text)} characters"
     if len(report.output) > MAX_OUTPUT_CHARACTERS:
         # The end is kept too, since it shows where a run stopped.
         half = MAX_OUTPUT_CHARACTERS // 2

@@ -28,7 +28,8 @@ def encode_request(request: RunRequest, mask: Masker) -> str:
 
 
 def encode_progress(record: RunRecord, mask: Masker) -> bytes:
-    result = compact(mask.value(record.result))
+    value = mask.value(record.result)
+    result = value if isinstance(value, str) and len(value) > MAX_STORED_RESULT else compact(value)
     if len(result) > MAX_STORED_RESULT:
         result = compact(clip(result, 100_000))
     error = record.error

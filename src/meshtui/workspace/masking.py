@@ -8,7 +8,7 @@ from itertools import pairwise
 from urllib.parse import quote, unquote_to_bytes
 
 from meshtui.text import clip
-from meshtui.values import Json
+from meshtui.values import Json, compact
 from meshtui.workspace.config.launch import Launch
 from meshtui.workspace.config.settings import ServerConfig
 from meshtui.workspace.config.variables import WORKSPACE_VARIABLE
@@ -79,14 +79,22 @@ class Masker:
         """A JSON value with every string in it masked."""
         if not self._spellings:
             return value
-        if isinstance(value, dict):
-            return {self(key): self.value(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self.value(item) for item in value]
-        return self(value) if isinstance(value, str) else value
+        if isinstance(value, dict | list):
+            # Searching its JSON is many times quicker than walking it, and most values hold no secret.
+            text = compact(value)
+            if CUT not in text and not any(compact(spelling)[1:-1] in text for spelling in self._spellings):
+                return value
+        return self._walk(value)
 
     def headers(self, headers: Iterable[tuple[str, str]]) -> dict[str, str]:
         return {name: MASK if is_credential(name) else self(value) for name, value in headers}
+
+    def _walk(self, value: Json) -> Json:
+        if isinstance(value, dict):
+            return {self(key): self._walk(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._walk(item) for item in value]
+        return self(value) if isinstance(value, str) else value
 
     def _without_cut_secret(self, text: str) -> str:
         """Code that has no Masker, such as a transport, may have cut this text in the middle of a secret."""
