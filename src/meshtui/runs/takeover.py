@@ -38,8 +38,8 @@ class Takeover:
         self._store = store
 
     def is_ownerless(self, run_id: str) -> bool:
-        status, owner = self._runs.standing(run_id)
-        return status == "pending" and not self._owners.is_alive(owner)
+        standing = self._runs.stored_standing(run_id)
+        return standing is not None and standing.status == "pending" and not self._owners.is_alive(standing.owner)
 
     def describe_owner(self, run_id: str) -> str | None:
         """None if it is this process."""
