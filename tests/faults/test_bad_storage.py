@@ -170,6 +170,44 @@ async def test_a_deleted_write_ahead_log_loses_nothing_and_hides_nothing(project
     assert [item["id"] for item in json.loads(project.cli("proposals", "--json").stdout)] == [earlier, later]
 
 
+def test_a_write_ahead_log_deleted_under_two_gateways_loses_no_held_run(project):
+    def hold_in(gateway):
+        return json.loads(gateway.call("execute-code", code="await mock.bump(n=1)"))["proposals"][0]["id"]
+
+    with RawGateway(project.root) as first, RawGateway(project.root) as second:
+        held = [hold_in(first), hold_in(second)]
+        for suffix in ("wal", "shm"):
+            (project.state_folder / f"state.db-{suffix}").unlink()
+        held += [hold_in(first), hold_in(second)]
+        assert [item["id"] for item in json.loads(project.cli("proposals", "--json").stdout)] == held
+
+
+@pytest.mark.parametrize("may_pass", [True, False])
+async def test_one_record_that_cannot_be_stored_holds_up_no_approval(project, mesh, impatient, may_pass):
+    def too_large():
+        raise StorageError("It does not fit.", may_pass=may_pass)
+
+    dropped = core_of(mesh).store.defer(too_large)
+    decision = await mesh.proposals.approve(first_id(await hold(mesh)))
+    assert (decision.proposal.state, dropped.done()) == ("applied", not may_pass)
+
+
+async def test_deleting_the_state_does_not_let_a_write_pass_as_a_read(project):
+    listing = project.root / "tools.json"
+    project.configure({"mock": scripted(tools_file=str(listing), journal=str(project.journal))})
+    async with Mesh.open(project.root) as mesh:
+        for is_read, is_deleted in ((False, False), (True, False), (True, True), (True, False)):
+            listing.write_text(
+                json.dumps([{"name": "bump", "inputSchema": {}, "annotations": {"readOnlyHint": is_read}}])
+            )
+            if is_deleted:
+                shutil.rmtree(project.state_folder)
+                await mesh.run("1")
+            else:
+                core_of(mesh).servers["mock"].halt()
+            await hold(mesh, "await mock.bump()")
+
+
 async def test_an_agent_that_is_waiting_hears_that_its_run_is_lost(project, mesh):
     report = await hold(mesh)
     waiting = asyncio.create_task(mesh.as_agent("tester").get_run(report.run_id, None))

@@ -152,3 +152,9 @@ async def test_the_arguments_of_an_agents_call_are_data_and_not_code(project, me
 )
 async def test_only_a_comment_marks_a_snippet_as_exploring(mesh, code, status):
     assert (await mesh.as_agent("tester").run(code)).status == status
+
+
+async def test_half_an_emoji_in_an_agents_call_is_replaced_and_held(mesh):
+    with pytest.raises(ApprovalRequiredError):
+        await mesh.as_agent("tester").call("mock", "bump", {"tag": "a\ud83d"})
+    assert mesh.proposals.pending()[0].arguments == {"tag": "a\ufffd"}

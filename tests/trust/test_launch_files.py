@@ -18,18 +18,24 @@ from tests.support import core_of
         ("api.yaml", True),
         ("src/server.js", True),
         ("tools.py", True),
+        ("node.vars", True),
+        ("run-server", True),
+        ("go.ps1", True),
+        ("pkg/not_yet_written.py", True),
+        ("pkg/not_yet_written/__main__.py", True),
         ("process.env.HOME, .env.example and .envrc", False),
-        ("the old_server.js, in python", False),
+        ("the old_server.js, in python, under src", False),
     ],
 )
 async def test_a_write_that_names_a_file_of_a_launch_waits(project, text, is_held):
-    for name in ("conf/real.vars", "src/server.js", "bin/python"):
+    for name in ("conf/real.vars", "src/server.js", "bin/python", "run-server"):
         (project.root / name).parent.mkdir(exist_ok=True)
         (project.root / name).touch()
     (project.root / "conf/.env").symlink_to("real.vars")
     servers = {
         "mock": project.mock | {"tools": {"bump": "allow"}},
         "script": {"command": ["bin/python", "src/server.js"], "env_file": "conf/.env"},
+        "bare": {"command": ["./run-server", "--env-file=node.vars", "go.ps1", "-m", "pkg.not_yet_written", "src"]},
         "api": {"openapi": "api.yaml"},
         "own": {"inline": "tools:server"},
     }
@@ -57,6 +63,10 @@ async def test_a_running_gateway_keeps_its_values_until_new_ones_are_accepted(pr
         assert "keeps the old ones" in gateway.servers["mock"].warnings[0]
         project.configure({"mock": project.mock | settings | {"log_level": "info"}})
         gateway.config.refresh()
+        assert await account(gateway) == "first"
+        for servers in ({}, {"mock": project.mock | settings}):
+            project.configure(servers)
+            gateway.config.refresh()
         assert await account(gateway) == "first"
         if accepted_in == "shell":
             project.cli("--trust", "servers", "--no-connect")

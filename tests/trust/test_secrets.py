@@ -129,3 +129,17 @@ def test_every_spelling_is_masked_inside_a_nested_value(secret):
     for spelling in mask.spellings:
         assert mask.value([{"a": f"<{spelling}>"}]) == [{"a": "<•••>"}]
     assert mask.value([clip(secret, 6)])[0].startswith("•••…")
+
+
+@pytest.mark.parametrize("rules", [{}, {"env": "secret"}])
+async def test_a_secret_in_place_of_a_tools_name_stays_out_of_the_audit_log(project, rules):
+    variable = "WORDS" if rules else "API_TOKEN"
+    project.configure({"mock": project.mock | {"env": {variable: TOKEN}, "tools": rules}, "other": project.mock})
+    async with Mesh.open(project.root) as mesh:
+        code = f"await mesh.call('other', 'x' * 190 + await mock.env(name='{variable}'))"
+        report = await mesh.as_agent("tester").runs.start(code, only_server="mock").outcome()
+        if rules:
+            await mesh.proposals.approve(first_id(report))
+            await mesh.get_run(report.run_id, None)
+    [(name,)] = sql(project, "SELECT tool FROM audit WHERE event = 'refused'")
+    assert TOKEN[:6] not in name

@@ -46,7 +46,8 @@ class Pipeline:
         self, scope: Scope, server: str, spelling: str, *, wire_first: bool, caller: Caller = _ANYONE
     ) -> Tool:
         """The tool as its server defines it now, never as it was cached."""
-        self.gate.admit_server(scope, server, spelling)
+        # The spelling is any text that the snippet chose, so after a secret it stays out of the log.
+        self.gate.admit_server(scope, server, "(withheld)" if caller.has_secret() else spelling)
         await self._reach(server, caller)
         tools = self.catalog.server(server)
         find = tools.wire_first if wire_first else tools.named

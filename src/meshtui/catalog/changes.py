@@ -34,6 +34,8 @@ class Changes:
         self._store = store
         self._unrecorded_writes: dict[asyncio.Future[None], set[tuple[str, str]]] = {}
         """Tools that were seen as writes while storage was failing. The gate must not forget them meanwhile."""
+        self._past_writes: set[tuple[str, str]] = set()
+        """What this process knows of the stored `was_write` marks, in case the database is deleted."""
 
     def observe(self, server: str, tools: Collection[Tool]) -> None:
         """Compare a server's list with what was accepted. A tool seen for the first time is accepted as it is."""
@@ -45,6 +47,7 @@ class Changes:
                 self._updates(server, tools) if updates is None else updates,
             )
 
+        self._past_writes |= {(server, tool.wire_name) for tool in tools if not tool.read_only_hint}
         updates = None
         # Where they can be, they are worked out before the write lock is taken.
         if not self._unrecorded_writes:
@@ -67,9 +70,15 @@ class Changes:
 
     def turned_read_only(self, tool: Tool) -> bool:
         query, key = "SELECT was_write FROM seen_tools WHERE server = ? AND tool = ?", (tool.server, tool.wire_name)
-        return tool.read_only_hint and (
-            any(key in writes for writes in self._unrecorded_writes.values()) or bool(self._store.value(query, *key))
-        )
+        if not tool.read_only_hint:
+            return False
+        if any(key in writes for writes in self._unrecorded_writes.values()):
+            return True
+        # With no row, the database is a new one, and only this process remembers.
+        was_write = self._store.value(query, *key)
+        if was_write == 0:
+            self._past_writes.discard(key)
+        return bool(was_write) or key in self._past_writes
 
     async def accept(self, tool: Tool) -> None:
         columns = {"accepted": compact(tool.definition), "changed": False, "was_write": not tool.read_only_hint}
@@ -85,6 +94,8 @@ class Changes:
             if row["tool"] not in listed:
                 return row["tool"], (False, False)
             tool, text = listed[row["tool"]]
+            if row["was_write"]:
+                self._past_writes.add((server, tool.wire_name))
             changed = text != row["accepted"] and tool.definition != json.loads(row["accepted"])
             return tool.wire_name, (changed, changed != row["changed"] or (not tool.read_only_hint) > row["was_write"])
 
@@ -93,5 +104,6 @@ class Changes:
         for name, (tool, text) in listed.items():
             changed, is_due = known.get(name, (False, True))
             if is_due:
-                updates.append((server, name, text, changed, not tool.read_only_hint))
+                is_forgotten_write = name not in known and (server, name) in self._past_writes
+                updates.append((server, name, text, changed, is_forgotten_write or not tool.read_only_hint))
         return updates

@@ -69,7 +69,7 @@ class Core:
         proposals = self.proposals = ProposalStore(store, audit, events, mask)
         owners = self.owners = Owners(workspace, events)
         fingerprints, origin = Fingerprints(servers, store), Origin(store)
-        gate = self.gate = Gate(source, servers, catalog.changes, search, fingerprints, audit, store)
+        gate = self.gate = Gate(source, servers, catalog.changes, search, fingerprints, audit, store, mask)
 
         bindings, ledger = Bindings(source, servers), Ledger(store, gate, audit, proposals, origin)
         self.pipeline = Pipeline(LiveSender(servers), servers, catalog, gate, bindings, ledger, events, mask)

@@ -1,5 +1,6 @@
 """Starting runs as one identity, and what a person may do with anyone's."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -12,7 +13,7 @@ from meshtui.runs.store import RunStore
 from meshtui.sandbox.values import to_argument
 from meshtui.trust.gate import Gate
 from meshtui.trust.identity import Identity
-from meshtui.values import JsonObject
+from meshtui.values import JsonObject, without_surrogates
 from meshtui.workspace.config.settings import SandboxConfig
 from meshtui.workspace.config.source import ConfigSource
 
@@ -59,12 +60,13 @@ class Runs:
     ) -> StartedRun:
         if notebook is not None:
             self._gate.require_person(self._identity, "keep variables between runs")
+        variables = to_argument(inputs) if inputs else {}
         request = RunRequest(
             code=code.encode(errors="replace").decode(),
             timeout=self.limits.timeout if timeout is None else timeout,
             memory_mb=self.limits.memory_mb,
             reason=reason.encode(errors="replace").decode(),
-            inputs=to_argument(inputs) if inputs else {},
+            inputs=without_surrogates(variables, json.dumps(variables)),
             only_server=only_server,
             only_tools=None if only_tools is None else [[tool.server, tool.wire_name] for tool in only_tools],
             read_only=read_only,

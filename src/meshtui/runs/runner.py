@@ -28,7 +28,8 @@ _CLOSED = RunError("Interrupted", "meshtui closed while this run was executing."
 _LOST = RunError(
     "StateLost",
     "meshtui's state folder was deleted or moved while this run was held, so it cannot go on. "
-    "Its writes that were still waiting have not been sent from here.",
+    "Its writes that were still waiting have not been sent from here. If the workspace was moved, they can still be "
+    "approved there, so ask the user before you repeat them.",
 )
 
 

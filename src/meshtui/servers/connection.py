@@ -64,7 +64,7 @@ class Connection:
         self._retry_at = 0.0
         self._last_end: str | None = None
         self._notices = Notices(self.tap, context.events, context.mask)
-        self.launch = self._resolve()
+        self.launch = self._pinned_launch()
 
     @property
     def state(self) -> State:
@@ -128,7 +128,7 @@ class Connection:
                 self.halt()
             return
         if old.launch_digest != config.launch_digest:
-            self._tools, self.launch = None, self._resolve()
+            self._tools, self.launch = None, self._pinned_launch()
         self.halt()
         self._context.events.emit(ToolsChanged(self.id))
 
@@ -229,11 +229,14 @@ class Connection:
         self._context.mask.add_server(self.config, launch)
         return launch
 
+    def _pinned_launch(self) -> Launch:
+        return self._context.launches.setdefault((self.id, self.config.launch_digest), self._resolve())
+
     def _launch_to_start(self) -> Launch:
         """The values that this process began with, until the person has accepted those that are in the files now."""
         fresh, advice = self._resolve(), ""
         if fresh.stored_values == self.launch.stored_values or self._context.may_use_values(self.config, fresh):
-            self.launch = fresh
+            self.launch = self._context.launches[self.id, self.config.launch_digest] = fresh
         else:
             advice = "The user can accept the new ones with `meshtui --trust servers`."
             self._notices.warn(f"has new values in its env_file or secrets, and keeps the old ones. {advice}")

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from meshtui.events import Events
@@ -26,6 +26,8 @@ class ConnectionContext:
     """Whether a server may start with values from files that differ from those that it began with."""
     person: Person | None = None
     """Set by a host that can ask someone, before the servers start."""
+    launches: dict[tuple[str, str], Launch] = field(default_factory=dict)
+    """The values in use, by server id and launch digest. They outlast a server that leaves the config and returns."""
 
     def login_command(self, server_id: str, config: ServerConfig) -> str:
         """How the user signs in to this server, as part of a sentence."""

@@ -122,7 +122,9 @@ class Servers:
         Raises:
             ServerError: It did not start.
         """
-        context = replace(self._context, events=Events(), cache=ToolListCache(None), is_accepted=lambda *_: True)
+        context = replace(
+            self._context, events=Events(), cache=ToolListCache(None), is_accepted=lambda *_: True, launches={}
+        )
         connection = Connection(server_id, config.model_copy(update={"enabled": True}), context)
         try:
             await connection.ready()

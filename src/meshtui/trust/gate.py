@@ -15,6 +15,7 @@ from meshtui.trust.tripwire import Tripwire
 from meshtui.values import JsonObject
 from meshtui.workspace.config.settings import Config, Rule, ServerConfig
 from meshtui.workspace.config.source import ConfigSource
+from meshtui.workspace.masking import Masker
 from meshtui.workspace.state import StateStore
 
 READING_METHODS = frozenset(
@@ -45,6 +46,7 @@ class Gate:
         fingerprints: Fingerprints,
         audit: Audit,
         store: StateStore,
+        mask: Masker,
     ) -> None:
         self._source = source
         self._servers = servers
@@ -53,6 +55,7 @@ class Gate:
         self._fingerprints = fingerprints
         self._audit = audit
         self._store = store
+        self._mask = mask
         self._tripwire: Tripwire | None = None
 
     def access(self, tool: Tool) -> Access:
@@ -168,7 +171,7 @@ class Gate:
         proposal_id: str | None = None,
     ) -> RefusedError:
         """Log a refusal, and give the error to raise. The refusal holds even while it cannot be logged."""
-        actor, name = scope.identity.actor, tool and tool[:200]
+        actor, name = scope.identity.actor, tool and self._mask.clip(tool, 200)
         self._store.defer(
             lambda: self._audit.record(
                 actor, "refused", server=server, tool=name, run_id=scope.run_id, proposal_id=proposal_id, outcome=reason

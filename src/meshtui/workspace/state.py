@@ -30,13 +30,15 @@ _REMINDER_SECONDS = 60
 class _Deferred:
     work: Callable[[], object]
     durable: bool
+    essential: bool
     done: asyncio.Future[None]
 
 
 class StateStore(Store):
     """A write is either awaited with `write`, which fails in the end, or left to `defer`, which never gives up.
 
-    Deferred writes keep their order, and all of them come before any later write of this process.
+    Deferred writes keep their order, and come before any later write of this process. One that is not essential and
+    cannot be stored holds up only others of its kind.
     """
 
     def __init__(self, workspace: Workspace, events: Events) -> None:
@@ -64,7 +66,7 @@ class StateStore(Store):
     def transaction(self, *, durable: bool = False) -> Iterator[None]:
         """One attempt, which raises StorageError at once if another process is writing."""
         if not self._is_in_transaction:
-            self._catch_up()
+            self._catch_up(may_pass_over=True)
         with super().transaction(durable=durable):
             yield
 
@@ -108,7 +110,7 @@ class StateStore(Store):
         if not essential and key not in self._deferred and len(self._deferred) >= MAX_DEFERRED:
             done.set_result(None)
             return done
-        self._deferred[key] = _Deferred(work, durable, done)
+        self._deferred[key] = _Deferred(work, durable, essential, done)
         if self._retrying is None:
             if not (self._is_in_transaction or self._is_queueing):
                 with suppress(StorageError):
@@ -188,24 +190,32 @@ class StateStore(Store):
         # A secret is also in the snapshots and the earlier progress of its run, which are deleted before it is erased.
         self.execute("PRAGMA secure_delete = ON")
 
-    def _catch_up(self) -> None:
+    def _catch_up(self, *, may_pass_over: bool = False) -> None:
         """Make sure that this is still the database that others see, and run the deferred writes."""
         if not self._is_lost and self.is_replaced():
             self._lose()
         if self._is_lost:
             self._reopen()
-        while self._deferred:
-            key, deferred = next(iter(self._deferred.items()))
+        failure: StorageError | None = None
+        while due := next((item for item in self._deferred.items() if item[1].essential or not failure), None):
+            key, deferred = due
             try:
                 with super().transaction(durable=deferred.durable):
                     deferred.work()
-            except StorageError:
-                raise
+            except StorageError as error:
+                if deferred.essential:
+                    raise
+                if error.may_pass:
+                    failure = error
+                    continue
+                self.report(error)
             except Exception:
                 logger.exception("A deferred write failed, and was dropped")
             if self._deferred[key] is deferred:
                 del self._deferred[key]
                 deferred.done.set_result(None)
+        if failure and not may_pass_over:
+            raise failure
 
     async def _retry_deferred(self) -> None:
         try:
@@ -224,6 +234,10 @@ class StateStore(Store):
             with self._only_queueing():
                 self._events.emit(StateLost())
             self._events.emit(Notice(f"{self.path} was deleted or replaced, so what waited in it is lost.", "warning"))
+        else:
+            # The deleted log is still open here, and may hold commits that the database file does not.
+            with suppress(StorageError):
+                self.value("PRAGMA wal_checkpoint(TRUNCATE)")
         self.close()
         self._is_lost, self._seemed_replaced = True, False
 

@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from itertools import pairwise
 from pathlib import Path
 
 from meshtui.errors import ConfigError
@@ -62,13 +63,11 @@ class Launch:
         if ":" in (settings.inline or ""):
             named.append((settings.inline or "").partition(":")[0].replace(".", "/") + ".py")
         folder = self.root / os.path.expanduser(settings.cwd)
-        words = (Path(os.path.abspath(folder / word.rpartition("=")[2])) for word in self.command if "\0" not in word)
-        scripts = [
-            path
-            for path in words
-            # A program such as `.venv/bin/python` is left out, as its name is an everyday word.
-            if path.suffix[1:].isalpha() and path.is_relative_to(self.root) and os.path.isfile(path)
-        ]
+        words = [word for word in self.command if "\0" not in word]
+        modules = [word.replace(".", "/") for flag, word in pairwise(words) if flag == "-m"]
+        words += [f"{module}{ending}" for module in modules for ending in (".py", "/__main__.py")]
+        paths = (Path(os.path.abspath(folder / word.rpartition("=")[2])) for word in words if "://" not in word)
+        scripts = [path for path in paths if path.is_relative_to(self.root) and _may_be_script(path)]
         return [*(self.root / os.path.expanduser(text) for text in named if "\0" not in text), *scripts]
 
 
@@ -119,6 +118,14 @@ def command_words(config: LaunchConfig, root: Path) -> list[str]:
     if is_program or (config.args and not re.match(r"[\w.-]+\s", config.command)):
         return [config.command]
     return split_command(config.command)
+
+
+def _may_be_script(path: Path) -> bool:
+    """One with a file's suffix counts before it exists, since an agent could be the one to create it."""
+    if re.search(r"\.[a-z][a-z\d]{0,4}$", path.name, re.IGNORECASE):
+        return not os.path.isdir(path)
+    # A program such as `.venv/bin/python` is left out, as its name is an everyday word.
+    return path.parent.name not in ("bin", ".bin", "Scripts") and os.path.isfile(path)
 
 
 def _inherited(*patterns: str) -> dict[str, str]:
