@@ -12,7 +12,6 @@ import statistics
 import sys
 import tempfile
 import tomllib
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,10 +19,11 @@ import tomli_w
 
 from meshtui import Mesh
 from meshtui.catalog.search.model_files import has_libraries
+from meshtui.events import Events
 from meshtui.servers.cache import ToolListCache
 from meshtui.workspace.config.settings import ServerConfig
 from meshtui.workspace.paths import Workspace
-from meshtui.workspace.store import Store
+from meshtui.workspace.state import StateStore
 
 THRESHOLDS = {
     "words": {"short": 0.74, "azure": 0.95, "model-labelled": 0.45, "own": 0.55},
@@ -64,9 +64,14 @@ def part_of(query):
 def prepare(root, catalogs, mode):
     """A workspace whose servers are known from their cached tool lists."""
     workspace = Workspace(root)
-    with closing(Store(workspace.state_folder / "state.db")) as store:
+
+    async def store_lists():
+        store = StateStore(workspace, Events())
         for server, tools in catalogs.items():
             ToolListCache(store).save(server, ServerConfig(**NEVER_STARTED), tools, dies_on_probe=False)
+        store.finish()
+
+    asyncio.run(store_lists())
     config = {"search": {"mode": mode}, "servers": dict.fromkeys(catalogs, NEVER_STARTED)}
     workspace.config_file.write_text(tomli_w.dumps(config), encoding="utf-8")
 
