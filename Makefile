@@ -50,9 +50,10 @@ stubs: $(VENV)/.installed-dev
 bench: $(VENV)/.installed-test .tools/.npm .tools/peers/.installed
 	$(BIN)/python -m benchmarks.speed $(if $(CORPUS),--corpus $(CORPUS))
 
-liveness: $(VENV)/.installed-test
+liveness: $(VENV)/.installed-test .tools/.npm
 	$(BIN)/python -m benchmarks.liveness
 	$(BIN)/python -m benchmarks.large_review
+	$(BIN)/python -m benchmarks.large_plan
 
 screenshots: $(VENV)/.installed-dev
 	$(BIN)/python -m tests.tui.screenshots screenshots

@@ -22,8 +22,10 @@ def test_the_changes_hold_every_line_of_both_texts(windows, before, after):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(line_matching, "_WINDOWS", windows)
         found = list(changes(before, after))
-    assert "".join(item.kept + item.removed for item in found) == (before and before + "\n")
-    assert "".join(item.kept + item.added for item in found) == (after and after + "\n")
+    for text, side in ((before, "removed"), (after, "added")):
+        lines = "".join(item.kept + getattr(item, side) for item in found).replace(line_matching._NO_NEWLINE, "")
+        assert lines == (text and text.removesuffix("\n") + "\n")
+    assert any(item.removed or item.added for item in found) == (before != after)
     assert all(part.endswith("\n") for item in found for part in item if part)
     assert all(item.removed or item.added for item in found[:-1])
 

@@ -37,10 +37,13 @@ SNIPPETS = [
     "import asyncio\nawait asyncio.gather(*[mock.bump(tag=f'gathered {n}', seconds=0.01) for n in range(3)])",
     "try:\n    await mock.bump(tag='reject')\nexcept PermissionError:\n    await mock.bump(tag='after a rejection')",
     "await mock.bump(tag='leave')",
+    "import asyncio\nmade = await mock.bump(tag='plan')\nawait mock.bump(tag='plan: skip')\n"
+    "await asyncio.gather(*[mock.bump(tag=f\"{made['tag']}: child {n}\", seconds=0.01) for n in range(2)])\n"
+    "await mock.bump(tag='plan: unseen' if made['tag'] == 'plan' else 'plan: last')",
 ]
 NOTES = {"mock.echo": "A note on echo.", "mock.slow": "A note on slow."}
 OLD_NOTE = "# mock.env\n\nA note that was there before.\n"
-STEPS = 36
+STEPS = 56
 """About how many audit entries a round makes once its approvers begin."""
 
 
@@ -51,9 +54,13 @@ def be_gateway(root, wire):
 
 
 async def decide(mesh, proposal):
-    rejects = proposal.arguments.get("tag") == "reject"
+    tag = proposal.arguments.get("tag")
     with suppress(ConflictError):
-        await (mesh.proposals.reject if rejects else mesh.proposals.approve)(proposal.id)
+        if tag == "plan":
+            await mesh.plans.approve((await mesh.plans.make(proposal.run_id)).id, skip=[2])
+        else:
+            rejects = tag in ("reject", "plan: unseen")
+            await (mesh.proposals.reject if rejects else mesh.proposals.approve)(proposal.id)
 
 
 def be_approver(root, seed, signal):
@@ -183,10 +190,14 @@ class Round:
                 yield f"{tag} ran unapproved: {events}"
             if state == "applied" and tag and tag not in sent:
                 yield f"{tag} is applied, but never reached the server"
-            if state not in ("applied", "unknown", "rejected", "withdrawn"):
+            if state not in ("applied", "unknown", "rejected", "skipped", "withdrawn"):
                 yield f"{tag} ended as {state}"
         known = {proposal_id for proposal_id, _, _ in proposals}
-        yield from (f"{lost} was lost" for lost in {*self.promised, *(about for about, _, _ in log)} - known)
+        yield from (f"{lost} was lost" for lost in {*self.promised, *(about for about, _, _ in log if about)} - known)
+        if sent.keys() & {"plan: skip", "plan: unseen", "plan: last"}:
+            yield "a plan sent a write that was skipped, or that it did not show"
+        if self.rows("SELECT count(*) FROM plans WHERE state IN ('approved', 'lapsed')") != [(1,)]:
+            yield "not exactly one of the racing plans was approved"
         if "reject" in sent or "leave" not in sent:
             yield "the rejected write ran, or the one left waiting did not outlast the kills"
         notes = self.notes_file.read_text()

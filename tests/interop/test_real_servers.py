@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from meshtui import Mesh
 from meshtui.tui.requests import OpenCode
-from tests.support import until
+from tests.support import first_id, hold, until
 from tests.tui.driving import open_app, see
 
 pytestmark = pytest.mark.interop
@@ -63,3 +64,37 @@ async def test_one_snippet_joins_four_servers_in_the_editor(real):
         (run,) = await until(lambda: [run for run in history.recent(1) if run.ended_at])
         assert history.record(run.id).result == RESULT
         await see(pilot, "+9.0h")
+
+
+RENAME = """\
+for name in ("notes.txt", "data.json"):
+    await files.get_file_info(path=f"{root}/{name}")
+    await files.write_file(path=f"{root}/{name}", content="second line")
+await files.edit_file(path=root + "/notes.txt", edits=[{"oldText": "second", "newText": "third"}])
+notes = await files.read_text_file(path=root + "/notes.txt")
+await files.write_file(path=root + "/new.txt", content=notes["content"])
+await git.git_add(repo_path=root, files=["notes.txt"])
+await git.git_commit(repo_path=root, message="Rename")
+"""
+
+
+async def test_a_change_and_its_commit_take_one_decision_and_one_undo_restores_the_files(real):
+    (real.root / "data.json").write_bytes(data := b'{"content":  "x"}\r\n')
+    async with Mesh.open(real.root) as mesh:
+        held = await hold(mesh, RENAME, inputs={"root": str(real.root)})
+        plan = await mesh.plans.make(held.run_id)
+        previews = [mesh.plans.shown(plan, number).preview for number in range(1, 7)]
+        assert [item and item.content for item in previews[:3]] == ["first line", data.decode(), "second line"]
+        assert (previews[3].standing, previews[4:]) == ("missing", [None, None])
+        assert (await mesh.plans.approve(plan.id)).run.status == "completed"
+        assert [(real.root / name).read_text() for name in ("notes.txt", "new.txt")] == ["third line"] * 2
+        await mesh.undo.apply(await mesh.undo.prepare(held.run_id))
+    assert [(real.root / name).read_bytes() for name in ("notes.txt", "data.json")] == [b"first line", data]
+
+
+async def test_a_line_that_is_added_while_a_rewrite_waits_is_not_lost(real):
+    async with Mesh.open(real.root) as mesh:
+        held = await hold(mesh, f"await files.write_file(path='{real.root}/notes.txt', content='rewritten')")
+        (real.root / "notes.txt").write_text("first line\nmine")
+        assert (await mesh.proposals.approve(first_id(held))).proposal.state == "stale"
+    assert (real.root / "notes.txt").read_text() == "first line\nmine"

@@ -141,3 +141,11 @@ def test_export_writes_tools_and_notes_but_not_those_denied_to_agents(project):
     assert (agents.count("> A mock."), agents.count("> Shared."), agents.count("### mock.")) == (1, 2, 6)
     assert "crash" not in index + agents
     assert "Hidden" not in index + agents
+
+
+async def test_an_agent_sees_its_own_pending_note_and_no_other_agent_does(mesh):
+    author, other = mesh.as_agent("author"), mesh.as_agent("other")
+    await author.add_note("mock.ech*", "Gives its arguments back.")
+    mine, theirs = [who.tools.api(await who.tools.look_up("mock.echo")) for who in (author, other)]
+    assert ("pending the user's review" in mine, "Gives its arguments back." in mine) == (True, True)
+    assert "Gives its" not in theirs + author.tools.api(await author.tools.look_up("mock.slow"))

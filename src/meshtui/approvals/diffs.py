@@ -1,14 +1,18 @@
 """What a proposal would change, where that can be told."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice
 
+from meshtui.approvals.line_matching import Row, changes, line_count, rows
 from meshtui.catalog.names import snake_case
-from meshtui.runs.file_arguments import content_in, path_in
+from meshtui.text import one_line
+from meshtui.trust.plan import Extent
+from meshtui.trust.preview import Preview
 from meshtui.trust.proposal import Proposal
-from meshtui.values import Json
+from meshtui.trust.targets import target_of
+from meshtui.values import Json, JsonObject, as_object, compact
 
 _OLD_AND_NEW = (("old", "new"), ("before", "after"), ("search", "replace"), ("find", "replace"))
 _EITHER_WORD = re.compile("|".join(word for pair in _OLD_AND_NEW for word in pair), re.IGNORECASE)
@@ -21,21 +25,100 @@ class Diff:
     title: str
     before: str
     after: str
+    is_whole: bool = field(default=False, kw_only=True)
+    """Whether `before` is all of a stored text, and not a passage that the arguments quote."""
 
 
 def diffs_of(proposal: Proposal) -> list[Diff]:
-    """The first `MAX_DIFFS` changes that the arguments describe."""
-    request, arguments = proposal.request, proposal.arguments
+    """The true change where the previous content was read, and the first `MAX_DIFFS` that the arguments describe."""
     if proposal.is_note:
-        return [Diff(f"Note on {request.name}", request.before or "", arguments["markdown"])]
-    path, content = path_in(arguments), content_in(arguments)
-    if request.before is not None and path == path_in(request.arguments):
-        if request.after is not None and proposal.edited is None:
-            return [Diff(path or request.name, request.before, request.after)]
-        if content is not None:
-            known = "" if request.bound_to_before else ", against what this run read"
-            return [Diff(f"{path}{known}", request.before, content)]
-    return list(islice(_paired(arguments, ""), MAX_DIFFS))
+        return [Diff(f"Note on {proposal.request.name}", proposal.request.before or "", proposal.arguments["markdown"])]
+    true = true_diffs(proposal.preview, proposal.arguments)
+    if true and proposal.preview and proposal.preview.kind != "record":
+        return true
+    return [*true, *islice(_paired(proposal.arguments, ""), MAX_DIFFS)]
+
+
+def true_diffs(preview: Preview | None, arguments: JsonObject) -> list[Diff]:
+    """Empty where the previous content, or what the write makes of it, is not known."""
+    if preview is None or preview.standing not in ("found", "missing") or (after := preview.after(arguments)) is None:
+        return []
+    title = target_of(preview.target) or preview.source
+    if preview.kind != "record":
+        return [Diff(title, preview.content or "", after, is_whole=True)]
+    old, keys = as_object(preview.content), preview.fields(arguments)
+    long = [key for key in keys if _are_lines(old.get(key, ""), after[key])][:MAX_DIFFS]
+    short = [key for key in keys if key not in long]
+    listed = (
+        "".join(f"{compact(key)}: {compact(side[key])}\n" for key in short if key in side) for side in (old, after)
+    )
+    texts = [Diff(f"{title}: {key}", old.get(key, ""), after[key], is_whole=True) for key in long]
+    return [Diff(title, *listed), *texts] if short else texts
+
+
+def keys_in_diff(proposal: Proposal) -> list[str]:
+    """The arguments whose whole effect the true diff shows, so that they need not be shown again."""
+    preview = proposal.preview
+    if preview is None or not true_diffs(preview, proposal.arguments):
+        return []
+    if preview.kind == "record":
+        return preview.fields(proposal.arguments)
+    return [preview.replaces] if preview.replaces else ["edits", "old_text", "new_text"]
+
+
+def why_unknown(proposal: Proposal) -> str | None:
+    """A sentence for a write whose true change cannot be shown. It is not masked."""
+    preview = proposal.preview
+    if proposal.is_note or true_diffs(preview, proposal.arguments):
+        return None
+    if preview is None:
+        return "The previous content is unknown." if proposal.is_open else None
+    if preview.standing == "unknown":
+        return f"The previous content is unknown: {preview.content.rstrip('.')}."
+    if preview.standing == "opaque":
+        return f"The previous content cannot be shown: {preview.content}."
+    if preview.standing == "missing":
+        return f"{preview.source} does not find its target."
+    if preview.kind == "record":
+        return f"The previous content is unknown: {preview.source} has no field that these arguments name."
+    return f"The result cannot be told from what {preview.source} gives: the old text is not in it exactly once."
+
+
+def extent_of(diffs: Sequence[Diff]) -> Extent | None:
+    """Takes long for large texts, so call it in a thread."""
+    added = removed = 0
+    for diff in diffs:
+        for change in changes(diff.before, diff.after):
+            added, removed = added + change.added.count("\n"), removed + change.removed.count("\n")
+    return Extent(added, removed, sum(line_count(diff.before) for diff in diffs)) if diffs else None
+
+
+def unified(diffs: Sequence[Diff], mask: Callable[[str], str]) -> str | None:
+    """As `diff -u` would write it, or None for no diffs. Takes long for large texts."""
+    parts = []
+    for diff in diffs:
+        title = one_line(mask(diff.title), 1000)
+        # Masked before it is cut into lines, since a secret may span several.
+        parts += [f"--- {title}\n+++ {title}\n", *_hunks(mask(diff.before), mask(diff.after))]
+    return "".join(parts) or None
+
+
+def _hunks(before: str, after: str) -> Iterator[str]:
+    old_line = new_line = 0
+    hunk: list[Row] = []
+    for row in chain(rows(before, after), [0]):
+        if isinstance(row, Row):
+            hunk.append(row)
+            continue
+        old, new = (sum(item.sign in (" ", sign) for item in hunk) for sign in "-+")
+        if hunk:
+            yield f"@@ -{old_line + bool(old)},{old} +{new_line + bool(new)},{new} @@\n"
+            yield from (f"{item.sign}{item.text}\n" for item in hunk)
+        old_line, new_line, hunk = old_line + old + row, new_line + new + row, []
+
+
+def _are_lines(old: Json, new: Json) -> bool:
+    return isinstance(old, str) and isinstance(new, str) and ("\n" in old or "\n" in new)
 
 
 def _may_be_paired(key: str) -> bool:

@@ -1,11 +1,15 @@
 """Compares two texts line by line, a window at a time, so that the work grows with how much of the result is read."""
 
 import re
+import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
 _WINDOWS = (1_024, 4_096, 16_384)
 """In lines. A larger window is tried where a smaller one matches badly. Time and memory grow with its square."""
+CONTEXT_LINES = 3
+_NO_NEWLINE = "\ud800"
+"""Ends the last line of a text that lacks the final newline that the other has. No Unicode text holds it."""
 
 
 class Change(NamedTuple):
@@ -16,13 +20,45 @@ class Change(NamedTuple):
     added: str
 
 
+class Row(NamedTuple):
+    """One line of a diff. Its sign is a space, `-`, `+`, or a backslash for the remark that a newline is missing."""
+
+    sign: str
+    text: str
+    partner: str | None = None
+    """The line that this one replaces, or is replaced by."""
+
+
+def rows(before: str, after: str, most: int = sys.maxsize - 1) -> Iterator[Row | int]:
+    """The changes with their context. A number stands for that many unchanged lines.
+
+    No more than `most` rows of one change are sure to be given.
+    """
+    for number, change in enumerate(changes(before, after)):
+        yield from _context(change, is_first=number == 0)
+        removed, added = (text.split("\n", most + 1)[:-1] for text in (change.removed, change.added))
+        paired = change.removed.count("\n") == change.added.count("\n")
+        for sign, texts, others in (("-", removed, added), ("+", added, removed)):
+            for place, text in enumerate(texts):
+                yield Row(
+                    sign, text.removesuffix(_NO_NEWLINE), others[place].removesuffix(_NO_NEWLINE) if paired else None
+                )
+                if text.endswith(_NO_NEWLINE):
+                    yield Row("\\", " No newline at the end")
+
+
+def line_count(text: str) -> int:
+    return text.count("\n") + (text[-1:] not in ("", "\n"))
+
+
 def changes(before: str, after: str) -> Iterator[Change]:
     """Every line of both texts, in order. Only the last item may remove and add nothing.
 
     The result is always true. It is also the shortest possible where the part that differs fits the first window.
     """
     kept: list[str] = []
-    for piece in _pieces(before and f"{before}\n", after and f"{after}\n"):
+    ending = _NO_NEWLINE if before and after and before.endswith("\n") != after.endswith("\n") else ""
+    for piece in _pieces(*(text if text[-1:] in ("", "\n") else f"{text}{ending}\n" for text in (before, after))):
         kept.append(piece.kept)
         if piece.removed or piece.added:
             yield piece._replace(kept="".join(kept))
@@ -41,6 +77,16 @@ def common_length(first: str, second: str, first_start: int = 0, second_start: i
         else:
             step = size // 2
     return length
+
+
+def _context(change: Change, *, is_first: bool) -> Iterator[Row | int]:
+    total = change.kept.count("\n")
+    leading = 0 if is_first else min(CONTEXT_LINES, total)
+    trailing = min(CONTEXT_LINES, total - leading) if change.removed or change.added else 0
+    yield from (Row(" ", text) for text in change.kept.split("\n", leading)[:-1])
+    if skipped := total - leading - trailing:
+        yield skipped
+    yield from (Row(" ", text) for text in change.kept.rsplit("\n", trailing + 1)[-trailing - 1 : -1])
 
 
 def _pieces(old: str, new: str) -> Iterator[Change]:

@@ -60,7 +60,6 @@ class NoteWriter:
                 held_because=verdict.reason,
                 note_pattern=target.pattern,
                 before=self._notes.current_text(target),
-                bound_to_before=True,
             )
             return NoteOutcome(target, await self._store.write(lambda: self._propose(scope, request), durable=True))
 

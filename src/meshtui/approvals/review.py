@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from meshtui.approvals.decision import Decision
 from meshtui.approvals.waiting import OutcomeWaiter
 from meshtui.calls.binding import Bindings
-from meshtui.catalog.tool import Tool
 from meshtui.catalog.validation import check_arguments
 from meshtui.errors import ArgumentError, ConflictError, RefusedError
 from meshtui.notes.note import Target
@@ -73,7 +72,7 @@ class Review:
         if masks_secrets and text.count(MASK) > compact(request.arguments).count(MASK):
             raise ArgumentError(f"The edit holds {MASK}, which stands for a secret. Write the value itself.")
         if not proposal.is_note:
-            check_arguments(_tool_of(proposal), arguments)
+            check_arguments(proposal.request.as_tool, arguments)
         elif not isinstance(arguments.get("markdown"), str) or arguments.get("toolName", request.name) != request.name:
             raise ArgumentError('Only the text of a note can be edited: give {"markdown": "..."}.')
         else:
@@ -94,6 +93,16 @@ class Review:
     async def reject_together(self, proposal_ids: Sequence[str], reason: str = "") -> list[Decision]:
         return await self._decide(proposal_ids, "rejected", reason=reason)
 
+    async def skip(self, proposal_ids: Sequence[str], reason: str = "") -> list[Decision]:
+        """The writes are not sent, and the snippet gets None for each and goes on."""
+        return await self._decide(proposal_ids, "skipped", reason=reason)
+
+    def left_waiting(self, proposals: Sequence[Proposal]) -> int:
+        """How many other writes of these proposals' runs wait. A rejection that is not caught withdraws them."""
+        runs = {proposal.run_id for proposal in proposals if proposal.run_id}
+        waiting = {key for run_id in runs for key in self._proposals.waiting_in(run_id)}
+        return len(waiting - {proposal.id for proposal in proposals})
+
     def can_always_allow(self, proposal: Proposal) -> bool:
         server = proposal.request.server
         if (
@@ -103,7 +112,7 @@ class Review:
             or self._servers[server].is_provided
         ):
             return False
-        access = self._gate.access(_tool_of(proposal))
+        access = self._gate.access(proposal.request.as_tool)
         return not access.is_secret and access.permission != "deny"
 
     async def always_allow(self, proposal_id: str) -> Decision:
@@ -139,7 +148,7 @@ class Review:
             proposals = [self.get(proposal_id) for proposal_id in dict.fromkeys(proposal_ids)]
             for proposal in proposals:
                 if proposal.state == "pending":
-                    self._check(proposal, state, edited)
+                    self.check(proposal, state, edited)
                 elif self.agent_has_left(proposal) and not self._takeover.obstacle(proposal.run_id or ""):
                     return proposals, proposal
                 else:
@@ -152,9 +161,15 @@ class Review:
             raise _conflict((await self._waiter.wait(abandoned, set())).proposal)
         return proposals
 
-    def _check(self, proposal: Proposal, state: State, edited: JsonObject | None) -> None:
+    def check(self, proposal: Proposal, state: State, edited: JsonObject | None) -> None:
+        """Raises unless a waiting proposal can be decided this way now."""
+        if state == "skipped" and proposal.is_note:
+            raise self._refusal(proposal, "a note has no run that could go on without it. Reject it")
         if state == "approved":
-            if not proposal.is_note and (why := self._bindings.why_launch_differs(proposal)):
+            request = proposal.request
+            if not proposal.is_note and (
+                why := self._bindings.why_launch_differs(request.server, request.launch_digest)
+            ):
                 with self._store.transaction(durable=True):
                     self._proposals.move(proposal, "stale", outcome=why)
                 raise _conflict(self.get(proposal.id))
@@ -162,14 +177,24 @@ class Review:
                 self.check_edit(proposal, edited)
             gate, scope = self._gate, Scope(Identity(proposal.agent))
             arguments = proposal.arguments if edited is None else edited
-            verdict = gate.judge_note(scope) if proposal.is_note else gate.judge(scope, _tool_of(proposal), arguments)
+            verdict = (
+                gate.judge_note(scope) if proposal.is_note else gate.judge(scope, proposal.request.as_tool, arguments)
+            )
             if verdict.action == "refuse":
                 raise self._refusal(proposal, f"{verdict.reason}. Change the policy, or reject it")
+        self.check_takeover(proposal, needs_server=state == "approved")
+
+    def check_takeover(self, proposal: Proposal, *, needs_server: bool) -> None:
+        """Raises RefusedError if its agent has left, and this process cannot stand in for the agent's."""
         if proposal.run_id and self.agent_has_left(proposal):
             if obstacle := self._takeover.obstacle(proposal.run_id):
                 raise self._refusal(proposal, obstacle)
             server = proposal.request.server
-            if state == "approved" and (standing := self._servers[server].state) in ("unaccepted", "disabled"):
+            if (
+                needs_server
+                and server in self._servers
+                and (standing := self._servers[server].state) in ("unaccepted", "disabled")
+            ):
                 way_out = "Enable it" if standing == "disabled" else "Accept its launch settings"
                 raise self._refusal(
                     proposal, f"its agent has left, and {server} is {standing} here. {way_out}, then approve again"
@@ -179,12 +204,6 @@ class Review:
         request, scope = proposal.request, Scope(PERSON, proposal.run_id)
         subject = f"{proposal.id} stays pending, as that decision"
         return self._gate.refuse(scope, request.server, request.tool, reason, subject=subject, proposal_id=proposal.id)
-
-
-def _tool_of(proposal: Proposal) -> Tool:
-    request = proposal.request
-    server_name, _, function_name = request.name.partition(".")
-    return Tool(request.server, request.tool, server_name, function_name, request.definition)
 
 
 def _conflict(proposal: Proposal) -> ConflictError:

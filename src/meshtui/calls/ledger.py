@@ -1,6 +1,7 @@
 """The record of a write: on disk before the write leaves, and completed afterwards however long that takes."""
 
 import asyncio
+import secrets
 from collections.abc import Callable
 from typing import Literal
 
@@ -10,9 +11,13 @@ from meshtui.trust.audit import Audit
 from meshtui.trust.gate import Gate
 from meshtui.trust.identity import Identity
 from meshtui.trust.origin import Origin
+from meshtui.trust.preview import Preview
 from meshtui.trust.proposal import Proposal
 from meshtui.trust.proposals import ProposalStore
+from meshtui.trust.replacements import Replacement, ReplacementStore
+from meshtui.trust.targets import label_of
 from meshtui.values import Json
+from meshtui.workspace.masking import Masker
 from meshtui.workspace.state import QUIET_SECONDS, StateStore
 
 
@@ -25,17 +30,28 @@ class NotSentError(Exception):
 
 
 class Ledger:
-    def __init__(self, store: StateStore, gate: Gate, audit: Audit, proposals: ProposalStore, origin: Origin) -> None:
+    def __init__(
+        self,
+        store: StateStore,
+        gate: Gate,
+        audit: Audit,
+        proposals: ProposalStore,
+        replacements: ReplacementStore,
+        origin: Origin,
+        mask: Masker,
+    ) -> None:
+        self._mask = mask
+        self._replacements = replacements
         self._store = store
         self._gate = gate
         self._audit = audit
         self._proposals = proposals
         self._origin = origin
 
-    async def open_logged(self, call: Call, *, is_private: bool) -> None:
+    async def open_logged(self, call: Call, *, is_private: bool, has_waited: bool) -> None:
         """Log a write that is about to be sent. If this raises, it must not be."""
         assert call.tool is not None
-        tool, has_waited = call.tool, False
+        tool = call.tool
 
         def log() -> None:
             nonlocal has_waited
@@ -81,6 +97,31 @@ class Ledger:
             self._proposals.settle(proposal, state, None if proposal.request.after_secret else detail)
         elif call.verdict.action == "log":
             self._store.defer(lambda: self._log(call, state, outcome=detail), essential=True)
+
+    def keep_replaced(
+        self, call: Call, proposal: Proposal | None, launch_digest: str, before: Preview, after: Preview
+    ) -> None:
+        """`after` is the target as it was read back, once the write had been applied."""
+        assert call.tool is not None
+        arguments = call.arguments
+        # A file that is not as it was written has been changed again already, or is not read as it is stored.
+        is_unexpected = before.is_file and before.after(arguments) not in (None, after.content)
+        new_content = before.fields(arguments) if before.kind == "record" else [before.replaces]
+        replacement = Replacement(
+            id=proposal.id if proposal else f"w_{secrets.token_hex(5)}",
+            run_id=call.scope.run_id,
+            server=call.server,
+            tool=call.tool.wire_name,
+            name=call.tool.name,
+            target=label_of(arguments, self._mask),
+            launch_digest=launch_digest,
+            before=before,
+            arguments=before.target
+            if before.is_file
+            else {key: None if key in new_content else value for key, value in arguments.items()},
+            left=None if after.standing == "unknown" or is_unexpected else before.trace(after, arguments),
+        )
+        self._store.defer(lambda: self._replacements.add(replacement))
 
     async def close_unsent(self, proposal: Proposal, error: NotSentError) -> Exception:
         """End an approved proposal that will not be sent, unless it has ended already. Gives what to tell its run."""

@@ -1,13 +1,15 @@
 """The path of every call: names, argument check, gate, record, sender, outcome."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 
 from meshtui.calls.binding import Bindings
 from meshtui.calls.call import Call, Caller, Outcome
 from meshtui.calls.ledger import Ledger, NotSentError
+from meshtui.calls.previews import Previews
 from meshtui.calls.senders import Sender
+from meshtui.calls.turns import Turns
 from meshtui.catalog.arguments import bind
 from meshtui.catalog.catalog import Catalog
 from meshtui.catalog.results import ResultSeen, error_detail, result_value
@@ -19,7 +21,9 @@ from meshtui.servers.pool import Servers
 from meshtui.servers.protocol.peer import RequestOptions
 from meshtui.trust.gate import Gate
 from meshtui.trust.identity import Scope
+from meshtui.trust.preview import Preview
 from meshtui.trust.proposal import Proposal, Request
+from meshtui.trust.targets import path_in
 from meshtui.values import UPLOADS_KEY, Json, JsonObject, compact
 from meshtui.workspace.masking import Masker
 
@@ -41,6 +45,9 @@ class Pipeline:
     ledger: Ledger
     events: Events
     mask: Masker
+    previews: Previews
+    turns: Turns
+    check: Callable[[Tool, JsonObject], Awaitable[None]] = verify_arguments
 
     async def live_tool(
         self, scope: Scope, server: str, spelling: str, *, wire_first: bool, caller: Caller = _ANYONE
@@ -56,7 +63,7 @@ class Pipeline:
     async def prepare(self, scope: Scope, tool: Tool, positional: Sequence[Json], keywords: JsonObject) -> Call:
         self.gate.admit_tool(scope, tool)
         arguments = bind(tool, positional, keywords)
-        await verify_arguments(tool, arguments)
+        await self.check(tool, arguments)
         verdict = self.gate.admit_call(scope, tool, arguments)
         return Call(scope, tool.server, "tools/call", {"name": tool.wire_name, "arguments": arguments}, verdict, tool)
 
@@ -70,20 +77,28 @@ class Pipeline:
         tool = self.catalog.server(server).by_wire_name.get(str(params.get("name"))) if method == "tools/call" else None
         return Call(scope, server, method, params, verdict, tool)
 
-    async def hold(self, call: Call) -> Request:
+    async def hold(self, call: Call, caller: Caller = _ANYONE) -> Request:
         """What to propose for a call that the gate holds."""
         assert call.tool is not None
         if len(compact(call.arguments)) > MAX_HELD_CHARACTERS:
             reason = f"arguments over {MAX_HELD_CHARACTERS // 2**20} MiB cannot wait for review"
             raise self.gate.refuse_call(call.scope, call.tool, reason)
-        return await self.bindings.request_for(call, call.tool)
+        with caller.waiting():
+            preview = await self.preview(call.scope, call.tool, call.arguments, is_private=caller.has_secret())
+        return await self.bindings.request_for(call, call.tool, preview)
+
+    async def preview(
+        self, scope: Scope, tool: Tool, arguments: JsonObject, *, is_private: bool = False
+    ) -> Preview | None:
+        """What this call would replace at this moment, if its server can be asked."""
+        way = None if self.gate.access(tool).is_secret else self.previews.locate(tool, arguments)
+        return way and await self.previews.read(self.sender, scope, tool.server, way, is_private=is_private)
 
     async def send(self, call: Call, caller: Caller = _ANYONE) -> Outcome:
         """Raises RefusedError or StorageError if it was not sent. A held call is sent only by `deliver`."""
         if call.verdict.action == "log":
-            with caller.waiting():
-                await self.ledger.open_logged(call, is_private=caller.has_secret())
-        elif call.verdict.action != "run":
+            return await self._send_logged(call, caller)
+        if call.verdict.action != "run":
             raise self.gate.refuse(call.scope, call.server, call.params.get("name"), "it has not been approved")
         return await self._transmit(call, caller, None)
 
@@ -95,19 +110,40 @@ class Pipeline:
 
         Raises what `explain_unsent` gives if it will not be sent.
         """
-        call = None
-        with caller.waiting():
-            try:
-                while call is None:
-                    call = await self._release(scope, proposal)
-            except NotSentError as error:
-                raise await self.ledger.close_unsent(proposal, error) from None
-        return await self._transmit(call, caller, proposal)
+        released, arguments = None, proposal.arguments
+        target = proposal.preview.key if proposal.preview else path_in(arguments)
+        async with self.turns.take(proposal.request.server, target, caller):
+            with caller.waiting():
+                try:
+                    while released is None:
+                        released = await self._release(scope, proposal, caller)
+                except NotSentError as error:
+                    raise await self.ledger.close_unsent(proposal, error) from None
+            return await self._replace(*released, caller, proposal)
 
-    async def _release(self, scope: Scope, proposal: Proposal) -> Call | None:
+    async def _send_logged(self, call: Call, caller: Caller) -> Outcome:
+        assert call.tool is not None
+        way = None if caller.has_secret() else self.previews.locate(call.tool, call.arguments)
+        async with self.turns.take(call.server, way.key if way else None, caller):
+            with caller.waiting():
+                before = way and await self.previews.read(self.sender, call.scope, call.server, way, is_private=False)
+                await self.ledger.open_logged(call, is_private=caller.has_secret(), has_waited=way is not None)
+            return await self._replace(call, before, caller, None)
+
+    async def _replace(self, call: Call, before: Preview | None, caller: Caller, proposal: Proposal | None) -> Outcome:
+        """Send a write, and keep what is needed to undo it."""
+        launch_digest = self.servers[call.server].config.launch_digest
+        outcome = await self._transmit(call, caller, proposal)
+        if before and before.standing != "unknown" and not outcome.error and not caller.has_secret():
+            with caller.waiting():
+                after = await self.previews.read(self.sender, call.scope, call.server, before, is_private=False)
+            self.ledger.keep_replaced(call, proposal, launch_digest, before, after)
+        return outcome
+
+    async def _release(self, scope: Scope, proposal: Proposal, caller: Caller) -> tuple[Call, Preview | None] | None:
         """None if storage has failed for so long that the slow checks are due again."""
         request = proposal.request
-        if why := self.bindings.why_launch_differs(proposal):
+        if why := self.bindings.why_launch_differs(request.server, request.launch_digest):
             raise NotSentError("stale", why)
         try:
             self.servers[request.server].invalidate_tools()
@@ -118,6 +154,7 @@ class Pipeline:
         except ServerError as error:
             raise NotSentError("failed", f"Not sent. {error}") from error
         uploads = await self.bindings.uploads(tool, request.arguments)
+        now = await self.preview(scope, tool, proposal.arguments, is_private=caller.has_secret())
         params: JsonObject = {"name": tool.wire_name, "arguments": proposal.arguments}
         if uploads and proposal.edited is None:
             # The server compares these with what it reads, so that a file cannot change after the check below.
@@ -125,9 +162,8 @@ class Pipeline:
 
         def check() -> Call:
             verdict = self.gate.judge(scope, tool, proposal.arguments)
-            if why := self.bindings.why_stale(proposal, tool, uploads) or self.gate.variables_differ(
-                scope, tool.server
-            ):
+            why = self.gate.variables_differ(scope, tool.server)
+            if why := why or self.bindings.why_stale(proposal, tool, uploads, now):
                 raise NotSentError("stale", why)
             if verdict.action == "refuse":
                 raise NotSentError("stale", f"Policy now refuses it: {verdict.reason}.")
@@ -136,7 +172,8 @@ class Pipeline:
             access = replace(verdict.access, is_secret=verdict.access.is_secret or request.secret)
             return Call(scope, tool.server, "tools/call", params, replace(verdict, access=access), tool)
 
-        return await self.ledger.open_approved(proposal, check)
+        call = await self.ledger.open_approved(proposal, check)
+        return (call, now) if call else None
 
     async def _reach(self, server: str, caller: Caller) -> None:
         connection = self.servers[server]
@@ -159,7 +196,8 @@ class Pipeline:
         self.ledger.close(call, proposal, outcome.state, None if is_private else self._detail(outcome))
         if call.tool and outcome.result and not outcome.error and not (is_private or caller.has_secret()):
             self.events.emit(ResultSeen(call.tool, outcome.result, outcome.value))
-        notices = self.servers[call.server].drain_notices() if call.tool and call.server in self.servers else ()
+        is_told = call.tool and call.server in self.servers and not call.scope.is_rehearsal
+        notices = self.servers[call.server].drain_notices() if is_told else ()
         return replace(outcome, notices=tuple(notices)) if notices else outcome
 
     def _answered(self, call: Call, result: JsonObject) -> Outcome:

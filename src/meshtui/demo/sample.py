@@ -28,15 +28,18 @@ print(report)
 """
 
 AGENT_NAME = "demo-agent"
-AGENT_REASON = "Today's log shows that the checkout timeout is no longer rare"
+AGENT_REASON = "Triage after today's log: the checkout timeout is no longer rare"
 AGENT_SNIPPET = """\
-issue = await tracker.get_issue(number=1)
 found = await logs.grep(text="gateway timed out")
 times = len(found.splitlines()) - 1
-edit = {"old_text": "Seen once so far.",
-        "new_text": f"Seen {times} times today."}
-await tracker.edit_issue(number=issue["number"], priority="high",
-                         edits=[edit])
+issue = await tracker.get_issue(number=1)
+body = issue["body"].replace("once so far", f"{times} times today")
+await tracker.update_issue(number=1, priority="high", body=body)
+
+fix = await tracker.create_issue(title="Retry card payments",
+                                 service="checkout")
+await tracker.comment(number=fix["number"], text="This should fix #1.")
+await tracker.update_issue(number=7, priority="low")
 """
 
 _NOTE = """\

@@ -104,6 +104,16 @@ def edit_issue(number: Number, edits: list[Edit], priority: Priority | None = No
 
 
 @server.tool(annotations=CHANGES)
+def update_issue(
+    number: Number, title: str | None = None, priority: Priority | None = None, body: str | None = None
+) -> Issue:
+    """Set the given fields of an issue."""
+    sql = "UPDATE issues SET title = coalesce(?, title), priority = coalesce(?, priority), body = coalesce(?, body)"
+    _query(f"{sql} WHERE number = ?", title, priority, body, get_issue(number).number)
+    return get_issue(number)
+
+
+@server.tool(annotations=CHANGES)
 def close_issue(number: Number, reason: Literal["done", "duplicate", "wontfix"] = "done") -> Issue:
     """Close an issue, and say why in a comment."""
     comment(number, f"Closed: {reason}.")

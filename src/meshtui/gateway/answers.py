@@ -67,7 +67,9 @@ def answer_of(report: RunReport) -> Answer:
         fields[key] = _first_that_fit(items)
         if len(fields[key]) < len(items):
             cut[key] = f"{len(items)} items"
-    advice = f"{_ADVICE.get(report.status, '')} {_WAS_CUT if cut else ''}".strip()
+    # Between two steps of an approved plan, a run is held though nobody is being asked.
+    is_decided = report.status == "pending" and all(item["state"] != "pending" for item in report.proposals)
+    advice = f"{_ADVICE.get('running' if is_decided else report.status, '')} {_WAS_CUT if cut else ''}".strip()
     fields |= {key: value for key, value in {"cut": cut, "advice": advice}.items() if value}
     return Answer(compact(fields), report.status == "failed", images, report)
 

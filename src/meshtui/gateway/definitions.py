@@ -22,7 +22,8 @@ The sandbox runs a subset of Python: no files, network or packages, and only com
 re, math and datetime. A run has {timeout:g} s and {memory_mb} MB, and keeps no variables from earlier runs.
 
 A write may be held for the user's review. The run then answers "pending", and goes on by itself once they decide. \
-Do not run it again: tell the user, and follow it with get-run. A rejection raises PermissionError with their reason.
+Do not run it again: tell the user, and follow it with get-run. A rejection raises PermissionError with their reason. \
+A write that they skip gives None. They can approve all of a snippet's writes at once, so put a whole job in one.
 
 When you call a tool to learn what it returns, put # EXPLORING in the snippet, and record what you found with \
 add-augmentation."""
@@ -77,7 +78,7 @@ TOOLS = [
     ),
     _tool(
         "get-run",
-        "Get a run's report. With waitSeconds, first wait until it ends or another write is held.",
+        "Get a run's report. With waitSeconds, first wait until it ends or another write needs the user.",
         ["runId"],
         read=True,
         runId=_TEXT,

@@ -1,6 +1,5 @@
 """The bundled `filesystem` server: text files inside its `paths`."""
 
-import hashlib
 import os
 import threading
 import time
@@ -13,10 +12,10 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from meshtui.errors import MeshError, ToolError
+from meshtui.inline.edits import replace_text
 from meshtui.inline.folders import Folders
 from meshtui.inline.functions import LOCAL_READ, LOCAL_WRITE, FunctionServer
 from meshtui.text import clip, count
-from meshtui.values import JsonObject
 from meshtui.workspace import files
 from meshtui.workspace.config.launch import Launch
 
@@ -112,26 +111,13 @@ class Filesystem(FunctionServer):
                 before = _content(target).decode()
             except UnicodeDecodeError as error:
                 raise ToolError(f"{path} is not UTF-8 text, so it cannot be edited.") from error
-            _save(target, _edited(before, old_text, new_text, replace_all))
+            _save(target, replace_text(before, old_text, new_text, replace_all))
         return f"Edited {self._show(target)}."
 
-    def preview(self, tool_name: str, arguments: JsonObject) -> tuple[str, str] | None:
-        """A write's file as it is, and as it would be. A write that would fail changes nothing."""
-        if tool_name not in ("write_file", "edit_file"):
-            return None
-        try:
-            target = self._folders.writable(arguments["path"])
-            data = _content(target) if target.exists() else None
-        except (MeshError, OSError) as error:
-            return f"({error})", arguments.get("content", "")
-        before = _shown(data)
-        if tool_name == "write_file":
-            return before, arguments["content"]
-        try:
-            edit = arguments["old_text"], arguments["new_text"], arguments.get("replace_all", False)
-            return before, _edited((data or b"").decode(), *edit)
-        except (ToolError, UnicodeDecodeError):
-            return before, before
+    def stored_bytes(self, path: str) -> bytes | None:
+        """A file as it is on disk, for previews, or None if there is none. `read_file` would change its newlines."""
+        target = self._folders.readable(path)
+        return _content(target) if target.exists() else None
 
     def _folder(self, path: str | None) -> Path:
         folder = self._folders.readable(path or str(self._folders.first()))
@@ -190,27 +176,3 @@ def _save(path: Path, text: str) -> None:
     if path.exists() and not os.access(path, os.W_OK):
         raise ToolError(f"{path} is read-only.")
     files.write_text(path, text)
-
-
-def _shown(data: bytes | None) -> str:
-    """Differs whenever the file does, since a proposal is stale when this has changed."""
-    if not data:
-        return "" if data is None else "(an empty file)"
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return f"({count(len(data), 'byte')}, not UTF-8 text, with SHA-256 {hashlib.sha256(data).hexdigest()})"
-
-
-def _edited(text: str, old: str, new: str, replace_all: bool) -> str:
-    if text.count("\n") == text.count("\r\n") > 0:
-        # read_file gives plain newlines, so that is how the caller has seen this file.
-        old, new = (part.replace("\r\n", "\n").replace("\n", "\r\n") for part in (old, new))
-    found = text.count(old) if old else 0
-    if not found:
-        raise ToolError("old_text is not in the file. Read the file, and copy the text exactly.")
-    if found > 1 and not replace_all:
-        raise ToolError(f"old_text occurs {found} times. Add the lines around it, or set replace_all.")
-    if len(text) + found * (len(new) - len(old)) > files.MAX_FILE_BYTES:
-        raise ToolError(f"The file would be larger than the limit of {files.MAX_FILE_BYTES // 2**20} MiB.")
-    return text.replace(old, new)

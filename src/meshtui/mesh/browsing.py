@@ -1,13 +1,15 @@
 """The catalogue as one identity may see it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
 from meshtui.catalog.catalog import Catalog
 from meshtui.catalog.search import Found, Search
 from meshtui.catalog.tool import Tool
-from meshtui.errors import ServerError, UnknownNameError
+from meshtui.errors import ServerError, StorageError, UnknownNameError
+from meshtui.notes.note import Target, covers
 from meshtui.notes.store import Notes
 from meshtui.runs.check.checker import Checker
 from meshtui.runs.preflight import Preflight
@@ -16,6 +18,7 @@ from meshtui.servers.pool import Servers
 from meshtui.text import visible
 from meshtui.trust.gate import Gate
 from meshtui.trust.identity import Identity
+from meshtui.trust.proposal import Proposal
 from meshtui.values import JsonObject
 from meshtui.workspace.config.settings import Rule
 from meshtui.workspace.config.source import ConfigSource
@@ -49,6 +52,7 @@ class Browser:
     _gate: Gate
     _preflight: Preflight
     _mask: Masker
+    _open_notes: Callable[[], list[Proposal]]
 
     def server_id(self, spelling: str) -> str:
         return self._catalog.server_names.resolve_wire_first(spelling)
@@ -148,14 +152,15 @@ class Browser:
     def api(self, tools: Sequence[Tool]) -> str:
         """Stubs with their notes, for reading. Where there are several servers, each has a heading."""
         servers = dict.fromkeys(tool.server for tool in tools)
-        parts = []
+        parts, pending = [], self._own_pending_notes()
         for server in servers:
             own = [tool for tool in tools if tool.server == server]
             shared = "".join(f"# {line}".rstrip() + "\n" for line in self._server_notes(server).splitlines())
             heading = (
                 f"# Call as: await {own[0].server_name}.{own[0].function_name if len(own) == 1 else 'NAME'}(...)\n"
             )
-            parts.append(f"{heading}{shared}\n{self._catalog.stubs(own, self._remarks)}")
+            stubs = self._catalog.stubs(own, lambda tool: self._remarks(tool) + _pending_on(tool, pending))
+            parts.append(f"{heading}{shared}\n{stubs}")
         for tool in tools:
             self._search.described(tool, self._identity.agent)
         return self._mask("\n".join(parts))
@@ -186,9 +191,25 @@ class Browser:
                 remarks.append(f"Note{scope}{origin}{age}:\n{note.markdown}")
         return remarks
 
+    def _own_pending_notes(self) -> list[Proposal]:
+        """Nobody has reviewed these yet, so only the agent that wrote one is shown it."""
+        with suppress(StorageError):
+            if self._identity.agent is not None:
+                return [proposal for proposal in self._open_notes() if proposal.agent == self._identity.agent]
+        return []
+
     def _refresh_rules(self) -> None:
         if self._identity.agent is not None:
             self._source.refresh()
 
     def _may_see(self, tool: Tool) -> bool:
         return not self._gate.hides(self._identity, tool)
+
+
+def _pending_on(tool: Tool, notes: list[Proposal]) -> list[str]:
+    latest = {Target(note.request.server, note.request.note_pattern or ""): note for note in notes}
+    return [
+        f"Your note on {target} (pending the user's review):\n{note.arguments['markdown']}"
+        for target, note in latest.items()
+        if target.server == tool.server and covers(target, tool)
+    ]

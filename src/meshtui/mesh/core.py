@@ -6,12 +6,18 @@ from functools import partial
 from typing import Any
 
 from meshtui.approvals.notes import NoteWriter
+from meshtui.approvals.planning import Planner
+from meshtui.approvals.rehearsal import Rehearsal
+from meshtui.approvals.rehearsing import Rehearsals
 from meshtui.approvals.review import Review
+from meshtui.approvals.undo import Undo
 from meshtui.approvals.waiting import OutcomeWaiter
 from meshtui.calls.binding import Bindings
 from meshtui.calls.ledger import Ledger
 from meshtui.calls.pipeline import Pipeline
+from meshtui.calls.previews import Previews
 from meshtui.calls.senders import LiveSender
+from meshtui.calls.turns import Turns
 from meshtui.catalog.catalog import Catalog
 from meshtui.catalog.search import Search
 from meshtui.catalog.tool import Tool
@@ -36,8 +42,10 @@ from meshtui.trust.fingerprints import Fingerprints
 from meshtui.trust.gate import Gate
 from meshtui.trust.origin import Origin
 from meshtui.trust.owners import Owners
+from meshtui.trust.plans import PlanStore
 from meshtui.trust.policy_log import log_policy
 from meshtui.trust.proposals import ProposalStore
+from meshtui.trust.replacements import ReplacementStore
 from meshtui.workspace.config.editing import ConfigEditor
 from meshtui.workspace.config.source import ConfigSource
 from meshtui.workspace.config.watching import watch_workspace
@@ -66,17 +74,22 @@ class Core:
         search = self.search = Search(catalog, source, events, self._note_text, mask)
 
         audit = self.audit = Audit(store, mask)
-        proposals = self.proposals = ProposalStore(store, audit, events, mask)
+        replacements = ReplacementStore(store)
+        proposals = self.proposals = ProposalStore(store, audit, replacements, events, mask)
+        plans = PlanStore(store, proposals, audit, mask)
         owners = self.owners = Owners(workspace, events)
         fingerprints, origin = Fingerprints(servers, store), Origin(store)
         gate = self.gate = Gate(source, servers, catalog.changes, search, fingerprints, audit, store, mask)
 
-        bindings, ledger = Bindings(source, servers), Ledger(store, gate, audit, proposals, origin)
-        self.pipeline = Pipeline(LiveSender(servers), servers, catalog, gate, bindings, ledger, events, mask)
+        bindings, ledger = Bindings(source, servers), Ledger(store, gate, audit, proposals, replacements, origin, mask)
+        previews = Previews(servers, catalog, gate, mask)
+        self.pipeline = Pipeline(
+            LiveSender(servers), servers, catalog, gate, bindings, ledger, events, mask, previews, Turns()
+        )
 
         sandbox = self.sandbox = Sandbox()
         runs = self.runs = RunStore(store, mask)
-        lifecycle = Lifecycle(store, runs, proposals, gate, fingerprints, owners, source, events, mask)
+        lifecycle = Lifecycle(store, runs, proposals, plans, gate, fingerprints, owners, source, events, mask)
         self.preflight = Preflight(source, servers, catalog, gate, proposals, sandbox, mask)
         make_run = partial(
             Run,
@@ -91,9 +104,14 @@ class Core:
         self.follower = Follower(runner, takeover, runs, proposals, gate, store, mask)
 
         self.note_writer = NoteWriter(notes, gate, proposals, audit, servers, source, store)
-        waiter = OutcomeWaiter(runner, takeover, self.note_writer, proposals, store, events)
+        waiter = OutcomeWaiter(runner, takeover, self.note_writer, proposals, plans, runs, store, events)
         self.review = Review(proposals, gate, bindings, takeover, waiter, servers, notes, self.editor, store, mask)
-        self.housekeeping = Housekeeping(store, takeover, self.note_writer, runs, proposals, audit, servers)
+        rehearsal = Rehearsal(self.pipeline, lifecycle, self.preflight, sandbox)
+        self._rehearsals = Rehearsals(rehearsal, plans, runs, proposals, owners, store, events, mask)
+        self.planner = Planner(plans, self._rehearsals, self.review, proposals, runner, runs, takeover, waiter, store)
+        self.undo = Undo(replacements, proposals, runner, self.pipeline, audit, store, events)
+        prunable = (proposals, plans, replacements, audit)
+        self.housekeeping = Housekeeping(store, takeover, self.note_writer, runs, prunable, servers)
 
         def prepare_database() -> None:
             # Deferred writes come before all others, so nothing can be approved in a copy before this has run.
@@ -127,6 +145,7 @@ class Core:
     async def close(self) -> None:
         self._stop.set()
         await self.housekeeping.stop()
+        await self._rehearsals.close()
         await self.runner.close()
         self.catalog.close()
         await self.store.flush()

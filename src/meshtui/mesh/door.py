@@ -8,7 +8,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Self
 
+from meshtui.approvals.planning import Planner
 from meshtui.approvals.review import Review
+from meshtui.approvals.undo import Undo
 from meshtui.calls.resending import EditedRequest
 from meshtui.diagnosis.finding import Diagnosis
 from meshtui.errors import UsageError
@@ -123,6 +125,14 @@ class Mesh(View):
         return self._own("review proposals").review
 
     @property
+    def plans(self) -> Planner:
+        return self._own("make or approve a plan").planner
+
+    @property
+    def undo(self) -> Undo:
+        return self._own("undo a write").undo
+
+    @property
     def history(self) -> RunHistory:
         core = self._own("see every run")
         return RunHistory(core.runner, core.runs)
@@ -188,7 +198,16 @@ class Mesh(View):
 
 def _parts_for(identity: Identity, core: Core) -> ViewParts:
     tools = Browser(
-        identity, core.source, core.servers, core.catalog, core.search, core.notes, core.gate, core.preflight, core.mask
+        identity,
+        core.source,
+        core.servers,
+        core.catalog,
+        core.search,
+        core.notes,
+        core.gate,
+        core.preflight,
+        core.mask,
+        core.proposals.open_notes,
     )
     return ViewParts(
         identity=identity,

@@ -2,16 +2,15 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from typing import Protocol
 
 from meshtui.approvals.notes import NoteWriter
 from meshtui.errors import StorageError
 from meshtui.runs.store import RunStore
 from meshtui.runs.takeover import Takeover
 from meshtui.servers.pool import Servers
-from meshtui.trust.audit import Audit
-from meshtui.trust.proposals import ProposalStore
 from meshtui.workspace.state import QUIET_SECONDS, StateStore
 
 logger = logging.getLogger(__name__)
@@ -20,6 +19,11 @@ POLL_SECONDS = 0.05
 """How often the database is asked whether another process has written. The question takes microseconds."""
 SWEEP_SECONDS = 1
 PRUNE_SECONDS = 10
+
+
+class Prunable(Protocol):
+    def prune(self) -> None:
+        """In a transaction: delete what is past its limits."""
 
 
 class Housekeeping:
@@ -31,16 +35,14 @@ class Housekeeping:
         takeover: Takeover,
         notes: NoteWriter,
         runs: RunStore,
-        proposals: ProposalStore,
-        audit: Audit,
+        prunable: Sequence[Prunable],
         servers: Servers,
     ) -> None:
         self._store = store
         self._takeover = takeover
         self._notes = notes
         self._runs = runs
-        self._proposals = proposals
-        self._audit = audit
+        self._prunable = prunable
         self._servers = servers
         self._tasks: list[asyncio.Task[None]] = []
 
@@ -65,9 +67,8 @@ class Housekeeping:
         with suppress(StorageError):
             self._runs.erase_old_secrets()
             with self._store.transaction():
-                self._runs.prune()
-                self._proposals.prune()
-                self._audit.prune()
+                for part in (self._runs, *self._prunable):
+                    part.prune()
 
     async def stop(self) -> None:
         for task in self._tasks:

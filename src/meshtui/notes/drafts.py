@@ -14,6 +14,7 @@ from meshtui.values import Json, JsonObject, as_object, pretty
 _CALLS_SEARCHED = 50
 _SAMPLE_LINES = 30
 _FIELDS_LISTED = 30
+_WRITE_MARK = "# This call is a write. Do not repeat it to see what it returns.\n"
 
 
 def template(tool: Tool) -> str:
@@ -43,7 +44,7 @@ result = {example_call(tool)}
 ```"""
 
 
-def from_last_result(tool: Tool, traffic: TrafficLog) -> str | None:
+def from_last_result(tool: Tool, traffic: TrafficLog, *, is_write: bool) -> str | None:
     """An outline with the tool's last good result, whoever called it. None if the traffic holds none."""
     wanted = TrafficFilter(server=tool.server, method="tools/call", text=json.dumps(tool.wire_name))
     for exchange in reversed(traffic.exchanges(wanted, _CALLS_SEARCHED)):
@@ -52,11 +53,11 @@ def from_last_result(tool: Tool, traffic: TrafficLog) -> str | None:
         result = messages.get("answer", {}).get("result")
         is_good = not exchange.is_error and isinstance(result, dict) and result.get("resultType") != "input_required"
         if is_good and params.get("name") == tool.wire_name:
-            return _filled(tool, as_object(params.get("arguments")), result_value(tool, as_object(result)))
+            return _filled(tool, as_object(params.get("arguments")), result_value(tool, as_object(result)), is_write)
     return None
 
 
-def _filled(tool: Tool, arguments: JsonObject, value: Json) -> str:
+def _filled(tool: Tool, arguments: JsonObject, value: Json, is_write: bool) -> str:
     is_text = isinstance(value, str)
     lines = (value if is_text else pretty(_shortened(value))).split("\n")
     sample = "\n".join([clip(line, 200) for line in lines[:_SAMPLE_LINES]] + ["…"] * (len(lines) > _SAMPLE_LINES))
@@ -71,7 +72,7 @@ def _filled(tool: Tool, arguments: JsonObject, value: Json) -> str:
         "Output Format": "Plain text." if is_text else f"Data: {_kind(value)}.",
         "Fields": fields,
         "Example Output": _fenced(sample, "" if is_text else "json"),
-        "Parsing Example": _fenced(code, "python"),
+        "Parsing Example": _fenced(f"{_WRITE_MARK}{code}" if is_write else code, "python"),
     }
     return visible("\n\n".join(f"## {heading}\n\n{text}" for heading, text in parts.items() if text))
 

@@ -105,7 +105,6 @@ def encode_context(suspension: Suspension) -> str:
         "held": suspension.held,
         "fingerprints": suspension.fingerprints,
         "raw_calls": suspension.raw_calls,
-        "texts_read": suspension.texts_read,
     }
     return json.dumps(stored)
 
@@ -132,7 +131,6 @@ def decode_suspension(row: Row) -> Suspension:
         held=context["held"],
         fingerprints=context["fingerprints"],
         raw_calls=context["raw_calls"],
-        texts_read=context["texts_read"],
     )
 
 
@@ -149,6 +147,7 @@ def _encode_call(call: CallRecord) -> JsonObject:
         "result": call.result,
         "progress": call.progress,
         "proposal_id": call.proposal_id,
+        "target": call.target,
     }
 
 
@@ -165,4 +164,5 @@ def _decode_call(stored: JsonObject) -> CallRecord:
         result=stored["result"],
         progress=stored["progress"],
         proposal_id=stored["proposal_id"],
+        target=stored.get("target", ""),
     )

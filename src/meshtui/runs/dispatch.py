@@ -14,7 +14,6 @@ from meshtui.catalog.results import result_text
 from meshtui.errors import ArgumentError, MeshError, StorageError, UnknownNameError, UsageError
 from meshtui.runs.builtins import MESH, RESOURCE_FUNCTIONS, bind_builtin, use_resources
 from meshtui.runs.clock import Clock
-from meshtui.runs.file_arguments import path_in, whole_text_read
 from meshtui.runs.lifecycle import HeldCall, Lifecycle
 from meshtui.runs.records import CallRecord, CallState, RunRecord, Suspension
 from meshtui.sandbox import steps
@@ -23,14 +22,13 @@ from meshtui.sandbox.values import to_argument
 from meshtui.servers.errors import may_have_acted
 from meshtui.servers.protocol.peer import Progress
 from meshtui.trust.identity import Identity, Scope
-from meshtui.trust.proposal import Proposal, Request
-from meshtui.values import Json, compact
+from meshtui.trust.proposal import Proposal
+from meshtui.trust.targets import label_of
+from meshtui.values import Json, JsonObject, compact
 
 MAX_CALLS = 100_000
 MAX_RECORDED_READS = 1_000
 PREVIEW_CHARACTERS = 1_000
-MAX_TEXTS_READ = 50
-MAX_TEXT_READ = 1_000_000
 
 _HELD = object()
 
@@ -50,10 +48,11 @@ class Dispatcher:
         """The sandbox's call id for each proposal that waits."""
         self.raw_calls = set(past.raw_calls) if past else set()
         """Held calls that were made with `mesh.raw`."""
-        self.texts_read = {(server, path): text for server, path, text in (past.texts_read if past else ())}
+        self.answers: JsonObject = {}
+        """For a run with a plan: what the snippet got for each proposal, by its id."""
         self.tool_errors: set[str] = set()
         request = record.request
-        self._scope = Scope(
+        self.scope = Scope(
             identity=Identity(record.agent),
             run_id=record.id,
             only_server=request.only_server,
@@ -88,6 +87,9 @@ class Dispatcher:
         """Wait until some of these calls have an outcome. Empty when all that remains is held."""
         for call_id in sorted(self._unsent.keys() & call_ids):
             self._start(self._unsent.pop(call_id))
+        if self.scope.is_rehearsal:
+            # The order of a plan's steps must not depend on which read happened to answer first.
+            await self._settle_all()
         while True:
             self._progressed.clear()
             # Decisions are taken up only here. While a snapshot is being taken, their outcome would be lost.
@@ -106,6 +108,10 @@ class Dispatcher:
         """The outcomes of held calls whose proposals could not be made."""
         failed, self.to_propose = self.to_propose, {}
         return {key: steps.Outcome(error=self._failed(call.entry, error)) for key, call in failed.items()}
+
+    def answer(self, call_id: int, value: Json) -> None:
+        """For a rehearsal: give a held call a value, with no proposal."""
+        self._outcomes[call_id] = steps.Outcome(value)
 
     def wake(self) -> None:
         """Look for decisions on the held calls."""
@@ -129,6 +135,10 @@ class Dispatcher:
     def warn(self, text: str) -> None:
         if text not in self._record.warnings and len(self._record.warnings) < 20:
             self._record.warnings.append(text)
+
+    async def _settle_all(self) -> None:
+        if tasks := [task for task, _ in self._tasks.values()]:
+            await asyncio.wait(tasks)
 
     async def _act_on_decisions(self) -> None:
         with self._clock.paused():
@@ -166,7 +176,7 @@ class Dispatcher:
         self._changed()
 
     async def _perform(self, host_call: HostCall, entry: CallRecord) -> object:
-        pipeline, scope, caller = self._pipeline, self._scope, self._caller(host_call.id, entry)
+        pipeline, scope, caller = self._pipeline, self.scope, self._caller(host_call.id, entry)
         server, name = host_call.namespace, host_call.function
         if self._record.call_count > MAX_CALLS:
             raise pipeline.gate.refuse(scope, entry.server, name, f"a run may make at most {MAX_CALLS:,} calls")
@@ -182,13 +192,17 @@ class Dispatcher:
         tool = await pipeline.live_tool(scope, server, name, wire_first=is_builtin, caller=caller)
         entry.tool, entry.started_at = tool.wire_name, time.time()
         call = await pipeline.prepare(scope, tool, args, kwargs)
-        entry.access, entry.arguments = call.verdict.access.rule, self._preview(compact(call.arguments))
+        entry.access = call.verdict.access.rule
+        self._note_arguments(entry, call.arguments)
         if entry.is_write and not any(other is entry for other in self._record.calls):
             self._record.calls.append(entry)
         raw = is_builtin and host_call.function == "raw"
         if call.verdict.action != "hold":
             return self._value(await pipeline.send(call, caller), entry, raw=raw)
-        request = self._with_context(await pipeline.hold(call), host_call.line)
+        request = await pipeline.hold(call, caller)
+        request = replace(
+            request, reason=self._record.request.reason, after_secret=self._record.secret, line=host_call.line
+        )
         self.to_propose[host_call.id] = HeldCall(host_call.id, request, entry)
         if raw:
             self.raw_calls.add(host_call.id)
@@ -196,12 +210,23 @@ class Dispatcher:
         return _HELD
 
     async def _decided(self, call_id: int, proposal: Proposal, entry: CallRecord) -> Json:
+        if proposal.state == "skipped":
+            self._end(entry, "not sent", f"Skipped by the user. {proposal.outcome or ''}".strip())
+            return None
         if proposal.state != "approved":
             raise explain_unsent(proposal)
         entry.state, entry.started_at = "running", time.time()
-        entry.arguments = self._preview(compact(proposal.arguments))
-        outcome = await self._pipeline.deliver(self._scope, proposal, self._caller(call_id, entry))
-        return self._value(outcome, entry, raw=call_id in self.raw_calls)
+        self._note_arguments(entry, proposal.arguments)
+        outcome = await self._pipeline.deliver(self.scope, proposal, self._caller(call_id, entry))
+        value = self._value(outcome, entry, raw=call_id in self.raw_calls)
+        if proposal.plan_id:
+            self.answers[proposal.id] = value
+        return value
+
+    def _note_arguments(self, entry: CallRecord, arguments: JsonObject) -> None:
+        entry.arguments = self._preview(compact(arguments))
+        if entry.is_write and not self._record.secret:
+            entry.target = label_of(arguments, self._pipeline.mask)
 
     def _caller(self, call_id: int, entry: CallRecord) -> Caller:
         def on_progress(progress: Progress) -> None:
@@ -218,28 +243,10 @@ class Dispatcher:
     def _value(self, outcome: Outcome, entry: CallRecord, *, raw: bool) -> Json:
         for notice in outcome.notices:
             self.warn(notice)
-        result, call = outcome.checked_result(), outcome.call
+        result = outcome.checked_result()
         value, text = result if raw else outcome.checked_value(), result_text(result)
         self._end(entry, "error" if outcome.error else "ok", text or compact(value))
-        if self._record.agent is not None and (path := path_in(call.arguments)):
-            self.texts_read.pop((call.server, path), None)
-            read = None if entry.is_write or self._record.secret else whole_text_read(call.arguments, value, text)
-            if read is not None and len(read) <= MAX_TEXT_READ:
-                self.texts_read[call.server, path] = read
-                if len(self.texts_read) > MAX_TEXTS_READ:
-                    del self.texts_read[next(iter(self.texts_read))]
         return value
-
-    def _with_context(self, request: Request, line: int | None) -> Request:
-        """Add what only the run knows of a held call."""
-        read = self.texts_read.get((request.server, path_in(request.arguments) or ""))
-        return replace(
-            request,
-            reason=self._record.request.reason,
-            after_secret=self._record.secret,
-            line=line,
-            before=request.before if request.bound_to_before else read,
-        )
 
     def _failed(self, entry: CallRecord | None, error: Exception, *, was_sent: bool = False) -> Exception:
         """Record a call's failure, and give the builtin exception that the snippet sees."""

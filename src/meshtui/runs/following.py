@@ -74,7 +74,7 @@ class Follower:
         try:
             if not self._runner.is_active(run_id) and self._runs.standing(run_id).status not in ("running", "pending"):
                 return True
-            if "pending" in self._proposals.states_of_run(run_id)[known:]:
+            if "pending" in list(self._proposals.states_of_run(run_id).values())[known:]:
                 return True
             self._takeover.rescue(run_id)
         except StorageError as error:

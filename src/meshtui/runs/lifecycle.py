@@ -1,7 +1,7 @@
 """A run's states, and the steps between them. Nothing else sets a run's status, in memory or on disk."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -14,8 +14,11 @@ from meshtui.trust.fingerprints import Fingerprints
 from meshtui.trust.gate import Gate
 from meshtui.trust.identity import Identity, Scope
 from meshtui.trust.owners import Owners
+from meshtui.trust.plans import PlanStore
+from meshtui.trust.preview import Preview
 from meshtui.trust.proposal import Proposal, Request
 from meshtui.trust.proposals import ProposalStore
+from meshtui.values import JsonObject
 from meshtui.workspace.config.source import ConfigSource
 from meshtui.workspace.masking import Masker
 from meshtui.workspace.state import StateStore
@@ -60,6 +63,7 @@ class Lifecycle:
         store: StateStore,
         runs: RunStore,
         proposals: ProposalStore,
+        plans: PlanStore,
         gate: Gate,
         fingerprints: Fingerprints,
         owners: Owners,
@@ -70,6 +74,7 @@ class Lifecycle:
         self._store = store
         self._runs = runs
         self._proposals = proposals
+        self._plans = plans
         self._gate = gate
         self._fingerprints = fingerprints
         self._owners = owners
@@ -90,23 +95,25 @@ class Lifecycle:
         self._events.emit(RunChanged(record.id))
 
     async def hold(
-        self, record: RunRecord, suspension: Suspension, wanted: Sequence[HeldCall], *, forever: bool
+        self,
+        record: RunRecord,
+        suspension: Suspension,
+        wanted: Sequence[HeldCall],
+        answers: JsonObject,
+        *,
+        forever: bool,
     ) -> bool:
         """Store the snapshot and its new proposals in one step, so that neither can exist without the other.
 
-        False if another process has ended the run. Raises RefusedError if the queue is full, and StorageError.
+        `answers` are those of the plan's steps that were applied since the run was last held. False if another process
+        has ended the run. Raises RefusedError if the queue is full, and StorageError.
         """
-        scope = Scope(Identity(record.agent), record.id)
 
         def store() -> dict[int, str] | None:
             if not self._may_step(record.id, "pending", self._owners.id):
                 return None
-            names = [(call.request.server, call.request.tool) for call in wanted]
-            self._gate.admit_proposals(scope, names, self._proposals.count_pending())
-            policy = self._source.current.policy
-            ids = {
-                call.call_id: self._proposals.add(scope.identity, record.id, call.request, policy).id for call in wanted
-            }
+            proposal_ids = self._propose(record, [call.request for call in wanted], answers)
+            ids = {call.call_id: proposal_id for call, proposal_id in zip(wanted, proposal_ids, strict=True)}
             proposed = {id(call.entry): replace(call.entry, proposal_id=ids[call.call_id]) for call in wanted}
             snapshot = replace(
                 suspension,
@@ -124,6 +131,9 @@ class Lifecycle:
             call.entry.proposal_id = ids[call.call_id]
         record.status = "pending"
         return True
+
+    async def has_plan(self, run_id: str) -> bool:
+        return await self._store.retry(lambda: self._plans.decided_for(run_id), forever=True) is not None
 
     async def resume(self, record: RunRecord) -> bool:
         """Claim a held run of this process's own. False if it has been ended or taken over meanwhile."""
@@ -192,6 +202,19 @@ class Lifecycle:
         query = "UPDATE runs SET owner = ? WHERE id = ? AND owner = ? AND status = 'pending'"
         return bool(self._store.execute(query, self._owners.me, run_id, old))
 
+    def _propose(self, record: RunRecord, requests: list[Request], answers: JsonObject) -> list[str]:
+        """The ids of the new proposals. They wait for a person, unless they are the next steps of the run's plan."""
+        if plan := self._plans.decided_for(record.id):
+            spent = self._plans.spend(plan, record.agent or "", requests, answers)
+            if not isinstance(spent, str):
+                return spent
+            why = f"its run's plan has lapsed: {spent}"
+            requests = [replace(request, held_because=request.held_because or why) for request in requests]
+        scope, policy = Scope(Identity(record.agent), record.id), self._source.current.policy
+        names = [(request.server, request.tool) for request in requests]
+        self._gate.admit_proposals(scope, names, self._proposals.count_pending())
+        return [self._proposals.add(scope.identity, record.id, request, policy).id for request in _in_turn(requests)]
+
     def _may_step(self, run_id: str, status: Status, owner: str) -> bool:
         standing = self._runs.stored_standing(run_id) or Standing("running", owner)
         return standing.status in STATES[status].comes_from and standing.owner == owner
@@ -215,7 +238,7 @@ class Lifecycle:
             self._store.execute("DELETE FROM snapshots WHERE run_id = ?", record.id)
         if state.withdraws and has_proposals:
             self._proposals.close_out(record.id, state.withdraws)
-            states = {proposal.id: proposal.state for proposal in self._proposals.of_run(record.id)}
+            states = self._proposals.states_of_run(record.id)
             for call in record.calls:
                 if call.proposal_id in states:
                     # The proposal knows better than a record that was last stored before a crash.
@@ -247,6 +270,17 @@ class Lifecycle:
             encode_request(request, self._mask),
             encode_progress(record, self._mask),
         )
+
+
+def _in_turn(requests: list[Request]) -> Iterator[Request]:
+    """Of writes that are held together, a second to one target is shown against the first."""
+    latest: dict[tuple[str, str], tuple[Preview, JsonObject]] = {}
+    for request in requests:
+        if preview := request.preview:
+            key = (request.server, preview.key)
+            preview = (preview.following(*latest[key]) if key in latest else None) or preview
+            latest[key] = (preview, request.arguments)
+        yield replace(request, preview=preview)
 
 
 def _is_telling(line: str) -> bool:

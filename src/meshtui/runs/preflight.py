@@ -68,7 +68,7 @@ class Preflight:
         await checker.check_language()
         # Whatever fails here is met again, and reported, when the proposal is carried out.
         with suppress(MeshError):
-            approved = {item.request.server for item in self.proposals.of_run(record.id) if item.state == "approved"}
+            approved = self.proposals.approved_servers(record.id)
             await asyncio.gather(
                 *[self.servers[server].ready() for server in approved if server in self.servers], return_exceptions=True
             )

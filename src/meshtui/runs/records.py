@@ -60,6 +60,8 @@ class CallRecord:
     progress: float | None = None
     """From 0 to 1, where the server reports a total."""
     proposal_id: str | None = None
+    target: str = ""
+    """For a write: a few masked words on what it is aimed at."""
 
     @property
     def is_write(self) -> bool:
@@ -106,8 +108,6 @@ class Suspension:
     fingerprints: dict[str, dict[str, str]]
     raw_calls: list[int]
     """The held calls that were made with `mesh.raw`."""
-    texts_read: list[list[str]]
-    """Server, path and text, for diffs."""
 
 
 @dataclass

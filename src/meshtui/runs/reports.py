@@ -24,6 +24,7 @@ def report_of(record: RunRecord, proposals: list[Proposal] | None, trouble: str 
         {
             "server": call.server,
             "tool": call.tool,
+            **({"target": call.target} if call.target else {}),
             "line": call.line,
             "state": "applied" if call.state == "ok" else "unknown",
         }
@@ -33,6 +34,8 @@ def report_of(record: RunRecord, proposals: list[Proposal] | None, trouble: str 
         summaries = [_summarise_call(call) for call in record.calls if call.proposal_id]
     else:
         summaries = [_summarise(proposal, has_ended=record.ended_at is not None) for proposal in proposals]
+    targets = {call.proposal_id: call.target for call in record.calls if call.target}
+    summaries = [item | {"target": targets[item["id"]]} if item["id"] in targets else item for item in summaries]
     delay = [f"meshtui cannot store its record of this run at present, and keeps trying. {trouble}"] if trouble else []
     return RunReport(
         status=record.status,

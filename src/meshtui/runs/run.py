@@ -2,20 +2,21 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from meshtui.calls.pipeline import Pipeline
 from meshtui.errors import RefusedError, StorageError
 from meshtui.runs.clock import Clock
 from meshtui.runs.dispatch import Dispatcher
+from meshtui.runs.driver import Driver
 from meshtui.runs.lifecycle import Ending, Lifecycle
 from meshtui.runs.note_required import NoteRequirement
 from meshtui.runs.preflight import Preflight
 from meshtui.runs.records import Notebook, RunError, RunRecord, Suspension
 from meshtui.sandbox.pool import Sandbox
 from meshtui.sandbox.scopes import Scopes
-from meshtui.sandbox.steps import HostCall, Limits, Outcome, Sleep, SnippetError, Step, Waiting
+from meshtui.sandbox.steps import Limits, SnippetError, Step, Waiting
 from meshtui.trust.proposal import Proposal
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ SAVE_SECONDS = 0.2
 _NOTEBOOK_SECONDS = 86400
 
 
-class Run:
+class Run(Driver):
     def __init__(
         self,
         record: RunRecord,
@@ -43,19 +44,16 @@ class Run:
     ) -> None:
         """With a `past`, the record is that of a held run, which stays `pending` until it has been claimed."""
         self.record = record
-        self.clock = Clock(record.request.timeout, past.seconds_used if past else 0, self._time_out)
-        self.dispatcher = Dispatcher(pipeline, lifecycle, record, past, self.clock, self._changed)
+        clock = Clock(record.request.timeout, past.seconds_used if past else 0, self._time_out)
+        super().__init__(Dispatcher(pipeline, lifecycle, record, past, clock, self._changed), clock, preflight)
         self.is_claimed = past is None
         self._lifecycle = lifecycle
-        self._preflight = preflight
         self._sandbox = sandbox
         self._note_requirement = note_requirement
         self._mask = pipeline.mask
         self._past = past
         self._code = past.code if past else record.request.code
         self._scopes: Scopes | None = None
-        self._never_awaited: set[tuple[int | None, str]] = set()
-        self._dropped: dict[int, Outcome] = {}
         self._notebook = notebook
         self._on_output = on_output
         self._stopped: tuple[Ending, RunError | None] | None = None
@@ -79,18 +77,6 @@ class Run:
         if self.record.status == "running":
             self._lifecycle.save_progress(self.record)
 
-    def namespace(self, name: str) -> str | None:
-        return self._preflight.namespace(name)
-
-    def called(self, call: HostCall | Sleep) -> None:
-        if isinstance(call, HostCall) and not call.awaited and (call.line, call.function) in self._never_awaited:
-            # The sandbox would list it among the calls that it waits for, at the next await of anything.
-            text = f"{call.function}() was never awaited, so it was not sent. Put await before it."
-            self.dispatcher.warn(f"line {call.line}: {text}")
-            self._dropped[call.id] = Outcome(error=TypeError(text))
-        else:
-            self.dispatcher.called(call)
-
     def printed(self, text: str) -> None:
         room = MAX_OUTPUT_CHARACTERS - len(self.record.output)
         if room > 0:
@@ -105,9 +91,6 @@ class Run:
         if len(text) > room:
             message = f"The snippet printed more than the limit of {MAX_OUTPUT_CHARACTERS:,} characters."
             self.stop("failed", RunError("OutputLimitError", message))
-
-    def seconds_used(self) -> float:
-        return self.clock.used
 
     def _time_out(self) -> None:
         line = next((call.line for call in self.record.calls if call.state == "running"), None)
@@ -167,21 +150,16 @@ class Run:
                 return None
             self.clock.start()
             try:
-                step = await self._begin(execution)
+                step = await self._drive(execution, await self._begin(execution))
                 while isinstance(step, Waiting):
-                    outcomes = await self._outcomes(step)
-                    if outcomes is None:
-                        step = await execution.expire(step.deadline or 0)
-                        continue
                     try:
-                        if not outcomes:
-                            return await self._hold(execution, step)
+                        return await self._hold(execution, step)
                     except RefusedError as error:
                         outcomes = self.dispatcher.fail_unproposed(error)
                     except StorageError as error:
                         why = f"The write was not sent, because it cannot be stored for review.\n  {error}"
                         outcomes = self.dispatcher.fail_unproposed(StorageError(why))
-                    step = await execution.resume(outcomes)
+                    step = await self._drive(execution, await execution.resume(outcomes))
             except SnippetError as error:
                 await self._wind_up(execution, keep_variables=error.state_is_sound)
                 raise
@@ -189,31 +167,11 @@ class Run:
             await self._wind_up(execution, keep_variables=True)
         return None
 
-    async def _outcomes(self, step: Waiting) -> dict[int, Outcome] | None:
-        """Empty when all that remains is held, and None when the step's deadline has come first."""
-        dispatcher = self.dispatcher
-        if self._dropped and (
-            dropped := {key: self._dropped.pop(key) for key in step.call_ids if key in self._dropped}
-        ):
-            return dropped
-        # A `wait_for` must not time out while its write waits for a person, who would then decide it in vain.
-        while step.deadline is not None and not (dispatcher.held or dispatcher.to_propose):
-            seconds = step.deadline - self.clock.used
-            if seconds <= 0:
-                return None
-            if not step.call_ids:
-                await asyncio.sleep(seconds)
-                continue
-            with suppress(TimeoutError):
-                async with asyncio.timeout(seconds):
-                    return await dispatcher.outcomes(step.call_ids)
-        if not step.call_ids:
-            raise SnippetError("RuntimeError", "Every task is waiting for another, so none can go on.")
-        return await dispatcher.outcomes(step.call_ids)
-
     async def _prepare(self) -> None:
         if self._past:
             checker = await self._preflight.before_resuming(self.record, self._code)
+            if await self._lifecycle.has_plan(self.record.id):
+                self.dispatcher.scope = replace(self.dispatcher.scope, holds_writes=True)
         else:
             checker, warnings = await self._preflight.check(self.record, self._notebook.names if self._notebook else ())
             self._code, self._scopes = checker.code, checker.scopes
@@ -242,11 +200,11 @@ class Run:
             held=dispatcher.held,
             fingerprints=self._past.fingerprints if self._past else {},
             raw_calls=sorted(dispatcher.raw_calls),
-            texts_read=[[*key, text] for key, text in dispatcher.texts_read.items()],
         )
-        wanted = [call for call_id, call in sorted(dispatcher.to_propose.items()) if call_id in step.call_ids]
         with self.clock.paused():
             # A person has put decisions into a resumed run, so it waits for storage instead of failing.
-            is_held = await self._lifecycle.hold(self.record, suspension, wanted, forever=self._past is not None)
+            is_held = await self._lifecycle.hold(
+                self.record, suspension, self._newly_held(step), dispatcher.answers, forever=self._past is not None
+            )
         if not is_held:
             raise SnippetError("Interrupted", "Another process ended this run.")

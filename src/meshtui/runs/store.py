@@ -47,6 +47,9 @@ class RunStore:
         columns = "id, status, agent, title, started_at, ended_at, call_count"
         return self._store.decoded(decode_summary, f"SELECT {columns} FROM runs ORDER BY number DESC LIMIT ?", limit)
 
+    def agent_of(self, run_id: str) -> str:
+        return self._store.value("SELECT agent FROM runs WHERE id = ?", run_id) or ""
+
     def stored_standing(self, run_id: str) -> Standing | None:
         row = self._store.row("SELECT status, owner FROM runs WHERE id = ?", run_id)
         return Standing(row["status"], row["owner"]) if row else None

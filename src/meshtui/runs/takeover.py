@@ -41,6 +41,9 @@ class Takeover:
         standing = self._runs.stored_standing(run_id)
         return standing is not None and standing.status == "pending" and not self._owners.is_alive(standing.owner)
 
+    def is_mine(self, run_id: str) -> bool:
+        return self._runs.standing(run_id).owner == self._owners.id
+
     def describe_owner(self, run_id: str) -> str | None:
         """None if it is this process."""
         owner = self._runs.standing(run_id).owner
@@ -51,7 +54,7 @@ class Takeover:
         if (past := self._runs.suspension(run_id)) is None:
             return None
         scope = Scope(Identity(), run_id, variables=past.fingerprints)
-        servers = (proposal.request.server for proposal in self._proposals.of_run(run_id) if proposal.id in past.held)
+        servers = self._proposals.servers_of(run_id, past.held)
         return next(filter(None, (self._gate.variables_differ(scope, server) for server in servers)), None)
 
     def rescue(self, run_id: str) -> bool:

@@ -237,10 +237,10 @@ class Execution:
                 error = ValueError(f"At most {MAX_WAITERS:,} tasks may sleep at once.")
                 return await snapshot.resume({"exception": error})
             self._sleeping.add(snapshot.call_id)
-            self._host.called(Sleep(snapshot.call_id, snapshot.args[0]))
+            self._host.called(Sleep(snapshot.call_id, self._host.sleep_for(snapshot.args[0])))
             return await snapshot.resume({"future": ...})
         if snapshot.function_name == "time.sleep":
-            await asyncio.sleep(snapshot.args[0])
+            await asyncio.sleep(self._host.sleep_for(snapshot.args[0]))
             return await snapshot.resume({"return_value": None})
         # Files, the environment and unknown modules: Monty raises the fitting error.
         return await snapshot.resume_not_handled()

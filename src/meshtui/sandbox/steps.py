@@ -89,6 +89,9 @@ class Host(Protocol):
 
     def seconds_used(self) -> float: ...
 
+    def sleep_for(self, seconds: float) -> float:
+        """How long a sleep of this length really takes."""
+
 
 class SnippetError(MeshError):
     def __init__(self, kind: str, message: str, line: int | None = None, *, state_is_sound: bool = False) -> None:

@@ -94,7 +94,8 @@ class Gate:
                 "Search for what you need with discover-tools first"
             )
             raise self.refuse_call(scope, tool, reason)
-        self._search.called(tool, agent)
+        if not scope.is_rehearsal:
+            self._search.called(tool, agent)
         return verdict
 
     def admit_request(self, scope: Scope, server: str, method: str, params: JsonObject) -> Verdict:
@@ -145,6 +146,12 @@ class Gate:
             return Verdict("refuse", access, why)
         return verdict
 
+    def may_look_ahead(self, server: str | None = None) -> bool:
+        """Whether reads may be made for plans and previews: at all, or on this server."""
+        config = self._source.current
+        settings = self._settings(config, server) if server else None
+        return config.policy.rehearse and (settings is None or settings.rehearse)
+
     def judge_note(self, scope: Scope) -> Verdict:
         return self._judge(scope, self._source.refresh(), ACCESS["write"], None)
 
@@ -172,10 +179,9 @@ class Gate:
     ) -> RefusedError:
         """Log a refusal, and give the error to raise. The refusal holds even while it cannot be logged."""
         actor, name = scope.identity.actor, tool and self._mask.clip(tool, 200)
+        about = {"server": server, "tool": name, "run_id": scope.run_id, "proposal_id": proposal_id}
         self._store.defer(
-            lambda: self._audit.record(
-                actor, "refused", server=server, tool=name, run_id=scope.run_id, proposal_id=proposal_id, outcome=reason
-            )
+            lambda: self._audit.record(actor, "refused", **about, outcome=reason, rehearsal=scope.is_rehearsal or None)
         )
         return RefusedError(f"{subject or f'{server}.{name}'} was refused: {reason}.")
 
@@ -193,7 +199,7 @@ class Gate:
             self._tripwire = Tripwire(config, self._source.workspace)
         if reason := self._tripwire.tripped_by(arguments):
             return Verdict("hold", access, reason)
-        return verdict
+        return Verdict("hold", access) if scope.holds_writes else verdict
 
     def _access(self, config: Config, tool: Tool) -> Access:
         settings = self._settings(config, tool.server)

@@ -36,5 +36,8 @@ class Scope:
     """Pairs of server id and wire name, from the gateway's `toolNames`."""
     read_only: bool = False
     """Refuses writes, whoever makes them and whatever the policy allows."""
+    holds_writes: bool = False
+    """Holds every write that is not refused, whatever the policy allows. It is set for a run that has a plan."""
+    is_rehearsal: bool = False
     variables: dict[str, dict[str, str]] = field(default_factory=dict)
     """For a run that has been held: the fingerprints of the servers' variables at that time."""

@@ -67,7 +67,9 @@ def decide(access: Access, mode: Mode) -> Verdict:
 
 def summarise(config: Config) -> JsonObject:
     """All that bears on a verdict, as flat keys and values, for noticing a change."""
-    summary: JsonObject = {f"policy.{key}": value for key, value in config.policy.model_dump().items()}
+    summary: JsonObject = {
+        f"policy.{key}": value for key, value in config.policy.model_dump(exclude={"rehearse"}).items()
+    }
     for server_id, server in config.servers.items():
         summary |= {f"servers.{server_id}.tools.{pattern}": rule for pattern, rule in server.tools.items()}
         if not server.trust_hints:

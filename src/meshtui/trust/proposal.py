@@ -1,14 +1,26 @@
 """A write that waits for a person, and its stored form."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from sqlite3 import Row
 from typing import Literal
 
+from meshtui.catalog.tool import Tool
+from meshtui.trust.preview import Preview, decode_preview
 from meshtui.values import JsonObject
 
 State = Literal[
-    "pending", "approved", "running", "applied", "failed", "unknown", "rejected", "expired", "stale", "withdrawn"
+    "pending",
+    "approved",
+    "running",
+    "applied",
+    "failed",
+    "unknown",
+    "rejected",
+    "skipped",
+    "expired",
+    "stale",
+    "withdrawn",
 ]
 
 OPEN_STATES: tuple[State, ...] = ("pending", "approved", "running")
@@ -40,12 +52,17 @@ class Request:
     note_pattern: str | None = None
     """Set for a note: the pattern of its target."""
     before: str | None = None
-    """The text that it would replace, where that is known."""
-    after: str | None = None
-    bound_to_before: bool = False
-    """Whether the proposal is stale once that text is no longer `before`."""
+    """For a note: the text that it would replace."""
+    preview: Preview | None = None
+    """For a call: what it would replace, where its server can be asked. It is stored apart, and for less long."""
     uploads: dict[str, str] | None = None
     """For a server that sends files from disk: the SHA-256 of each that this call would send, by its path."""
+
+    @property
+    def as_tool(self) -> Tool:
+        """The tool as it was defined when this was asked for."""
+        server_name, _, function_name = self.name.partition(".")
+        return Tool(self.server, self.tool, server_name, function_name, self.definition)
 
 
 @dataclass(frozen=True)
@@ -62,6 +79,7 @@ class Proposal:
     outcome: str | None = None
     """The reason for a rejection, a failure or staleness."""
     edited: JsonObject | None = None
+    plan_id: str | None = None
 
     @property
     def is_note(self) -> bool:
@@ -76,11 +94,18 @@ class Proposal:
         """What is, or would be, sent."""
         return self.request.arguments if self.edited is None else self.edited
 
+    @property
+    def preview(self) -> Preview | None:
+        """What the arguments that are sent would replace, if that was read."""
+        preview = self.request.preview
+        return preview if preview and preview.covers(self.arguments) else None
+
     def to_json(self) -> JsonObject:
         """Not masked."""
         fields = {"id": self.id, "runId": self.run_id, "agent": self.agent, "server": self.request.server}
         fields_after = {"tool": self.request.tool, "arguments": self.request.arguments, "state": self.state}
         optional = {"reason": self.request.reason or None, "editedArguments": self.edited, "outcome": self.outcome}
+        optional["planId"] = self.plan_id
         return {**fields, **fields_after, **{key: value for key, value in optional.items() if value is not None}}
 
 
@@ -100,16 +125,14 @@ def encode_request(request: Request) -> str:
         "line": request.line,
         "note_pattern": request.note_pattern,
         "before": request.before,
-        "after": request.after,
-        "bound_to_before": request.bound_to_before,
     }
     # Left out where it is not needed, as an older gateway that is still running refuses keys that it does not know.
     return json.dumps(stored if request.uploads is None else stored | {"uploads": request.uploads})
 
 
-def decode_proposal(row: Row) -> Proposal:
-    stored = json.loads(row["request"])
-    request = Request(
+def decode_request(text: str, preview: str | None) -> Request:
+    stored = json.loads(text)
+    return Request(
         server=stored["server"],
         tool=stored["tool"],
         arguments=stored["arguments"],
@@ -123,21 +146,39 @@ def decode_proposal(row: Row) -> Proposal:
         destructive=stored["destructive"],
         line=stored["line"],
         note_pattern=stored["note_pattern"],
-        before=stored["before"],
-        after=stored["after"],
-        bound_to_before=stored["bound_to_before"],
+        before=None if stored["note_pattern"] is None else stored["before"],
+        preview=decode_preview(preview) if preview else _format_1_preview(stored),
         uploads=stored.get("uploads"),
     )
+
+
+def decode_proposal(row: Row) -> Proposal:
+    """The row also has the `preview` column of the table of previews."""
     return Proposal(
         id=row["id"],
         state=row["state"],
         run_id=row["run_id"],
         agent=row["agent"],
-        request=request,
+        request=decode_request(row["request"], row["preview"]),
         created_at=row["created_at"],
         expires_at=row["expires_at"],
         decided_at=row["decided_at"],
         decided_by=row["decided_by"],
         outcome=row["outcome"],
         edited=json.loads(row["edited"] or "null"),
+        plan_id=row["plan_id"],
     )
+
+
+def _format_1_preview(stored: JsonObject) -> Preview | None:
+    """Format 1 kept the bundled filesystem's previous text in the request, with words for an empty or missing file."""
+    if not stored.get("bound_to_before") or stored["note_pattern"] is not None:
+        return None
+    source, target = f"{stored['name'].partition('.')[0]}.read_file", {"path": stored["arguments"].get("path")}
+    text, is_edit = stored["before"], stored["tool"] == "edit_file"
+    found = Preview(source, "read_file", target, "edit" if is_edit else "file", None if is_edit else "content", "found")
+    if not text:
+        return replace(found, standing="missing")
+    if text.startswith("(") and ", not UTF-8 text, with SHA-256 " in text and "\n" not in text:
+        return replace(found, standing="opaque", content=text[1:-1])
+    return replace(found, content="" if text == "(an empty file)" else text)

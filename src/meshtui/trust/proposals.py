@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections.abc import Collection
 from dataclasses import replace
 from sqlite3 import Row
 
@@ -9,7 +10,9 @@ from meshtui.errors import UnknownNameError
 from meshtui.events import Events, ProposalsChanged
 from meshtui.trust.audit import RETENTION_DAYS, Audit
 from meshtui.trust.identity import SYSTEM_ACTOR, Identity
+from meshtui.trust.preview import Preview
 from meshtui.trust.proposal import Proposal, Request, State, decode_proposal, encode_request
+from meshtui.trust.replacements import ReplacementStore
 from meshtui.values import JsonObject, compact
 from meshtui.workspace.config.settings import PolicyConfig
 from meshtui.workspace.masking import Masker
@@ -17,9 +20,11 @@ from meshtui.workspace.state import StateStore
 
 MAX_OUTCOME_CHARACTERS = 10_000
 
+_SELECT = "SELECT *, (SELECT preview FROM previews WHERE previews.id = proposals.id) AS preview FROM proposals"
 _COMES_FROM: dict[State, tuple[State, ...]] = {
     "approved": ("pending",),
     "rejected": ("pending",),
+    "skipped": ("pending",),
     "running": ("approved",),
     "applied": ("running",),
     "failed": ("running",),
@@ -33,7 +38,10 @@ _COMES_FROM: dict[State, tuple[State, ...]] = {
 class ProposalStore:
     """`add`, `move` and the other methods that write are called inside a transaction of the store."""
 
-    def __init__(self, store: StateStore, audit: Audit, events: Events, mask: Masker) -> None:
+    def __init__(
+        self, store: StateStore, audit: Audit, replacements: ReplacementStore, events: Events, mask: Masker
+    ) -> None:
+        self._replacements = replacements
         self._store = store
         self._audit = audit
         self._events = events
@@ -44,12 +52,17 @@ class ProposalStore:
     def add(self, identity: Identity, run_id: str | None, request: Request, policy: PolicyConfig) -> Proposal:
         now = time.time()
         proposal_id = f"p_{secrets.token_hex(5)}"
-        proposal = Proposal(
-            proposal_id, "pending", run_id, identity.agent or "", request, now, now + policy.expire_hours * 3600
+        return self.propose(
+            Proposal(
+                proposal_id, "pending", run_id, identity.agent or "", request, now, now + policy.expire_hours * 3600
+            )
         )
+
+    def propose(self, proposal: Proposal) -> Proposal:
+        request = proposal.request
         self.insert(proposal)
         arguments = None if request.after_secret else request.arguments
-        self._log(proposal, identity.actor, "proposed", arguments=arguments, reason=request.reason)
+        self._log(proposal, Identity(proposal.agent).actor, "proposed", arguments=arguments, reason=request.reason)
         self._events.emit(ProposalsChanged())
         return proposal
 
@@ -69,7 +82,17 @@ class ProposalStore:
             outcome=proposal.outcome,
             edited=None if proposal.edited is None else compact(proposal.edited),
             request=encode_request(proposal.request),
+            plan_id=proposal.plan_id,
         )
+        if proposal.request.preview:
+            self._replacements.keep_preview(proposal.id, proposal.run_id, proposal.request.preview)
+
+    def join_plan(self, proposal: Proposal, plan_id: str, preview: Preview | None) -> Proposal:
+        """Bind a waiting proposal to a plan, and to the previous content that the plan showed for it."""
+        self._store.execute("UPDATE proposals SET plan_id = ? WHERE id = ?", plan_id, proposal.id)
+        if preview and preview != proposal.request.preview:
+            self._replacements.keep_preview(proposal.id, proposal.run_id, preview)
+        return replace(proposal, plan_id=plan_id)
 
     def move(
         self,
@@ -83,7 +106,7 @@ class ProposalStore:
         """Take one step, and say whether this caller was the one that took it."""
         sources = _COMES_FROM[state]
         outcome = self._storable(outcome)
-        decided = state in ("approved", "rejected")
+        decided = state in ("approved", "rejected", "skipped")
         with self._store.transaction(durable=True):
             moved = self._store.execute(
                 "UPDATE proposals SET state = ?, outcome = ?, edited = coalesce(?, edited),"
@@ -135,18 +158,31 @@ class ProposalStore:
         return self._select("1 ORDER BY number")
 
     def of_run(self, run_id: str) -> list[Proposal]:
-        return self._select("run_id = ? ORDER BY number", run_id)
+        """Without their previews, which may be large."""
+        query = "SELECT *, NULL AS preview FROM proposals WHERE run_id = ? ORDER BY number"
+        return self._store.decoded(self._decode, query, run_id)
 
-    def states_of_run(self, run_id: str) -> list[State]:
-        """Cheap, where `of_run` reads every argument."""
-        query = "SELECT state FROM proposals WHERE run_id = ? ORDER BY number"
-        return [row[0] for row in self._store.rows(query, run_id)]
+    def states_of_run(self, run_id: str) -> dict[str, State]:
+        """By id, oldest first. Cheap, where `of_run` reads every argument."""
+        rows = self._store.rows("SELECT id, state FROM proposals WHERE run_id = ? ORDER BY number", run_id)
+        return {key: self._unrecorded[key][0] if key in self._unrecorded else state for key, state in rows}
+
+    def waiting_in(self, run_id: str) -> list[str]:
+        return [key for key, state in self.states_of_run(run_id).items() if state == "pending"]
+
+    def servers_of(self, run_id: str, ids: Collection[str]) -> list[str]:
+        rows = self._store.rows("SELECT id, server FROM proposals WHERE run_id = ? ORDER BY number", run_id)
+        return list(dict.fromkeys(server for key, server in rows if key in ids))
+
+    def approved_servers(self, run_id: str) -> set[str]:
+        query = "SELECT server FROM proposals WHERE run_id = ? AND state = 'approved'"
+        return {row[0] for row in self._store.rows(query, run_id)}
 
     def awaited_runs(self) -> set[str]:
-        """The runs with a proposal that is open, or with a rejection that has yet to reach them."""
+        """The runs with a proposal that is open, or with a rejection or a skip that has yet to reach them."""
         query = (
             "SELECT run_id FROM proposals WHERE state IN ('pending', 'approved', 'running')"
-            " OR (state = 'rejected' AND expires_at > ? AND NOT delivered)"
+            " OR (state IN ('rejected', 'skipped') AND expires_at > ? AND NOT delivered)"
         )
         return {row[0] for row in self._store.rows(query, time.time())}
 
@@ -176,7 +212,7 @@ class ProposalStore:
         )
 
     def _select(self, condition: str, *parameters: object) -> list[Proposal]:
-        return self._store.decoded(self._decode, f"SELECT * FROM proposals WHERE {condition}", *parameters)
+        return self._store.decoded(self._decode, f"{_SELECT} WHERE {condition}", *parameters)
 
     def _decode(self, row: Row) -> Proposal:
         proposal = decode_proposal(row)
@@ -196,5 +232,6 @@ class ProposalStore:
             tool=proposal.request.tool,
             run_id=proposal.run_id,
             proposal_id=proposal.id,
+            planId=proposal.plan_id,
             **detail,
         )

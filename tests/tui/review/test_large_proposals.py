@@ -22,7 +22,7 @@ def test_long_values_share_the_limit_and_leave_short_ones_whole():
 
 def test_values_past_the_limit_are_counted_and_a_long_list_keeps_every_item():
     assert described({f"key{number}": 1 for number in range(1_005)})[-1] == "⚠ 5 more values not shown."
-    assert described({"n": [7] * 25_000}) == [f"n  [{','.join('7' * 25_000)}]"]
+    assert described({"n": [7] * 25_000})[0] == f"n  [{','.join('7' * 25_000)}]"
 
 
 def test_a_very_long_key_is_cut_without_showing_a_part_of_a_secret():

@@ -212,14 +212,14 @@ async def test_a_queue_that_is_too_large_for_one_turn_is_listed_whole_in_the_end
     async with open_app(project.root) as pilot:
         await ask(pilot, "import asyncio\nawait asyncio.gather(*[mock.bump(n=n) for n in range(4)])")
         tab = await pilot.app.show_tab("review")
-        await until(lambda: len(tab.waiting.rows.items) == 4)
+        await until(lambda: len(tab.steps.rows.items) == 4)
 
 
 async def test_a_proposal_that_could_not_be_shown_is_not_decided(project, monkeypatch):
     async with open_app(project.root, may_fail=True) as pilot:
         await ask(pilot, "import asyncio\nawait asyncio.gather(mock.bump(n=1), mock.bump(n=2))")
         tab = await pilot.app.show_tab("review")
-        await until(lambda: tab.is_armed)
+        await until(lambda: tab.steps.plan and tab.is_armed)
 
         def fail(proposal, **details):
             tab.detail.proposal = proposal
@@ -227,7 +227,7 @@ async def test_a_proposal_that_could_not_be_shown_is_not_decided(project, monkey
 
         tab.sight.start(0)
         monkeypatch.setattr(tab.detail, "show", fail)
-        tab.waiting.rows.action_go(1)
+        tab.steps.rows.action_go(1)
         await see(pilot, "it broke")
         tab.sight.look()
         assert not tab.is_armed

@@ -76,8 +76,8 @@ async def test_a_proposal_that_came_behind_a_cover_is_decided_only_after_it_was_
         await replace_proposal(pilot, tab)
         let_pass(tab)
         await pilot.press(uncover)
-        await until(lambda: tab.detail.sheet.lines_in_view)
-        for key in "aerAt":
+        await until(lambda: tab.steps.plan and tab.detail.sheet.lines_in_view)
+        for key in "arAtP":
             await assert_refused(pilot, key)
         let_pass(tab)
         await pilot.press("a")
@@ -102,6 +102,28 @@ async def test_time_while_the_process_is_stopped_does_not_count(project, clock):
         clock.now += 600
         tab.sight.look()
         await assert_refused(pilot, "a")
+
+
+@pytest.mark.parametrize("key", "es")
+async def test_a_single_proposal_is_not_edited_or_skipped_before_it_was_seen(project, clock, key):
+    async with reviewing(project) as (pilot, _):
+        await assert_refused(pilot, key)
+
+
+async def test_a_plan_is_approved_only_once_its_latest_totals_were_seen(project, let_pass):
+    async with reviewing(project, "for n in range(3):\n    await mock.bump(n=n)") as (pilot, tab):
+        first = await until(lambda: tab.steps.approvable)
+        await pilot.pause()
+        let_pass(tab.steps, 0.5)
+        await assert_refused(pilot, "P")
+        let_pass(tab.steps)
+        await pilot.press("s", "enter")
+        await until(lambda: tab.steps.approvable not in (None, first))
+        await assert_refused(pilot, "P")
+        let_pass(tab.steps)
+        await pilot.press("P")
+        await see(pilot, "1 skipped, 2 applied")
+        assert project.writes == [{"n": 1}, {"n": 2}]
 
 
 async def test_a_held_key_never_decides(project, let_pass):

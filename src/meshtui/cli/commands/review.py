@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from meshtui.cli.changes import change_lines, true_diff
+from meshtui.cli.commands.plans import approve_plan
 from meshtui.cli.invocation import Invocation
 from meshtui.cli.options import JsonFlag
 from meshtui.cli.output import FAILED, say, show, show_json
 from meshtui.errors import UsageError
-from meshtui.text import clip, one_line
-from meshtui.values import compact, pretty
+from meshtui.text import clip, count, one_line
+from meshtui.values import JsonObject, compact, pretty
 
 if TYPE_CHECKING:
     from meshtui.approvals.decision import Decision
@@ -33,7 +35,7 @@ def proposals(
     async def work(mesh: "Mesh") -> None:
         found = mesh.proposals.everything() if everything else mesh.proposals.pending()
         if as_json:
-            show_json([mesh.mask.value(proposal.to_json()) for proposal in found])
+            show_json([_to_json(mesh, proposal) for proposal in found])
         elif found:
             show("\n\n".join(mesh.mask(_describe(mesh, proposal)) for proposal in found))
         else:
@@ -50,9 +52,19 @@ def approve(
     args: Annotated[
         str | None, typer.Option("--args", metavar="JSON", help="Arguments to send in place of all of the agent's.")
     ] = None,
+    skipped: Annotated[
+        list[int] | None, typer.Option("--skip", metavar="STEP", help="With a plan's id: a step to leave out.")
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Approve proposals, and wait for their outcome."""
+    """Approve proposals or a plan, and wait for the outcome."""
+    if any(key.startswith("pl_") for key in ids):
+        if len(ids) > 1 or args is not None:
+            raise UsageError("A plan is approved by itself, and as it stands. Give its ID alone, with no --args.")
+        approve_plan(context.obj, ids[0], skipped or [], as_json=as_json)
+        return
+    if skipped:
+        raise UsageError("--skip names a step of a plan. Skip a waiting proposal with `meshtui skip ID`.")
     if args is None:
         _decide(context.obj, lambda mesh: mesh.proposals.approve_together(ids), "applied", as_json)
         return
@@ -76,7 +88,27 @@ def reject(
     as_json: JsonFlag = False,
 ) -> None:
     """Reject proposals."""
-    _decide(context.obj, lambda mesh: mesh.proposals.reject_together(ids, reason), "rejected", as_json)
+
+    async def reject_all(mesh: "Mesh") -> list["Decision"]:
+        if others := mesh.proposals.left_waiting([mesh.proposals.get(key) for key in ids]):
+            say(
+                f"Unless the snippet catches the rejection, its run ends and {count(others, 'other waiting write')} "
+                "will be withdrawn. `meshtui skip` leaves a write out and lets the run go on."
+            )
+        return await mesh.proposals.reject_together(ids, reason)
+
+    _decide(context.obj, reject_all, "rejected", as_json)
+
+
+@commands.command()
+def skip(
+    context: typer.Context,
+    ids: Ids,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Told to the agent.")] = "",
+    as_json: JsonFlag = False,
+) -> None:
+    """Leave waiting writes out, and let their run go on."""
+    _decide(context.obj, lambda mesh: mesh.proposals.skip(ids, reason), "skipped", as_json)
 
 
 @commands.command()
@@ -117,6 +149,12 @@ def _decide(
         raise typer.Exit(FAILED)
 
 
+def _to_json(mesh: "Mesh", proposal: "Proposal") -> JsonObject:
+    diff = true_diff(mesh, proposal)
+    masked: JsonObject = mesh.mask.value(proposal.to_json())
+    return masked | ({} if diff is None else {"diff": diff})
+
+
 def _outcome(proposal: "Proposal") -> str:
     return f"{proposal.id}  {proposal.state}  {proposal.request.name}" + (
         f": {proposal.outcome}" if proposal.outcome else ""
@@ -129,6 +167,9 @@ def _describe(mesh: "Mesh", proposal: "Proposal") -> str:
     name = f"note on {request.name}" if proposal.is_note else request.name
     masked = mesh.mask.value(request.arguments)
     details = {
+        "run": f"{proposal.run_id} (`meshtui plan {proposal.run_id}` shows all that it would write)"
+        if proposal.run_id and proposal.state == "pending"
+        else "",
         "reason": one_line(mesh.mask(request.reason), 500),
         "held because": request.held_because,
         "outcome": one_line(mesh.mask(proposal.outcome or ""), 500),
@@ -136,4 +177,5 @@ def _describe(mesh: "Mesh", proposal: "Proposal") -> str:
         "edited to": "" if proposal.edited is None else pretty(mesh.mask.value(proposal.edited)),
     }
     lines = [f"{label}: {text}".replace("\n", "\n  ") for label, text in details.items() if text]
+    lines += change_lines(mesh, proposal)
     return "\n  ".join([f"{proposal.id}  {proposal.state}  {one_line(name)}  from {proposal.agent}", *lines])

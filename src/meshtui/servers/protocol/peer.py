@@ -36,6 +36,8 @@ class RequestOptions:
     on_progress: Callable[[Progress], None] | None = None
     private: bool = False
     """Keeps the request's and the answer's content out of the tap."""
+    purpose: str = ""
+    """`preview` or `rehearsal` for a read that meshtui makes by itself, which Traffic then gives as its source."""
 
 
 @dataclass

@@ -13,6 +13,7 @@ from meshtui.tui.activity.details import RunCalls, RunCode, RunResult
 from meshtui.tui.activity.lists import AuditLog, Runs
 from meshtui.tui.connected import stylesheet
 from meshtui.tui.requests import OpenCode
+from meshtui.tui.review.undo import UndoDialog
 from meshtui.tui.tab import Tab
 from meshtui.tui.widgets.dialogs import Confirm
 from meshtui.tui.widgets.rows import Rows
@@ -23,6 +24,7 @@ class ActivityTab(Tab):
     BINDINGS = [
         Binding("o", "open", "Open code", id="activity.open", tooltip="Open the run's snippet in the editor"),
         Binding("x", "cancel", "Cancel run", id="activity.cancel", tooltip="Cancel the run, in whichever process"),
+        Binding("u", "undo", "Undo", id="activity.undo", tooltip="Put back what the run's writes replaced"),
     ]
 
     def __init__(self) -> None:
@@ -59,11 +61,17 @@ class ActivityTab(Tab):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action == "cancel":
             return self.record is not None and self.record.ended_at is None
+        if action == "undo":
+            return self.record is not None and self.record.agent is not None and bool(self.record.writes)
         return action != "open" or self.record is not None
 
     def action_open(self) -> None:
         if record := self.record:
             self.app.call_later(self.workbench.send, OpenCode(record.request.code, record.id))
+
+    def action_undo(self) -> None:
+        if self.record:
+            self.app.push_screen(UndoDialog(self.record.id))
 
     def action_cancel(self) -> None:
         async def cancel(record: RunRecord) -> None:

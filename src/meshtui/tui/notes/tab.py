@@ -101,7 +101,8 @@ class NotesTab(Tab):
             if tool is None:
                 self.app.notify("A draft comes from the result of one tool. Choose a tool in the list.")
                 return
-            text = await asyncio.to_thread(from_last_result, tool, self.mesh.traffic)
+            is_write = self.mesh.tools.kind(tool) == "write"
+            text = await asyncio.to_thread(from_last_result, tool, self.mesh.traffic, is_write=is_write)
             if self.note.target == target:
                 outline = text or visible(self.mesh.mask(template(tool)))
                 self.note.set_text(f"{self.note.editor.text.rstrip()}\n\n{outline}".lstrip("\n"))

@@ -8,12 +8,12 @@ from itertools import islice
 
 from textual.content import Content
 
-from meshtui.approvals.decision import Decision
-from meshtui.approvals.diffs import Diff, diffs_of
+from meshtui.approvals.decision import Decision, PlanDecision
+from meshtui.approvals.diffs import Diff, diffs_of, extent_of, keys_in_diff, true_diffs, why_unknown
 from meshtui.text import clip, count, one_line
 from meshtui.trust.proposal import Proposal, State
 from meshtui.tui.widgets.background import give_way
-from meshtui.tui.widgets.diff_lines import Limits, diff_lines, marked, remark, within_limits
+from meshtui.tui.widgets.diff_lines import Limits, counts, diff_lines, marked, remark, within_limits
 from meshtui.tui.widgets.time_format import age, span
 from meshtui.tui.widgets.wrapping import Line
 from meshtui.values import Json, JsonObject, compact
@@ -27,6 +27,7 @@ SIGNS: dict[State, tuple[str, str]] = {
     "failed": ("!", "$text-error"),
     "unknown": ("?", "$text-warning"),
     "rejected": ("✗", "$text-error"),
+    "skipped": ("»", "$text-muted"),
     "expired": ("-", "$text-muted"),
     "stale": ("-", "$text-muted"),
     "withdrawn": ("-", "$text-muted"),
@@ -37,7 +38,7 @@ TOTAL = Limits(characters=500_000, lines=12_000)
 _MAX_LABEL = 1_000
 _LABEL_WIDTH = 20
 _PLAIN_KEY = re.compile(r"[A-Za-z_$][\w$-]*", re.ASCII)
-_TAKEOVER = "The agent has left. Once you decide, the rest of its snippet runs here, still as the agent."
+TAKEOVER = "The agent has left. Once you decide, the rest of its snippet runs here, still as the agent."
 
 
 @dataclass(frozen=True)
@@ -65,12 +66,23 @@ def outcome_of(decisions: list[Decision]) -> str:
     return text
 
 
+def outcome_of_plan(decision: PlanDecision) -> str:
+    states, run = [item["state"] for item in decision.steps_done], decision.run
+    text = ", ".join(f"{states.count(state)} {state}" for state in dict.fromkeys(states)) + "."
+    if decision.difference:
+        text += f" The plan lapsed: {decision.difference}."
+    ending = (
+        "waits for you again" if run.status == "pending" else f"{run.status}{f': {run.error}' if run.error else ''}"
+    )
+    return f"{text} The run {'was taken over here, and ' if decision.took_over else ''}{ending}."
+
+
 def describe(proposal: Proposal, mask: Masker, *, agent_has_left: bool = False, with_reason: bool = True) -> list[Line]:
     """Takes long for a large proposal, so call it through `Sheet.prepare`."""
     request = proposal.request
     lines = list(_standing(proposal, mask))
     if agent_has_left:
-        lines.append(_warning(_TAKEOVER))
+        lines.append(_warning(TAKEOVER))
     if request.held_because and proposal.state == "pending":
         lines.append(_warning(f"Held because {mask(request.held_because)}."))
     if (arguments := mask.value(proposal.arguments)) != proposal.arguments:
@@ -78,7 +90,10 @@ def describe(proposal: Proposal, mask: Masker, *, agent_has_left: bool = False, 
     if with_reason and (reason := one_line(mask(request.reason), len(request.reason) * 10)):
         lines += _block("Why  ", reason, Limits(), "italic")
     lines += [Line()] if lines else []
-    leaves = iter(()) if proposal.is_note else _leaves(arguments, "")
+    in_diff = [mask(key) for key in keys_in_diff(proposal) if key in proposal.arguments]
+    leaves = (
+        iter(()) if proposal.is_note else _leaves({key: arguments[key] for key in arguments if key not in in_diff}, "")
+    )
     values, changes = list(islice(leaves, MAX_VALUES)), diffs_of(proposal)
     replaced = _replaced(proposal, mask) if proposal.edited is not None else []
     limits = _fair_limits([*values, *replaced], changes)
@@ -91,9 +106,11 @@ def describe(proposal: Proposal, mask: Masker, *, agent_has_left: bool = False, 
     }
     values = [(label, in_full.get(value, value) if _is_text(value) else value) for label, value in values]
     short = [(label, value) for label, value in values if not _is_text(value)]
-    lines += _table(short, limits) if values or proposal.is_note else [remark("No arguments.")]
+    lines += _table(short, limits) if values or in_diff or proposal.is_note else [remark("No arguments.")]
+    lines += _about_previous(proposal, in_diff, mask)
     for diff, shown in diffs:
-        lines += [*_heading(clip(mask(diff.title), _MAX_LABEL), lines), *shown]
+        is_named_above = len(diffs) == 1 and diff.is_whole
+        lines += shown if is_named_above else [*_heading(clip(mask(diff.title), _MAX_LABEL), lines), *shown]
     for label, value in values:
         if _is_text(value):
             lines += _heading(f"{label}, {count(value.count(chr(10)) + (value[-1] != chr(10)), 'line')}", lines)
@@ -145,10 +162,27 @@ def _as_json(value: Json) -> str:
     return f"[{','.join(parts)}]"
 
 
+def _about_previous(proposal: Proposal, in_diff: list[str], mask: Masker) -> list[Line]:
+    """Where the previous content came from and how much of it changes, or why that is not known."""
+    preview = proposal.preview
+    if why := why_unknown(proposal):
+        return [_warning(mask(why)) if preview or proposal.request.destructive else remark(why)]
+    if preview is None or (extent := extent_of(true_diffs(preview, proposal.arguments))) is None:
+        return []
+    source = (
+        f"{preview.source} finds nothing there yet" if preview.standing == "missing" else f"before: {preview.source}"
+    )
+    keys, origin = (marked(one_line(text), "$text-muted") for text in (", ".join(in_diff), mask(source)))
+    lines = [Line(body=Content.assemble(keys, "  ", counts(extent), (" · ", "$text-muted"), origin))]
+    if extent.is_large_removal:
+        lines.append(_warning(f"It removes {extent.removed - extent.added:,} of {count(extent.before, 'line')}."))
+    return lines
+
+
 def _standing(proposal: Proposal, mask: Masker) -> Iterator[Line]:
     if proposal.state != "pending":
         sign, colour = SIGNS[proposal.state]
-        verb = "" if proposal.state in ("rejected", "approved") else ", approved"
+        verb = "" if proposal.state in ("rejected", "skipped", "approved") else ", approved"
         who = f"{verb} by {proposal.decided_by}" if proposal.decided_by else ""
         text = one_line(mask(f"{proposal.state.capitalize()}{who}. {proposal.outcome or ''}"), 4000)
         yield Line(Content.styled(f"{sign} ", f"bold {colour}"), marked(text, colour), "on $foreground 6%")

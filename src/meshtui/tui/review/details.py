@@ -8,6 +8,7 @@ from textual.content import Content
 
 from meshtui.runs.records import CallRecord, RunRecord
 from meshtui.text import count, one_line, visible
+from meshtui.trust.plan import Step
 from meshtui.trust.proposal import Proposal
 from meshtui.tui.review.describing import badge, describe, facts, subject
 from meshtui.tui.tab import Pane
@@ -40,9 +41,9 @@ class SheetPane(Pane):
 class ProposalPane(SheetPane):
     TITLE = "Proposal"
     HELP = (
-        "Who asks, why, and every argument as it would be sent, with a diff where the old text is known. The reason is "
-        "the agent's own claim.\n\nWhatever is masked or cut short is marked with ⚠, and the foot of the pane says how "
-        "much lies below. Saving writes all of the arguments to a file."
+        "Who asks, why, and every argument as it would be sent, with a diff against what its server holds. The "
+        "reason is the agent's own claim.\n\nWhatever is masked or cut short is marked with ⚠, and the foot of "
+        "the pane says how much lies below. Saving writes all of the arguments to a file."
     )
     BINDINGS = [
         Binding("y", "copy", "Copy", id="review.copy", tooltip="Copy the arguments as JSON", show=False),
@@ -52,7 +53,8 @@ class ProposalPane(SheetPane):
     proposal: Proposal | None = None
     agent_has_left = False
 
-    def show(self, proposal: Proposal | None, *, agent_has_left: bool, siblings: int) -> None:
+    def show(self, proposal: Proposal | None, *, agent_has_left: bool, step: Step | None = None) -> None:
+        """With a `step`, the plan's pane above says who asks and why."""
         same = bool(proposal and self.proposal and proposal.id == self.proposal.id)
         self.proposal, self.agent_has_left = proposal, agent_has_left
         if proposal is None:
@@ -61,11 +63,10 @@ class ProposalPane(SheetPane):
             return
         verb = "asks" if proposal.state == "pending" else "asked"
         title = self.line(f"{self.line(proposal.agent, limit=20).plain} {verb} for {subject(proposal)}")
-        self.border_title = title
-        mask, together = self.mesh.mask, f"One of {siblings} writes that this run waits for. t shows them together."
-        ending = [Line(), remark(together)] if siblings > 1 else []
+        self.border_title = self.line(f"Step {step.number} · {step.name}") if step else title
+        mask = self.mesh.mask
         self.sheet.prepare(
-            lambda: describe(proposal, mask, agent_has_left=agent_has_left) + ending,
+            lambda: describe(proposal, mask, agent_has_left=agent_has_left and not step, with_reason=not step),
             keep_place=same and not agent_has_left and proposal.state == "pending",
         )
 
@@ -73,7 +74,9 @@ class ProposalPane(SheetPane):
         if self.proposal:
             below = self.sheet.rows_below
             rest = (f"↓ {count(below, 'more line')}", "bold $text-warning") if below else facts(self.proposal)
-            self.border_subtitle = Content.assemble(badge(self.proposal), " · ", rest)
+            reached, hunks = self.sheet.hunks
+            place = f" · hunk {max(reached, 1)}/{hunks}" if hunks > 1 else ""
+            self.border_subtitle = Content.assemble(badge(self.proposal), place, " · ", rest)
 
     def action_copy(self) -> None:
         async def copy(proposal: Proposal) -> None:

@@ -1,7 +1,7 @@
 """Editing a proposal's arguments, and deciding all of a run's proposals at once."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Literal
 
 from textual.app import ComposeResult
@@ -48,10 +48,21 @@ class EditArguments(Dialog[JsonObject]):
     """Gives the edited arguments, with their secrets put back, once they have passed the schema check."""
 
     DEFAULT_CSS = stylesheet(__file__)
-    BINDINGS = [Binding("ctrl+r,ctrl+s,f5,ctrl+j,ctrl+enter", "submit", "Approve with these", id="review.submit")]
+    BINDINGS = [Binding("ctrl+r,ctrl+s,f5,ctrl+j,ctrl+enter", "submit", "Use these", id="review.submit")]
 
-    def __init__(self, proposal: Proposal, editable: EditableArguments, mask: Masker) -> None:
-        super().__init__(mask(f"Edit and approve {subject(proposal)}"), wide=True)
+    def __init__(
+        self,
+        proposal: Proposal,
+        editable: EditableArguments,
+        mask: Masker,
+        check: Callable[[JsonObject], object],
+        *,
+        step: int | None = None,
+    ) -> None:
+        """`check` raises a MeshError for arguments that will not do. With a plan's `step`, nothing is approved yet."""
+        super().__init__(mask(f"Edit {f'step {step},' if step else 'and approve'} {subject(proposal)}"), wide=True)
+        self._check = check
+        self._verb = "Plan with these" if step else "Approve with these"
         self._proposal = proposal
         self._placeholders = editable.placeholders
         self._originals = editable.texts
@@ -69,7 +80,7 @@ class EditArguments(Dialog[JsonObject]):
             yield editor
         yield self._problem
         yield Buttons(
-            Button("Approve with these", "primary", id="submit", compact=True),
+            Button(self._verb, "primary", id="submit", compact=True),
             Button("Cancel", id="cancel", compact=True),
         )
 
@@ -84,7 +95,7 @@ class EditArguments(Dialog[JsonObject]):
     def action_submit(self) -> None:
         try:
             arguments = self._arguments()
-            self.mesh.proposals.check_edit(self._proposal, arguments)
+            self._check(arguments)
         except MeshError as error:
             self._problem.update(self.line(str(error), limit=400))
         else:

@@ -3,23 +3,20 @@
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from itertools import islice
 from pathlib import PurePath
 
 from textual.content import Content
 
 from meshtui.errors import UnknownNameError
-from meshtui.runs.file_arguments import path_in
 from meshtui.text import count
 from meshtui.trust.proposal import Proposal, State
+from meshtui.trust.targets import path_in, target_of
 from meshtui.tui.review.describing import SIGNS
 from meshtui.tui.widgets.rows import ListPane, spread
 from meshtui.tui.widgets.time_format import age
 
 DECIDED_SHOWN = 200
 LOAD_SECONDS = 0.05
-_HINT_ARGUMENTS = 20
-_HINT_CHARACTERS = 4_000
 
 
 class ProposalList(ListPane[Proposal]):
@@ -43,6 +40,10 @@ class ProposalList(ListPane[Proposal]):
                 self.set_timer(0.02, self._load_more)
         self.loaded = loaded
 
+    @property
+    def is_loaded(self) -> bool:
+        return not self._will_load_more
+
     def _load_more(self) -> None:
         self._will_load_more = False
         self.reload()
@@ -61,7 +62,7 @@ class ProposalList(ListPane[Proposal]):
 class Waiting(ProposalList):
     TITLE = "Waiting"
     HELP = (
-        "Writes and notes that agents have asked for, oldest first. Nothing here has been sent.\n\n"
+        "The runs whose writes wait for you, and agents' notes, oldest first. Nothing here has been sent.\n\n"
         "A key decides a proposal only after it has been on the screen for a moment. One that is decided elsewhere "
         "while you look at it stays selected until you move on."
     )
@@ -72,29 +73,47 @@ class Waiting(ProposalList):
         super().__init__()
         self.deciding: set[str] = set()
         """The ids of proposals that the person has decided here. These leave the list even while selected."""
+        self.planned: dict[str, int] = {}
+        """How many steps a run's plan has, by the id of the run's first waiting proposal."""
+        self._runs: dict[str, list[Proposal]] = {}
+
+    def draw(self, item: Proposal, width: int) -> Content:
+        size = max(len(self.together(item)), self.planned.get(item.id, 0))
+        if size < 2 or item.state != "pending":
+            return super().draw(item, width)
+        left = Content.assemble(("● ", "$text-warning"), self.line(item.request.reason or item.request.name))
+        return spread(left, Content.assemble(f"{size:,} ", (age(item.created_at), "$text-muted")), width)
 
     def reload(self) -> None:
         review, wanted, selected = self.mesh.proposals, self.filter.value.lower(), self.rows.selected
         pending: dict[str, State] = dict.fromkeys(review.pending_ids(), "pending")
         self.load(pending)
-        items = [item for item in self.loaded.values() if wanted in f"{item.agent} {item.request.name}".lower()]
+        self._runs = {}
+        for item in self.loaded.values():
+            self._runs.setdefault(item.run_id or item.id, []).append(item)
+        items = [
+            run[0]
+            for run in self._runs.values()
+            if any(wanted in f"{item.agent} {item.request.name}".lower() for item in run)
+        ]
         if selected and selected.id not in pending and selected.id not in self.deciding and items:
             with suppress(UnknownNameError):
                 items = sorted([*items, review.get(selected.id)], key=lambda item: item.created_at)
         self.deciding &= pending.keys()
+        self.planned = {key: size for key, size in self.planned.items() if key in pending}
         self.rows.show(items)
         self.set_title(f"Waiting {len(pending)}" if pending else "Waiting")
 
     def together(self, proposal: Proposal) -> list[Proposal]:
         """The waiting proposals of the same run, including this one."""
-        return [item for item in self.loaded.values() if item.run_id and item.run_id == proposal.run_id]
+        return self._runs.get(proposal.run_id or "", [])
 
 
 class Decided(ProposalList):
     TITLE = "Decided"
     HELP = (
-        "Proposals that no longer wait, newest first: ✓ applied, ✗ rejected, ! failed, ◌ being carried out, "
-        "- expired, stale or withdrawn, and ? where the call was sent but no answer came.\n\n"
+        "Proposals that no longer wait, newest first: ✓ applied, ✗ rejected, » skipped, ! failed, ◌ "
+        "being carried out, - expired, stale or withdrawn, and ? where the call was sent but no answer came.\n\n"
         "The filter matches the agent, the tool, the state and the outcome, and searches the whole history."
     )
     EMPTY = "No decisions yet."
@@ -108,14 +127,7 @@ class Decided(ProposalList):
 
 
 def _hint(proposal: Proposal) -> str:
-    """A short argument that tells calls of one tool apart. It is found at every draw, so long ones are skipped."""
     if proposal.is_note:
         return "note"
-    short = {
-        key: value
-        for key, value in islice(proposal.arguments.items(), _HINT_ARGUMENTS)
-        if isinstance(value, str | int) and len(key) + len(str(value)) <= _HINT_CHARACTERS
-    }
-    plain = (str(value) for value in short.values())
     # Paths often share their start, so only the file's name is shown.
-    return PurePath(path_in(short) or "").name or next((text for text in plain if text[:1] != "/"), "")
+    return PurePath(path_in(proposal.arguments) or "").name or target_of(proposal.arguments)

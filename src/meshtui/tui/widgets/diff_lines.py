@@ -1,18 +1,17 @@
 """A diff as the lines of a Sheet."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from textual.content import Content
 
 from meshtui.approvals.diffs import Diff
-from meshtui.approvals.line_matching import Change, changes, common_length
+from meshtui.approvals.line_matching import Row, common_length, line_count, rows
 from meshtui.text import count, visible
+from meshtui.trust.plan import Extent
 from meshtui.tui.widgets.background import give_way
 from meshtui.tui.widgets.wrapping import Line
 from meshtui.workspace.masking import MASK, Masker
 
-CONTEXT_LINES = 3
 _COLOURS = {"-": "error", "+": "success"}
 
 
@@ -21,13 +20,6 @@ class Limits(NamedTuple):
 
     characters: int = 100_000
     lines: int = 3_000
-
-
-class _Row(NamedTuple):
-    sign: str
-    text: str
-    partner: str | None = None
-    """The line that this one replaces, or is replaced by."""
 
 
 def marked(masked_text: str, style: str = "") -> Content:
@@ -55,21 +47,31 @@ def diff_lines(diff: Diff, mask: Masker, limits: Limits = Limits()) -> list[Line
         return [remark("No difference." if diff.before == diff.after else "Only masked text differs.")]
     lines: list[Line] = []
     room = limits.characters
-    old_left, new_left = (text.count("\n") + bool(text) for text in (before, after))
-    for row in _rows(before, after, limits.lines):
+    old_total, new_total = line_count(before), line_count(after)
+    width = len(str(max(old_total, new_total))) if diff.is_whole else 0
+    old = new = 0
+    is_in_hunk = False
+    for row in rows(before, after, limits.lines):
         give_way()
         if len(lines) >= limits.lines or room <= 0:
-            return [*lines, _cut_short(old_left, new_left)]
+            return [*lines, _cut_short(old_total - old, new_total - new)]
         if isinstance(row, int):
-            lines.append(remark(f"  ⋯ {count(row, 'unchanged line')}"))
-            old_left, new_left = old_left - row, new_left - row
+            lines.append(remark(f"{' ' * (width + 1 if width else 0)}  ⋯ {count(row, 'unchanged line')}"))
+            old, new, is_in_hunk = old + row, new + row, False
             continue
-        lines.append(_line(row, room))
+        number = f"{'' if row.sign not in ' +-' else (old if row.sign == '-' else new) + 1:>{width}} " if width else ""
+        starts_hunk = not is_in_hunk and row.sign != " "
+        is_in_hunk |= starts_hunk
+        lines.append(_line(row, number, room)._replace(starts_hunk=starts_hunk))
         if len(row.text) > room:
-            return [*lines, _cut_short(old_left, new_left)]
+            return [*lines, _cut_short(old_total - old, new_total - new)]
         room -= len(row.text) + 1
-        old_left, new_left = old_left - (row.sign != "+"), new_left - (row.sign != "-")
+        old, new = old + (row.sign in " -"), new + (row.sign in " +")
     return lines
+
+
+def counts(extent: Extent) -> Content:
+    return Content.assemble((f"+{extent.added:,}", "$text-success"), " ", (f"−{extent.removed:,}", "$text-error"))
 
 
 def _cut_short(old_left: int, new_left: int) -> Line:
@@ -77,33 +79,14 @@ def _cut_short(old_left: int, new_left: int) -> Line:
     return remark(f"⚠ The rest of the diff is not shown. It covers {rest}.", "bold $text-warning")
 
 
-def _rows(before: str, after: str, most: int) -> Iterator[_Row | int]:
-    """A number stands for that many unchanged lines. No more than `most` rows of one change are sure to be given."""
-    for number, change in enumerate(changes(before, after)):
-        yield from _context(change, is_first=number == 0)
-        removed, added = (text.split("\n", most + 1)[:-1] for text in (change.removed, change.added))
-        paired = change.removed.count("\n") == change.added.count("\n")
-        for sign, texts, others in (("-", removed, added), ("+", added, removed)):
-            yield from (_Row(sign, text, others[place] if paired else None) for place, text in enumerate(texts))
-
-
-def _context(change: Change, *, is_first: bool) -> Iterator[_Row | int]:
-    total = change.kept.count("\n")
-    leading = 0 if is_first else min(CONTEXT_LINES, total)
-    trailing = min(CONTEXT_LINES, total - leading) if change.removed or change.added else 0
-    yield from (_Row(" ", text) for text in change.kept.split("\n", leading)[:-1])
-    if skipped := total - leading - trailing:
-        yield skipped
-    yield from (_Row(" ", text) for text in change.kept.rsplit("\n", trailing + 1)[-trailing - 1 : -1])
-
-
-def _line(row: _Row, room: int) -> Line:
+def _line(row: Row, number: str, room: int) -> Line:
     if row.sign not in _COLOURS:
-        return Line(Content("  "), marked(row.text[:room], "$text-muted"))
+        return Line(Content.styled(f"{number}{row.sign} ", "$text-muted"), marked(row.text[:room], "$text-muted"))
     colour, body = _COLOURS[row.sign], marked(row.text[:room])
     if row.partner is not None:
         own, other = body.plain, visible(row.partner[:room]).expandtabs(4)
         start = common_length(own, other)
         end = len(own) - common_length(own[start:][::-1], other[start:][::-1])
         body = body.stylize_before(f"bold on ${colour} 30%", start, end) if start < end else body
-    return Line(Content.styled(f"{row.sign} ", f"bold $text-{colour}"), body, f"on ${colour} 12%")
+    margin = Content.assemble((number, "$text-muted"), (f"{row.sign} ", f"bold $text-{colour}"))
+    return Line(margin, body, f"on ${colour} 12%")

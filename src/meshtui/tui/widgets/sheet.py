@@ -33,6 +33,8 @@ class _Layout(NamedTuple):
     starts: Sequence[int] = ()
     """The first row of each line."""
     width: int = 0
+    hunks: Sequence[int] = ()
+    """The row on which each hunk of a diff starts."""
 
 
 class Sheet(Connected, ScrollView, can_focus=True):
@@ -68,6 +70,23 @@ class Sheet(Connected, ScrollView, can_focus=True):
         """The indexes of the lines that have been drawn and are within the present scroll position."""
         top = self.scroll_offset.y
         return {self._line_at(row) for row in range(top, top + self.size.height)} & self.drawn
+
+    @property
+    def hunks(self) -> tuple[int, int]:
+        """How many hunks start above the foot of the view, and how many there are."""
+        hunks = self._laid_out.hunks
+        return bisect.bisect_left(hunks, self.scroll_offset.y + self.size.height), len(hunks)
+
+    def next_hunk(self) -> bool:
+        """Bring the first hunk below the view into it, or else the next page. False if nothing lies below."""
+        if not self.rows_below:
+            return False
+        reached, total = self.hunks
+        page = self.scroll_offset.y + max(self.size.height - 1, 1)
+        # A hunk that goes on below the view is read to its end first.
+        target = min(page, self._laid_out.hunks[reached] - 1) if reached < total else page
+        self.scroll_to(y=max(target, self.scroll_offset.y + 1), animate=False, immediate=True, force=True)
+        return True
 
     def show(self, lines: Sequence[Line], *, centre: int | None = None, keep_place: bool = False) -> None:
         """`centre` is the index of a line to bring into view. `keep_place` is for a new version of the same text."""
@@ -193,4 +212,5 @@ def _lay_out(make: Callable[[], Iterable[Line]], width: int) -> _Layout:
         if width:
             starts.append(len(rows))
             rows += wrap(line, width - 2)
-    return _Layout(lines, rows, starts, width)
+    hunks = [start for line, start in zip(lines, starts, strict=False) if line.starts_hunk]
+    return _Layout(lines, rows, starts, width, hunks)

@@ -15,6 +15,7 @@ class Line(NamedTuple):
     body: Content = Content("")
     style: str = ""
     """Lies under the whole line."""
+    starts_hunk: bool = False
 
 
 def wrap(line: Line, width: int) -> Iterator[Line]:

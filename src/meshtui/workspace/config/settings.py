@@ -90,6 +90,13 @@ class LaunchConfig(Settings):
     base_url: str | None = None
 
 
+class PreviewConfig(Settings):
+    read: str
+    """A tool that counts as a read. It gets those of the write's arguments that it also takes."""
+    replaces: str | None = None
+    """The write's argument with the new text. Without it, a record's fields are compared by name."""
+
+
 class ServerConfig(LaunchConfig):
     enabled: bool = True
     trust_hints: bool = True
@@ -106,6 +113,10 @@ class ServerConfig(LaunchConfig):
     """Globs, relative to the workspace. The server restarts when a matching file changes."""
     tools: dict[str, Rule] = {}
     """Rules for agents, by wire name or glob."""
+    rehearse: bool = True
+    """Whether its reads may be made for plans and previews. Turn it off where a read costs or consumes."""
+    previews: dict[str, PreviewConfig] = {}
+    """How to read what a write replaces, by the write's wire name."""
 
     @field_validator("command")
     @classmethod
@@ -156,6 +167,8 @@ class PolicyConfig(Settings):
     """How long a proposal waits for a decision."""
     max_pending: Annotated[int, Field(ge=1)] = 1000
     """How many proposals may wait at once. Further writes are refused."""
+    rehearse: bool = True
+    """Whether any reads may be made for plans and previews."""
 
 
 class SandboxConfig(Settings):

@@ -1,0 +1,99 @@
+"""The previous content of what agents have written, kept so that a write can be undone."""
+
+import json
+import time
+from dataclasses import dataclass
+from sqlite3 import Row
+
+from meshtui.trust.preview import Preview, decode_preview, encode_preview
+from meshtui.values import JsonObject
+from meshtui.workspace.state import StateStore
+
+DAYS_KEPT = 7
+BYTES_KEPT = 256 * 2**20
+
+
+@dataclass(frozen=True)
+class Replacement:
+    id: str
+    """Of its proposal, or of its own for a write that was logged."""
+    run_id: str | None
+    server: str
+    tool: str
+    name: str
+    target: str
+    """As the run's record has it."""
+    launch_digest: str
+    before: Preview
+    arguments: JsonObject
+    """Those of the write, with null in place of the new content."""
+    left: str | None
+    """The digest of what the target held when it was read back. None where that read cannot be relied on."""
+    is_undone: bool = False
+
+
+class ReplacementStore:
+    """The methods that write are called inside a transaction of the store."""
+
+    def __init__(self, store: StateStore) -> None:
+        self._store = store
+
+    def keep_preview(self, key: str, run_id: str | None, preview: Preview, written: str | None = None) -> None:
+        text = encode_preview(preview)
+        self._store.put(
+            "previews", id=key, run_id=run_id, at=time.time(), size=len(text), written=written, preview=text
+        )
+
+    def add(self, item: Replacement) -> None:
+        written = {
+            "server": item.server,
+            "tool": item.tool,
+            "name": item.name,
+            "target": item.target,
+            "launch_digest": item.launch_digest,
+            "arguments": item.arguments,
+            "left": item.left,
+        }
+        self.keep_preview(item.id, item.run_id, item.before, json.dumps(written))
+
+    def of(self, key: str) -> list[Replacement]:
+        """For a run, or for one write. Newest first."""
+        query = "SELECT * FROM previews WHERE (run_id = ?1 OR id = ?1) AND written IS NOT NULL ORDER BY number DESC"
+        return self._store.decoded(_decode, query, key)
+
+    def has_any(self, key: str) -> bool:
+        query = (
+            "SELECT 1 FROM previews WHERE (run_id = ?1 OR id = ?1) AND written IS NOT NULL AND NOT is_undone LIMIT 1"
+        )
+        return bool(self._store.value(query, key))
+
+    def set_undone(self, key: str, is_undone: bool) -> bool:
+        """Whether this caller was the one to change it."""
+        query = "UPDATE previews SET is_undone = ?1 WHERE id = ?2 AND is_undone != ?1"
+        return bool(self._store.execute(query, is_undone, key))
+
+    def prune(self) -> None:
+        self._store.execute(
+            "DELETE FROM previews WHERE number IN (SELECT number FROM"
+            " (SELECT number, id, at, sum(size) OVER (ORDER BY number DESC) AS bytes FROM previews)"
+            " WHERE (at < ? OR bytes > ?)"
+            " AND id NOT IN (SELECT id FROM proposals WHERE state IN ('pending', 'approved', 'running')))",
+            *(time.time() - DAYS_KEPT * 86400, BYTES_KEPT),
+        )
+
+
+def _decode(row: Row) -> Replacement:
+    written = json.loads(row["written"])
+    return Replacement(
+        id=row["id"],
+        run_id=row["run_id"],
+        server=written["server"],
+        tool=written["tool"],
+        name=written["name"],
+        target=written["target"],
+        launch_digest=written["launch_digest"],
+        before=decode_preview(row["preview"]),
+        arguments=written["arguments"],
+        left=written["left"],
+        is_undone=bool(row["is_undone"]),
+    )

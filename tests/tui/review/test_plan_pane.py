@@ -1,0 +1,117 @@
+import pytest
+
+from meshtui.tui.review import plan as plan_pane
+from meshtui.tui.review import tab as review_tab
+from meshtui.tui.widgets.text_editor import TextEditor
+from tests.support import sql, until
+from tests.tui.driving import open_app, screen_text, see
+
+LINES = "".join(f"line {number}\n" for number in range(57))
+REWRITE = """\
+for name in "abc":
+    text = await files.read_file(path=name)
+    await files.write_file(path=name, content=text[:70] if name == "c" else text.replace("0\\n", "0!\\n"))
+"""
+
+
+@pytest.fixture(autouse=True)
+def short_waits(monkeypatch):
+    for module, name in ((review_tab, "ARRIVED_SECONDS"), (review_tab, "CHOSEN_SECONDS"), (plan_pane, "PLAN_SECONDS")):
+        monkeypatch.setattr(module, name, 0)
+
+
+@pytest.fixture
+def folder(project):
+    (folder := project.root / "data").mkdir()
+    for name in "abc":
+        (folder / name).write_text(LINES)
+    project.configure({"mock": project.mock, "files": {"inline": "filesystem", "cwd": "data", "paths": ["data"]}})
+    return folder
+
+
+async def planned(pilot, code):
+    await pilot.app.mesh.as_agent("robot").run(code, reason="Tidy up")
+    tab = await pilot.app.show_tab("review")
+    await until(lambda: tab.steps.approvable)
+    return tab
+
+
+async def approve_plan(pilot, tab):
+    await until(lambda: tab.steps.approvable and tab.steps.approvable.id in tab.steps.sight.seen)
+    await pilot.press("P")
+
+
+@pytest.mark.parametrize("size", [(120, 36), (80, 24)])
+async def test_a_plan_is_read_approved_without_a_step_and_undone(project, folder, size):
+    async with open_app(project.root, size=size) as pilot:
+        tab = await planned(pilot, REWRITE)
+        for text in ("robot plans 3 writes", "Tidy up", "A large removal: step 3.", "⚠ removes 47", "+12 −59", "/6 ·"):
+            await see(pilot, text)
+        seen = ""
+        while tab.steps.rows.index == 0:
+            seen += screen_text(pilot.app)
+            await pilot.press("n")
+        assert all(f"+ line {number}!" in seen for number in range(0, 57, 10))
+        await pilot.press("enter", "down", "s", *"no", "enter")
+        await see(pilot, "1 skipped")
+        assert "A large removal" not in screen_text(pilot.app)
+        await approve_plan(pilot, tab)
+        await see(pilot, "2 applied, 1 skipped")
+        assert [(folder / name).read_text() == LINES for name in "abc"] == [False, False, True]
+        await pilot.press("U")
+        await see(pilot, "2 writes will be undone")
+        await see(pilot, "Restore files.write_file b")
+        await pilot.press("y")
+        await see(pilot, "Undid 2 writes")
+        assert [(folder / name).read_text() for name in "abc"] == [LINES] * 3
+
+
+async def test_a_logged_run_is_undone_from_activity(project, folder):
+    project.config_file.write_text(f"[policy]\nmode = 'audit'\n{project.config_file.read_text()}")
+    async with open_app(project.root) as pilot:
+        await pilot.app.mesh.as_agent("robot").run(REWRITE)
+        await pilot.app.show_tab("activity")
+        await see(pilot, "3 writes done")
+        await pilot.press("u")
+        await see(pilot, "Restore files.write_file c")
+        await pilot.press("y")
+        await see(pilot, "Undid 3 writes")
+        assert [(folder / name).read_text() for name in "abc"] == [LINES] * 3
+
+
+async def test_a_later_step_is_edited_and_cannot_be_approved_by_itself(project):
+    async with open_app(project.root) as pilot:
+        tab = await planned(pilot, "made = await mock.bump(n=1)\nawait mock.bump(n=made['n'], tag='wrong')")
+        await pilot.press("enter", "down")
+        await until(lambda: tab.is_armed)
+        await pilot.press("a", "e")
+        await see(pilot, "Edit step 2")
+        editor = pilot.app.screen.query_one(TextEditor)
+        editor.text = editor.text.replace("wrong", "right")
+        await pilot.press("ctrl+r")
+        await see(pilot, "edited")
+        assert project.writes == []
+        await approve_plan(pilot, tab)
+        await see(pilot, "2 applied")
+        assert project.writes == [{"n": 1}, {"n": 1, "tag": "right"}]
+
+
+async def test_rejecting_one_of_many_warns_and_offers_the_skip(project):
+    async with open_app(project.root) as pilot:
+        tab = await planned(pilot, "import asyncio\nawait asyncio.gather(*[mock.bump(n=n) for n in range(60)])")
+        await until(lambda: tab.is_armed)
+        await pilot.press("r")
+        await see(pilot, "59 other writes")
+        await see(pilot, "skip it")
+
+
+async def test_nothing_is_rehearsed_until_its_run_is_opened(project):
+    async with open_app(project.root) as pilot:
+        for number in (1, 2):
+            await pilot.app.mesh.as_agent("robot").run(f"await mock.bump(n={number})\nawait mock.bump()")
+        await until(lambda: pilot.app.waiting == 2)
+        await pilot.pause(0.3)
+        assert sql(project, "SELECT * FROM plans") == []
+        tab = await pilot.app.show_tab("review")
+        plan = await until(lambda: tab.steps.approvable)
+        assert sql(project, "SELECT DISTINCT run_id FROM plans") == [(plan.run_id,)]
