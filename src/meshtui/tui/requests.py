@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from meshtui.notes.note import Target
+from meshtui.values import JsonObject
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,17 @@ class EditNote(TabRequest):
 class ShowTraffic(TabRequest):
     tab = "traffic"
     server: str
+
+
+@dataclass(frozen=True)
+class TryTool(TabRequest):
+    """Open a tool's form with these arguments. Nothing is sent."""
+
+    tab = "explore"
+    server: str
+    tool: str
+    """Its wire name."""
+    arguments: JsonObject
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import pytest
 from textual.events import Key
 
 from meshtui.tui.explore.manual_call import call_for
+from meshtui.tui.requests import TryTool
 from tests.support import until
 from tests.tui.driving import open_app, screen_text, see
 from tests.tui.explore.exploring import KITCHEN, bump, call, explore, find, go_to, open_try, paste, serve
@@ -186,3 +187,16 @@ async def test_a_result_that_breaks_its_schema_is_marked(project):
         await open_try(pilot, "bump")
         await pilot.press("ctrl+r")
         await see(pilot, "⚠ wrong type")
+
+
+async def test_another_tab_opens_a_tool_with_arguments_and_nothing_is_sent(project):
+    others = [{"name": f"a{number}", "inputSchema": {"type": "object"}} for number in range(100)]
+    serve(project, *others, bump({"n": {"type": "integer"}}))
+    async with open_app(project.root) as pilot:
+        await find(pilot, "a17")
+        await pilot.app.show_tab("code")
+        await pilot.app.send(TryTool("mock", "bump", {"n": 4711}))
+        await see(pilot, "4711")
+        assert project.writes == []
+        await call(pilot)
+    assert project.writes == [{"n": 4711}]

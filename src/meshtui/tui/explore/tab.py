@@ -15,7 +15,7 @@ from meshtui.tui.explore.detail import DetailPane
 from meshtui.tui.explore.selection import Offering, Opened, Server
 from meshtui.tui.explore.servers import ServersPane
 from meshtui.tui.explore.tools import ToolsPane
-from meshtui.tui.requests import AddServer, EditNote, ImportServers, InsertCode, TabRequest
+from meshtui.tui.requests import AddServer, EditNote, ImportServers, InsertCode, TabRequest, TryTool
 from meshtui.tui.tab import Tab
 from meshtui.tui.widgets.line_input import LineInput
 
@@ -67,11 +67,13 @@ class ExploreTab(Tab):
             (self.tools if self.mesh.servers.ids() else self.servers).enter()
 
     async def receive(self, request: TabRequest) -> None:
-        self.servers.enter()
+        (self.tools if isinstance(request, TryTool) else self.servers).enter()
         if isinstance(request, AddServer):
             self.servers.action_add()
         elif isinstance(request, ImportServers):
             self.servers.action_import()
+        elif isinstance(request, TryTool):
+            self.attempt(lambda: self._try_with(request), group="try")
 
     def on_descendant_focus(self) -> None:
         for pane in (self.servers, self.tools):
@@ -159,6 +161,14 @@ class ExploreTab(Tab):
         if isinstance(tool := self.detail.subject, Tool):
             known = await self.mesh.definitions.forget_results(tool.server, tool.wire_name)
             self.app.notify(f"{'Forgot the' if known else 'There is no'} learned result type of {tool.name}.")
+
+    async def _try_with(self, request: TryTool) -> None:
+        tool = await self.mesh.calls.live_tool(request.server, request.tool)
+        self.servers.select(tool.server)
+        await self.tools.reveal(tool)
+        await self._open_tool("Try")
+        if self.detail.trying and self.detail.subject is tool:
+            await self.detail.trying.fill(request.arguments)
 
     async def _open_tool(self, view: str) -> None:
         self._leader = self.tools

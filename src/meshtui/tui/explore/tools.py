@@ -102,6 +102,17 @@ class ToolsPane(Pane):
             self.search.placeholder = self.line(f"/ Search {server_id or ''}").plain
             self._list(keep_cursor=False)
 
+    async def reveal(self, tool: Tool) -> None:
+        """List the tools of its server, with the cursor on it."""
+        self.search.value = self._query = ""
+        self._kinds.show(KINDS, "Tools")
+        self.narrow_to(tool.server)
+        self.workers.cancel_group(self, "list")
+        self._listing, self._tools = None, self.mesh.tools.all(tool.server)
+        self._limit = self._tools.index(tool) + PAGE
+        await self._list_tools("", keep_cursor=False)
+        self.rows.action_go(self._tools.index(tool))
+
     def show_kind(self, kind: str) -> None:
         self._kinds.show(KINDS, kind)
         self._offerings.clear()
@@ -157,6 +168,8 @@ class ToolsPane(Pane):
             self._list(keep_cursor=True)
 
     def _follow_query(self) -> None:
+        if self.search.value == self._query:
+            return
         # Drawing waits briefly for the results, but not twice in a row, or a held key would freeze the screen.
         if self._echo is None and time.monotonic() - self._released_at > 2 * ECHO_SECONDS:
             self._held_frame.enter_context(self.app.batch_update())

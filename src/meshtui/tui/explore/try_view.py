@@ -90,6 +90,11 @@ class TryView(Connected, Vertical):
         if not (self.form and self.form.enter()):
             self._answer.focus()
 
+    async def fill(self, arguments: JsonObject) -> None:
+        if self.form:
+            await self.form.load(arguments)
+            self.enter()
+
     def send(self) -> None:
         subject, key = self.subject, identify(self.subject)
         if subject is None or self.form is None or self.is_busy:

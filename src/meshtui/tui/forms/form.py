@@ -112,7 +112,10 @@ class SchemaForm(Connected, Vertical):
     async def load(self, value: JsonObject) -> None:
         self.root.load(value)
         self._changed()
-        await self.show_rows()
+        if self._editor:
+            self._editor.text = _as_json(value)
+        else:
+            await self.show_rows()
 
     def drop_draft(self) -> None:
         """Delete the draft, once what was typed has been saved elsewhere."""
@@ -131,8 +134,7 @@ class SchemaForm(Connected, Vertical):
             self.enter()
             await editor.remove()
         else:
-            text = pretty(value)
-            await self._show_json(text if visible(text) == text else json.dumps(value, indent=2))
+            await self._show_json(_as_json(value))
             self.enter()
         self._changed()
 
@@ -326,3 +328,8 @@ class SchemaForm(Connected, Vertical):
                 Drafts(self.mesh.workspace).put(self._draft_key, json.dumps(draft))
             except MeshError as error:
                 self.app.notify(f"The draft was not stored. {error}", severity="error")
+
+
+def _as_json(value: JsonObject) -> str:
+    text = pretty(value)
+    return text if visible(text) == text else json.dumps(value, indent=2)
