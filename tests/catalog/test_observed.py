@@ -151,7 +151,7 @@ async def test_a_breach_of_the_declared_schema_is_told_once_and_kept_without_val
             'result.ages.* does not fit type "integer"',
             "result: 'ages' is a required property",
         ]
-        assert [notice.severity for notice in notices] == ["warning"]
+        assert [notice.severity for notice in notices if "breaks its" in notice.text] == ["warning"]
         assert "observed" not in await api(mesh, "mock.reply")
         await observed.forget("mock")
         assert observed.violation(tool) is None

@@ -51,6 +51,22 @@ def test_one_snippet_joins_four_servers_from_the_command_line(real):
     assert json.loads(done.stdout).get("result") == RESULT, done.stdout
 
 
+def test_they_pass_in_strict_mode(real):
+    more = """
+await everything.get_tiny_image()
+await everything.get_structured_content(location="Chicago")
+await everything.get_annotated_message(messageType="error", includeImage=True)
+await everything.get_resource_links(count=3)
+await everything.get_resource_reference(resourceType="Blob", resourceId=2)
+await everything.trigger_long_running_operation(duration=0.2, steps=2)
+await mesh.read_resource("everything", (await mesh.resources("everything"))[0]["uri"])
+await mesh.prompt("everything", "simple-prompt")
+"""
+    for words in (["run", "-c", SNIPPET + more, "--input", f"root={real.root}"], ["doctor"]):
+        done = real.cli("--strict", *words)
+        assert (done.returncode, done.stderr) == (0, ""), done.stdout
+
+
 def test_the_doctor_finds_no_error_in_them(real):
     done = real.cli("doctor", "--json")
     assert [item for item in json.loads(done.stdout) if item["severity"] == "error"] == []

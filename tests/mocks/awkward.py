@@ -85,7 +85,8 @@ def answer(request_id, method, params):
     if method == "initialize":
         capabilities = {"tools": {}, "resources": {}, "prompts": {}, "logging": {}}
         version = "2024-11-05" if FAULT == "oldest" else params["protocolVersion"]
-        send(id=request_id, result={"protocolVersion": version, "capabilities": capabilities})
+        info = {"name": "awkward", "version": "1"}
+        send(id=request_id, result={"protocolVersion": version, "capabilities": capabilities, "serverInfo": info})
     elif method == "tools/list" and FAULT.startswith("deep"):
         levels = int(FAULT.split()[1])
         schema = '{"type":"object","properties":{"a":' * levels + "{}" + "}}" * levels

@@ -38,7 +38,7 @@ HANG_UP = Reply(0)
 class HttpServer:
     """`override(request)` may return a Reply. With `sse`, it speaks only the transport that came before streamable."""
 
-    def __init__(self, override=lambda request: None, *, sse=False):
+    def __init__(self, override=lambda request: None, *, sse=False, port=0):
         self.override = override
         self.requests = []
         self.calls = []
@@ -46,7 +46,7 @@ class HttpServer:
         self.session = "s1"
         self.tools = [{"name": name, "inputSchema": {"type": "object"}} for name in ("ok", "admin", "flaky")]
         self.events = queue.Queue() if sse else None
-        self._host = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._host = ThreadingHTTPServer(("127.0.0.1", port), _Handler)
         self._host.mock = self
         self._host.handle_error = lambda request, address: None
         self.origin = f"http://127.0.0.1:{self._host.server_port}"
@@ -80,7 +80,8 @@ class HttpServer:
 
     def _answer(self, request):
         if request.method == "initialize":
-            return {"result": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}}}
+            info = {"name": "http", "version": "1"}
+            return {"result": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": info}}
         if request.method == "tools/list":
             return {"result": {"tools": self.tools}}
         if request.tool:

@@ -67,7 +67,7 @@ async def test_a_deep_tool_breaks_no_list_over_http(connect, http_server, carrie
     server = http_server(deep_list, sse=carrier == "sse")
     mesh = await connect({"url": server.url})
     assert await mesh.call("it", "ok") == "fine"
-    assert "deep is left out" in mesh.servers["it"].warnings[0]
+    assert "deep is left out" in mesh.servers["it"].warnings[-1]
 
 
 @given(st.text('[]{}"\\,x'), st.sampled_from([0, 148, 149, 300]))

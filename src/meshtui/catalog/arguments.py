@@ -33,6 +33,11 @@ def wire_key(tool: Tool, keyword: str) -> str:
 
 
 def bind(tool: Tool, positional: Sequence[Json], keywords: JsonObject) -> JsonObject:
+    """What is sent for a call: the arguments that were given, and the defaults that the server requires."""
+    return tool.defaults.fill(given_arguments(tool, positional, keywords))
+
+
+def given_arguments(tool: Tool, positional: Sequence[Json], keywords: JsonObject) -> JsonObject:
     """The arguments of a call with keywords, or with one dict, whose keys may be the wire's own."""
     if len(positional) > 1 or (positional and not isinstance(positional[0], dict)):
         example = ", ".join(f"{name}=..." for name in list(tool.parameters)[:3])
@@ -45,8 +50,11 @@ def bind(tool: Tool, positional: Sequence[Json], keywords: JsonObject) -> JsonOb
     return _once_each(tool, pairs)
 
 
-def parse_pairs(tool: Tool, pairs: Iterable[str]) -> JsonObject:
-    """Arguments from `KEY=VALUE` words. The schema decides each value's type."""
+def parse_pairs(tool: Tool, pairs: Iterable[str], *, unchecked: bool = False) -> JsonObject:
+    """Arguments from `KEY=VALUE` words. The schema decides each value's type.
+
+    With `unchecked`, a key or a value that the schema refuses is taken as it stands, and read as JSON if it is JSON.
+    """
     schemas = {item.key: item.schema for item in tool.parameters.values()}
     other = tool.input.flatten(tool.input.root).get("additionalProperties", True)
     parsed = []
@@ -54,11 +62,18 @@ def parse_pairs(tool: Tool, pairs: Iterable[str]) -> JsonObject:
         keyword, equals, text = pair.partition("=")
         if not equals:
             raise ArgumentError(f"{one_line(pair, 60)} is not KEY=VALUE.")
-        key = wire_key(tool, keyword)
+        try:
+            key = wire_key(tool, keyword)
+        except ArgumentError:
+            if not unchecked:
+                raise
+            key = keyword
         try:
             parsed.append((key, parse_text(tool.input, schemas.get(key, other), text)))
         except ArgumentError as error:
-            raise ArgumentError(f"{tool.name}: {keyword}: {error}") from error
+            if not unchecked:
+                raise ArgumentError(f"{tool.name}: {keyword}: {error}") from error
+            parsed.append((key, _parse_untyped(text)))
     return _once_each(tool, parsed)
 
 

@@ -1,5 +1,6 @@
 """A `jsonschema` validator that keeps to a budget, and leaves to the server each keyword that it cannot judge."""
 
+import math
 import re
 from collections.abc import Callable, Hashable, Iterator
 from functools import cache
@@ -11,6 +12,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from meshtui.catalog.budget import UndecidedError, current
+from meshtui.catalog.formats import fits_format
 from meshtui.catalog.schema import Schema
 from meshtui.text import one_line
 from meshtui.values import Json, JsonObject, as_list, as_object, as_text
@@ -20,6 +22,7 @@ Keyword = Callable[[Any, Json, Json, JsonObject], Iterator[Any]]
 _CONTAINERS = (list, dict)
 _TYPE_NAMES = {str: "string", int: "integer", float: "number", bool: "boolean", list: "array", dict: "object"}
 _QUOTED_CHARACTERS = 80
+_UNICODE_SENSITIVE = re.compile(r"\\[WDBb]|\[\^[^\]]*\\[wd]")
 _ITEM_SECONDS = 5e-7
 """About how long `jsonschema` takes for one item of a loop that never comes back to the budget."""
 _FLAWS = (
@@ -40,7 +43,8 @@ def validator_for(schema: Schema) -> Any:
     root = as_object(schema.root)
     # Without `$id`, a `$ref` is looked up in this document. The empty registry keeps a remote one from being fetched.
     body = {key: value for key, value in root.items() if key not in ("$schema", "$id")}
-    return _validator_class(old="draft-0" in as_text(root.get("$schema")))(body, registry=Registry())
+    is_old, for_results = "draft-0" in as_text(root.get("$schema")), schema.describes == "result"
+    return _validator_class(old=is_old, for_results=for_results)(body, registry=Registry())
 
 
 def quote(value: Json) -> str:
@@ -75,10 +79,11 @@ _BRIEF: dict[type, Any] = {kind: type(kind.__name__, (kind,), {"__repr__": quote
 
 
 @cache
-def _validator_class(*, old: bool) -> Any:
+def _validator_class(*, old: bool, for_results: bool) -> Any:
     base: Any = Draft7Validator if old else Draft202012Validator
     extend: Callable[..., Any] = validators.extend
-    bounded = extend(base, {name: _guarded(name, _OWN.get(name, check)) for name, check in base.VALIDATORS.items()})
+    own = _OWN | (_FOR_RESULTS if for_results else _FOR_ARGUMENTS)
+    bounded = extend(base, {name: _guarded(name, own.get(name, check)) for name, check in base.VALIDATORS.items()})
     plain_evolve = bounded.evolve
 
     def evolve(validator: Any, **changes: Any) -> Any:
@@ -147,6 +152,9 @@ def _keep_closest_branch(error: Any) -> None:
 
 def _pattern(validator: Any, rule: Json, instance: Json, schema: JsonObject) -> Iterator[Any]:
     if isinstance(instance, str) and not current.get().matches(rule, instance):
+        # JavaScript takes only ASCII for letters and digits, and counts a character beyond U+FFFF as two.
+        if not instance.isascii() and (_UNICODE_SENSITIVE.search(rule) or ("." in rule and max(instance) > "\uffff")):
+            raise UndecidedError
         yield ValidationError(f"{instance!r} does not match {rule!r}")
 
 
@@ -238,6 +246,34 @@ def _unique_items(validator: Any, rule: Json, instance: Json, schema: JsonObject
         yield ValidationError(f"{instance!r} has non-unique elements")
 
 
+def _multiple_of(validator: Any, rule: Json, instance: Json, schema: JsonObject) -> Iterator[Any]:
+    if type(instance) not in (int, float):
+        return
+    if isinstance(instance, int) and isinstance(rule, int):
+        fits = instance % rule == 0
+    else:
+        # In binary, 19.99 is not quite a multiple of 0.01. Servers differ on that, so only a clear miss is refused.
+        quotient = instance / rule
+        fits = math.isclose(quotient, round(quotient), rel_tol=1e-12, abs_tol=1e-9)
+    if not fits:
+        yield ValidationError(f"{instance!r} is not a multiple of {rule}")
+
+
+def _min_length(validator: Any, rule: Json, instance: Json, schema: JsonObject) -> Iterator[Any]:
+    # A server in JavaScript may count an emoji as two.
+    if isinstance(instance, str) and len(instance) < rule and len(instance.encode("utf-16-le")) // 2 < rule:
+        yield ValidationError(f"{instance!r} {'should be non-empty' if rule == 1 else 'is too short'}")
+
+
+def _format(validator: Any, rule: Json, instance: Json, schema: JsonObject) -> Iterator[Any]:
+    if isinstance(instance, str) and not fits_format(rule, instance):
+        yield ValidationError(f"it is not a {rule}")
+
+
+_FOR_ARGUMENTS: dict[str, Keyword] = {"multipleOf": _multiple_of, "minLength": _min_length}
+"""Arguments get the benefit of the doubt, since their server decides."""
+_FOR_RESULTS: dict[str, Keyword] = {"format": _format}
+"""A result is judged as official clients judge it."""
 _OWN: dict[str, Keyword] = {
     "pattern": _pattern,
     "patternProperties": _pattern_properties,

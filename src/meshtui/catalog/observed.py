@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 DELAY_SECONDS = 0.5
 MAX_QUEUED = 10
-"""For one tool in one delay. Further results are passed over, so that a loop of calls costs no more than a few."""
+"""For one tool in one delay. Of further results only the last is kept, so that a loop of calls costs little."""
 MAX_VALIDATED_PARTS = 10_000
 VALIDATING_SECONDS = 0.05
 """No further result of a batch is checked after this, since the checks run on the event loop."""
@@ -41,6 +41,7 @@ class Observed:
         self._events = events
         self._queued: dict[Tool, list[ResultSeen]] = {}
         self._timer: asyncio.TimerHandle | None = None
+        self._warned: set[str] = set()
         events.subscribe(ResultSeen, self._queue)
 
     def shape(self, tool: Tool) -> Shape | None:
@@ -50,7 +51,7 @@ class Observed:
         return Shape(Schema(widen(shape)), samples) if samples else None
 
     def violation(self, tool: Tool) -> str | None:
-        """How a result last broke the tool's present `outputSchema`, with none of its values."""
+        """How the latest result broke the tool's present `outputSchema`, if it did, with none of its values."""
         self._study(tool)
         query = "SELECT value FROM meta WHERE key = ?"
         found = self._store.decoded(lambda row: dict([json.loads(row[0])]), query, _violation_key(tool))
@@ -86,8 +87,7 @@ class Observed:
 
     def _queue(self, seen: ResultSeen) -> None:
         queued = self._queued.setdefault(seen.tool, [])
-        if len(queued) < MAX_QUEUED:
-            queued.append(seen)
+        queued[MAX_QUEUED - 1 :] = [seen]
         if self._timer is None:
             self._timer = asyncio.get_running_loop().call_later(DELAY_SECONDS, self.flush)
 
@@ -116,22 +116,31 @@ class Observed:
         self._store.defer(save, key=("shape", tool.server, tool.wire_name))
 
     def _validate(self, tool: Tool, schema: Schema, seen: list[ResultSeen]) -> None:
-        deadline = time.thread_time() + VALIDATING_SECONDS
+        """The latest result that is checked goes on record, so that a server which has been mended is cleared."""
+        deadline, is_latest = time.thread_time() + VALIDATING_SECONDS, True
         for item in reversed(seen):
             if time.thread_time() > deadline:
                 return
             content = item.result.get("structuredContent")
             if is_larger_than(content, MAX_VALIDATED_PARTS):
                 continue
-            if breach := find_breach(schema, content):
-                text = "it has no structuredContent" if content is None else breach
-                earlier = self.violation(tool)
-                if text != earlier:
-                    columns = {"key": _violation_key(tool), "value": json.dumps([tool.digest, text])}
-                    self._store.defer(partial(self._store.put, "meta", **columns), key=columns["key"])
-                if earlier is None:
-                    self._events.emit(Notice(f"A result of {tool.name} breaks its outputSchema: {text}.", "warning"))
+            breach = find_breach(schema, content)
+            if is_latest:
+                self._record(tool, breach)
+                is_latest = False
+            if breach and tool.name not in self._warned:
+                self._warned.add(tool.name)
+                verdict = "Official clients reject that. meshtui is lenient here; --strict fails."
+                self._events.emit(
+                    Notice(f"A result of {tool.name} breaks its outputSchema: {breach}. {verdict}", "warning")
+                )
+            if breach:
                 return
+
+    def _record(self, tool: Tool, breach: str | None) -> None:
+        if breach != self.violation(tool):
+            columns = {"key": _violation_key(tool), "value": json.dumps([tool.digest, breach])}
+            self._store.defer(partial(self._store.put, "meta", **columns), key=columns["key"])
 
     def _stored(self, tool: Tool) -> tuple[Json, int]:
         """The shape that has been learned, and from how many samples."""

@@ -1,8 +1,9 @@
 """Reading the JSON Schemas that servers really send: local references, `allOf`, and missing or odd keywords."""
 
 from dataclasses import dataclass
-from urllib.parse import unquote
+from typing import Literal
 
+from meshtui.servers.protocol.schemas import pointer_target
 from meshtui.values import Json, JsonObject, as_list, as_object, as_text
 
 MAX_DEPTH = 32
@@ -20,25 +21,22 @@ class Property:
     key: str
     schema: Json
     required: bool
+    is_filled_in: bool = False
+    """The server requires this argument and gives a default, which is sent if the caller leaves it out."""
 
 
 class Schema:
     """One schema document. Its methods take any part of it."""
 
-    def __init__(self, root: Json) -> None:
+    def __init__(self, root: Json, describes: Literal["arguments", "result"] | None = None) -> None:
         self.root = root
+        self.describes = describes
         self.dangling: set[str] = set()
         """References met so far that lead nowhere, or off the document. Those are never fetched."""
 
     def target(self, reference: str) -> Json:
         """What a reference points at, or the schema that accepts anything."""
-        node = self.root if reference == "#" or reference.startswith("#/") else None
-        for token in unquote(reference).split("/")[1:]:
-            token = token.replace("~1", "/").replace("~0", "~")
-            if isinstance(node, list):
-                node = node[int(token)] if token.isdecimal() and int(token) < len(node) else None
-            else:
-                node = as_object(node).get(token)
+        node = pointer_target(self.root, reference)
         if node is None:
             self.dangling.add(reference)
         return True if node is None else node
@@ -84,7 +82,12 @@ class Schema:
                     declared[key] = {"anyOf": [declared[key], schema]} if key in declared else schema
         required = [key for key in as_list(flat.get("required")) if isinstance(key, str)]
         declared |= {key: True for key in required if key not in declared}
-        return [Property(key, schema, key in required) for key, schema in declared.items() if schema is not False]
+        filled = {key for key in required if self.describes == "arguments" and self._has_default(declared[key])}
+        return [
+            Property(key, schema, key in required and key not in filled, key in filled)
+            for key, schema in declared.items()
+            if schema is not False
+        ]
 
     def takes_other_keys(self, node: Json) -> bool:
         """Whether undeclared keys are meant to be used, and not merely left unforbidden."""
@@ -93,6 +96,15 @@ class Schema:
         if flat.get("patternProperties"):
             return True
         return extra is not False if extra is not None else not self.properties(flat)
+
+    def _has_default(self, node: Json) -> bool:
+        """One of another type does not count, such as the null that generators write for a string with no default."""
+        flat = self.flatten(node)
+        if "default" not in flat:
+            return False
+        kind = _JSON_TYPES.get(type(flat["default"]), "null")
+        fitting = (None, kind, "number") if kind == "integer" else (None, kind)
+        return any(kind_of(alternative) in fitting for alternative in self.alternatives(node))
 
 
 def split_union(flat: JsonObject) -> list[Json]:

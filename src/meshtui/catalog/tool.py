@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from meshtui.catalog.defaults import Defaults
 from meshtui.catalog.names import parameter_names
 from meshtui.catalog.schema import Property, Schema
 from meshtui.text import one_line
@@ -52,12 +53,16 @@ class Tool:
 
     @cached_property
     def input(self) -> Schema:
-        return Schema(as_object(self.definition.get("inputSchema")))
+        return Schema(as_object(self.definition.get("inputSchema")), "arguments")
+
+    @cached_property
+    def defaults(self) -> Defaults:
+        return Defaults(self.input)
 
     @cached_property
     def output(self) -> Schema | None:
         schema = self.definition.get("outputSchema")
-        return Schema(schema) if isinstance(schema, dict) else None
+        return Schema(schema, "result") if isinstance(schema, dict) else None
 
     @cached_property
     def parameters(self) -> dict[str, Property]:

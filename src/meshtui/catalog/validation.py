@@ -70,8 +70,23 @@ def find_breach(schema: Schema, value: Json) -> str | None:
     """The first fault, told only in the schema's own words: nothing of the value is in it, not even a key."""
     # Results are checked in batches, so a schema that has just used up its time gets less.
     errors, _ = _errors(schema, value, 1, QUICK_SECONDS if _known_of(schema).ran_short else BLOCKING_SECONDS)
+    return _describe_breach(errors, value)
+
+
+async def find_breach_fully(tool: Tool, result: JsonObject) -> str | None:
+    """`find_breach` for a whole result that reports no error, in a thread and with more time."""
+    schema, value = tool.output, result.get("structuredContent")
+    if schema is None:
+        return None
+    errors, _ = await in_thread("schemas", lambda: _errors(schema, value, 1, THREAD_SECONDS, "thread"))
+    return _describe_breach(errors, value)
+
+
+def _describe_breach(errors: list[Any], value: Json) -> str | None:
     if not errors:
         return None
+    if value is None:
+        return "it has no structuredContent"
     [error] = errors
     steps = list(error.absolute_schema_path)
     declared = {key for keyword, key in pairwise(steps) if keyword == "properties"}

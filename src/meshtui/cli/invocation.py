@@ -4,11 +4,12 @@ import signal
 import sys
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from meshtui.cli.output import warn
+from meshtui.cli.output import FAILED, say, warn
+from meshtui.errors import UsageError
 
 if TYPE_CHECKING:
     from meshtui.mesh import Mesh
@@ -25,6 +26,13 @@ class Invocation:
     stdio: str | None = None
     url: str | None = None
     trust: bool = False
+    strict: bool = False
+    watch: tuple[str, ...] = ()
+    _violators: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        if self.watch and not self.is_one_off:
+            raise UsageError("Before a command, --watch needs --stdio or --url. `meshtui add` takes it too.")
 
     @property
     def is_one_off(self) -> bool:
@@ -40,7 +48,7 @@ class Invocation:
         from meshtui.workspace.scratch import accept_all, one_server_workspace
 
         if self.is_one_off:
-            with one_server_workspace(self.folder, stdio=self.stdio, url=self.url) as workspace:
+            with one_server_workspace(self.folder, stdio=self.stdio, url=self.url, watch=self.watch) as workspace:
                 yield workspace
             return
         workspace = Workspace.require(self.folder)
@@ -55,15 +63,17 @@ class Invocation:
         from meshtui.error_log import error_log
         from meshtui.events import Notice
         from meshtui.mesh import Mesh
+        from meshtui.mesh.servers import ViolationSeen
 
         async def session(workspace: "Workspace") -> T:
             task = asyncio.current_task()
             if sys.platform != "win32" and task:
                 for number in (signal.SIGTERM, signal.SIGHUP):
                     asyncio.get_running_loop().add_signal_handler(number, task.cancel)
-            async with Mesh.for_host(workspace) as mesh:
+            async with Mesh.for_host(workspace, strict=self.strict) as mesh:
                 error_log.mask = mesh.mask
                 mesh.events.subscribe(Notice, lambda notice: warn(mesh.mask(notice.text)))
+                mesh.events.subscribe(ViolationSeen, lambda event: self._violators.add(event.server))
                 return await work(mesh)
 
         error_log.install()
@@ -72,3 +82,9 @@ class Invocation:
                 return asyncio.run(session(workspace))
             except asyncio.CancelledError:
                 raise SystemExit(143) from None
+
+    def fail_on_violations(self) -> None:
+        """After a command that went well. A snippet may have caught the error, or no call may have been waiting."""
+        if self.strict and self._violators and sys.exception() is None:
+            say(f"Failed under --strict: {', '.join(sorted(self._violators))} sent what official clients reject.")
+            sys.exit(FAILED)

@@ -13,11 +13,11 @@ from meshtui.errors import UsageError
 HUNG_UP = 129
 
 
-def open_demo_tui() -> None:
+def open_demo_tui(*, strict: bool = False) -> None:
     with _terminal():
         from meshtui.tui.launch import open_demo
 
-        sys.exit(open_demo())
+        sys.exit(open_demo(strict=strict))
 
 
 def open_tui(invocation: Invocation, file: Path | None = None) -> None:
@@ -40,11 +40,11 @@ def _open(invocation: Invocation, file: Path | None) -> None:
         if choice is None:
             return
         if choice == "demo":
-            sys.exit(open_demo())
+            sys.exit(open_demo(strict=invocation.strict))
         editor_for(Workspace(invocation.folder.resolve())).create()
         first = ImportServers() if choice == "import" else AddServer()
     with invocation.workspace() as workspace:
-        sys.exit(open_workbench(workspace, first))
+        sys.exit(open_workbench(workspace, first, strict=invocation.strict))
 
 
 @contextmanager

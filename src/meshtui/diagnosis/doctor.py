@@ -58,6 +58,9 @@ async def _start(servers: Servers, connection: Connection, resources: Resources)
     try:
         if connection.state != "ready":
             connection.restart()
+        elif connection.config.url:
+            # Only a request shows whether it is still there.
+            connection.invalidate_tools()
         info = (await connection.ready()).info
     except ServerError as error:
         cause = str(error).removeprefix(f"{connection.id}: ")
@@ -92,6 +95,8 @@ _FIXES = {
 
 
 def _failed_step(frames: list[Frame], cause: str) -> str:
+    if "cannot connect" in cause:
+        return "start"
     if any(frame.method == "tools/list" for frame in frames):
         return "lists"
     answered = any(frame.kind in ("received", "http") for frame in frames)

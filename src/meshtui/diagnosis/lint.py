@@ -8,6 +8,8 @@ from meshtui.catalog.names import server_name, tool_name
 from meshtui.catalog.schema import Schema
 from meshtui.catalog.tool import Tool
 from meshtui.diagnosis.finding import Diagnosis, Severity
+from meshtui.diagnosis.portability import portability_warnings
+from meshtui.diagnosis.suspicion import suspicion_warnings
 from meshtui.text import clip, did_you_mean, one_line
 from meshtui.trust.policy import rule_for
 from meshtui.values import Json, as_object, as_text, compact
@@ -47,6 +49,8 @@ def _faults(catalog: Catalog, tool: Tool) -> Iterator[tuple[Severity, str]]:
     for key in ("inputSchema", "outputSchema"):
         if definition.get(key) is not None:
             yield from _schema_faults(key, definition[key])
+    for warning in (*portability_warnings(tool), *suspicion_warnings(tool)):
+        yield "warning", warning
     if not tool.description:
         yield "warning", "It has no description, so neither search nor a model can tell what it is for."
     if tool.function_name != tool_name(tool.wire_name):
@@ -54,7 +58,7 @@ def _faults(catalog: Catalog, tool: Tool) -> Iterator[tuple[Severity, str]]:
     if (size := len(compact(definition))) > LARGE_TOOL_CHARACTERS:
         yield "warning", f"Its definition takes {size:,} characters of context."
     if violation := catalog.observed.violation(tool):
-        yield "error", f"A result broke its outputSchema: {violation}"
+        yield "error", f"Its latest result broke its outputSchema: {violation}"
     if change := catalog.changes.of(tool):
         turned = " It now claims to be read-only, and stays a write for agents." if change.turned_read_only else ""
         accept = "Accept that in Explore, or with `meshtui doctor --accept-changes`."

@@ -1,18 +1,26 @@
 """Single calls, outside any snippet."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
 
 from meshtui.calls.call import Caller, Outcome
 from meshtui.calls.pipeline import Pipeline
 from meshtui.calls.resources import Resources
+from meshtui.calls.senders import WatchedSender, schema_violations
+from meshtui.catalog.results import media_beside, text_beside
 from meshtui.catalog.tool import Tool
 from meshtui.sandbox.values import to_argument
 from meshtui.servers.protocol.peer import Progress
+from meshtui.servers.story import Story
 from meshtui.trust.identity import Scope
 from meshtui.values import JsonObject
 
-__all__ = ["Calls", "Outcome", "Progress", "Resources"]
+__all__ = ["Calls", "Outcome", "Progress", "Resources", "Story", "media_beside", "schema_violations", "text_beside"]
+
+LINGER_SECONDS = 0.15
+"""How long a story goes on after the answer, since stderr has a pipe of its own and may come later."""
 
 
 @dataclass(frozen=True)
@@ -25,15 +33,36 @@ class Calls:
         return await self._pipeline.live_tool(self._scope, server_id, spelling, wire_first=wire_first)
 
     async def send(
-        self, tool: Tool, arguments: JsonObject, on_progress: Callable[[Progress], None] | None = None
+        self,
+        tool: Tool,
+        arguments: JsonObject,
+        on_progress: Callable[[Progress], None] | None = None,
+        *,
+        unchecked: bool = False,
     ) -> Outcome:
-        """Raises a MeshError if the call is not sent, as a call that needs approval is not."""
-        call = await self._pipeline.prepare(self._scope, tool, [to_argument(arguments)], {})
+        """Raises a MeshError if the call is not sent, as a call that needs approval is not.
+
+        `unchecked` sends the arguments exactly as they are, which the gate lets only a person do.
+        """
+        if unchecked:
+            params = {"name": tool.wire_name, "arguments": to_argument(arguments)}
+            call = await self._pipeline.prepare_request(self._scope, tool.server, "tools/call", params)
+        else:
+            call = await self._pipeline.prepare(self._scope, tool, [to_argument(arguments)], {})
         return await self._pipeline.send(call, Caller(on_progress))
 
     async def send_unless_held(self, tool: Tool, arguments: JsonObject) -> Outcome | None:
         call = await self._pipeline.prepare(self._scope, tool, [to_argument(arguments)], {})
         return None if call.verdict.action == "hold" else await self._pipeline.send(call)
+
+    @asynccontextmanager
+    async def watched(self, server_id: str, story: Story) -> AsyncIterator["Calls"]:
+        """Calls whose story is told: what the server says meanwhile, and what official clients would reject."""
+        pipeline = self._pipeline
+        pipeline.gate.require_person(self._scope.identity, "read a server's stderr and logs")
+        with story.listening(pipeline.servers, server_id):
+            yield Calls(self._scope, replace(pipeline, sender=WatchedSender(pipeline.sender, story.violations.append)))
+            await asyncio.sleep(LINGER_SECONDS)
 
     def resources(self, server_id: str) -> Resources:
         return Resources(self._pipeline, self._scope, server_id)

@@ -7,14 +7,24 @@ from dataclasses import dataclass
 
 from meshtui.runs.runner import Runner
 from meshtui.servers.connection import Connection, State
+from meshtui.servers.notices import ViolationSeen
 from meshtui.servers.pool import Servers
 from meshtui.servers.protocol.handshake import ServerInfo
 from meshtui.servers.protocol.interaction import Person
+from meshtui.servers.watch import local_sources, relative_pattern
 from meshtui.values import JsonObject
 from meshtui.workspace.config.launch import Launch
 from meshtui.workspace.config.settings import ServerConfig
 
-__all__ = ["ClockPausingHandler", "ServerHandle", "ServerList", "State"]
+__all__ = [
+    "ClockPausingHandler",
+    "ServerHandle",
+    "ServerList",
+    "State",
+    "ViolationSeen",
+    "local_sources",
+    "relative_pattern",
+]
 
 
 @dataclass(frozen=True)
@@ -59,6 +69,10 @@ class ServerHandle:
         return self._connection.warnings
 
     @property
+    def fatal_violation(self) -> str | None:
+        return self._connection.fatal_violation
+
+    @property
     def needs_sign_in(self) -> bool:
         return self._connection.needs_sign_in
 
@@ -69,6 +83,11 @@ class ServerHandle:
     @property
     def starting_since(self) -> float:
         return self._connection.starting_since
+
+    @property
+    def unwatched_sources(self) -> list[str]:
+        """The local files that its command names, while it has no `watch`."""
+        return [] if self.config.watch else local_sources(self.launch)
 
     def stderr(self, lines: int = 20) -> list[str]:
         return self._connection.stderr(lines)

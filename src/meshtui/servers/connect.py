@@ -9,7 +9,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from meshtui.errors import ServerError
-from meshtui.servers.errors import DiedOnProbeError, HttpStatusError, SignInRequiredError
+from meshtui.servers.errors import DiedOnProbeError, HttpStatusError, SignInRequiredError, SseEndpointError, first_cause
+from meshtui.servers.notices import Notices
 from meshtui.servers.protocol.handshake import negotiate
 from meshtui.servers.protocol.interaction import Interaction
 from meshtui.servers.protocol.peer import Peer
@@ -32,7 +33,7 @@ class Connector:
     launch: Launch
     tap: Tap
     interaction: Interaction
-    warn: Callable[[str], None]
+    notices: Notices
     credentials: Callable[[], "Credentials"]
     server_object: Any = None
     """An SDK server in this process, for an inline, OpenAPI or provided server."""
@@ -68,13 +69,13 @@ class Connector:
             self.tap.note(f"streamable HTTP was answered with {error}; trying SSE")
             try:
                 return await self._attempt(stack, "sse", "legacy" if protocol == "auto" else protocol)
-            except SignInRequiredError:
+            except (SignInRequiredError, SseEndpointError):
                 raise
             except Exception as second:
                 raise ServerError(f"{error}\n  As SSE: {second}\n  Check the URL's path.") from second
 
     async def _attempt(self, stack: AsyncExitStack, transport: Transport, protocol: ProtocolVersion) -> Session:
-        peer = Peer(self.tap)
+        peer = Peer(self.tap, self.notices.violated)
         peer.on_request = self.interaction.answer
         try:
             async with AsyncExitStack() as attempt:
@@ -84,7 +85,7 @@ class Connector:
                 stack.push_async_exit(attempt.pop_all())
         except ExceptionGroup as group:
             raise first_cause(group) from None
-        return Session(peer, info, self.config, self.interaction, self.warn, is_http=transport == "http")
+        return Session(peer, info, self.config, self.interaction, self.notices.warn, is_http=transport == "http")
 
     def _opener(self, transport: Transport) -> OpenTransport:
         # Imported on demand: the SDK takes about a second to load, and a stdio server needs none of it.
@@ -105,10 +106,3 @@ class Connector:
                 from meshtui.servers.transports.inprocess import open_in_process
 
                 return partial(open_in_process, self.server_object)
-
-
-def first_cause(error: Exception) -> Exception:
-    """The SDK's task groups wrap whatever passes through them."""
-    while isinstance(error, ExceptionGroup):
-        error = error.exceptions[0]
-    return error

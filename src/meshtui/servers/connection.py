@@ -10,9 +10,17 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from meshtui.errors import MeshError, ServerError
 from meshtui.events import ServerChanged, ToolsChanged
-from meshtui.servers.connect import Connector, first_cause
+from meshtui.servers.connect import Connector
 from meshtui.servers.context import ConnectionContext
-from meshtui.servers.errors import ConnectionLostError, SessionLostError, SessionRejectedError, SignInRequiredError
+from meshtui.servers.errors import (
+    ConnectionLostError,
+    SessionLostError,
+    SessionRejectedError,
+    SignInRequiredError,
+    UnreachableError,
+    describe_violations,
+    first_cause,
+)
 from meshtui.servers.notices import Notices
 from meshtui.servers.protocol.handshake import ServerInfo
 from meshtui.servers.protocol.interaction import Interaction
@@ -63,7 +71,7 @@ class Connection:
         self._failures = 0
         self._retry_at = 0.0
         self._last_end: str | None = None
-        self._notices = Notices(self.tap, context.events, context.mask)
+        self._notices = Notices(self.tap, context.events, context.mask, is_strict=context.is_strict)
         self.launch = self._pinned_launch()
 
     @property
@@ -90,6 +98,11 @@ class Connection:
     def warnings(self) -> list[str]:
         """What was odd about it since it started."""
         return self._notices.warnings
+
+    @property
+    def fatal_violation(self) -> str | None:
+        """What would have made an official client give up on it at its start."""
+        return self._notices.fatal_violation
 
     def stderr(self, lines: int = 20) -> list[str]:
         return self._notices.stderr(lines)
@@ -135,7 +148,7 @@ class Connection:
     def start(self) -> None:
         if self.state in ("stopped", "failed") and not self._closed:
             self.error, self.needs_sign_in, self.starting_since = None, False, time.monotonic()
-            self.warnings.clear()
+            self._notices.reset()
             self._stop, self._settled = asyncio.Event(), asyncio.Event()
             self._tasks = [task for task in self._tasks if not task.done()]
             self._tasks.append(asyncio.create_task(self._own(self._tasks[:], self._stop), name=f"server {self.id}"))
@@ -199,6 +212,11 @@ class Connection:
         if self._session and self._tool_list:
             self._tool_list.invalidate()
 
+    def count_as_down(self) -> None:
+        """For a URL that takes no connection. A server that is shutting down may still answer the calls under way."""
+        if self._session and self._session.peer.is_idle:
+            self._session.peer.closed("stopped taking connections")
+
     async def _use(self, work: Callable[[Session], Awaitable[T]]) -> T:
         session = await self.ready()
         try:
@@ -211,6 +229,8 @@ class Connection:
         except ServerError as error:
             if isinstance(error, SessionRejectedError):
                 await self._abandon(session)
+            elif isinstance(error, UnreachableError):
+                self.count_as_down()
             self.needs_sign_in |= isinstance(error, SignInRequiredError)
             error.args = (self._notices.explain(error, with_stderr=isinstance(error, ConnectionLostError)),)
             raise
@@ -278,7 +298,7 @@ class Connection:
             launch,
             self.tap,
             Interaction(launch, self._context.person, self._notices.tell),
-            self._notices.warn,
+            self._notices,
             self.credentials,
             self.server_object,
             self._context.cache.dies_on_probe(self.id, self.config),
@@ -289,10 +309,15 @@ class Connection:
             if not stop.is_set():
                 stop.set()
                 self._last_end = session.peer.end_reason
-                self._fail(ServerError(f"{session.peer.end_reason}. It will start again on its next use."))
+                again = "is tried" if self.config.url else "will start"
+                self._fail(ServerError(f"{session.peer.end_reason}. It {again} again on its next use."))
 
         if session.peer.ended.is_set():
             raise ServerError(f"{session.peer.end_reason}.")
+        # A start is judged as a whole, so that its error names every violation, also one that came between requests.
+        if self._context.is_strict and self._notices.violations:
+            raise ServerError(describe_violations(self._notices.violations))
+        session.peer.is_strict, self._notices.is_up = self._context.is_strict, True
         session.peer.on_closed = report_end
         session.config = self.config
         self._session, self.info, self._tools_current = session, session.info, tools.current

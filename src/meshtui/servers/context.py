@@ -24,6 +24,8 @@ class ConnectionContext:
     is_accepted: Callable[[str, ServerConfig], bool]
     may_use_values: Callable[[ServerConfig, Launch], bool]
     """Whether a server may start with values from files that differ from those that it began with."""
+    is_strict: bool = False
+    """Whether a start or a request fails for what official clients would reject."""
     person: Person | None = None
     """Set by a host that can ask someone, before the servers start."""
     launches: dict[tuple[str, str], Launch] = field(default_factory=dict)

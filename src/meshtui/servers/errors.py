@@ -1,5 +1,7 @@
 """Failures on the wire that the connection code tells apart."""
 
+from collections.abc import Sequence
+
 from meshtui.errors import OutcomeUnknownError, ServerError
 from meshtui.values import Json, JsonObject, as_object
 
@@ -39,12 +41,33 @@ class SignInRequiredError(ServerError):
     """The message names the command that the user must run."""
 
 
+class UnreachableError(ServerError):
+    """No connection could be made, so nothing was sent."""
+
+
+class SseEndpointError(ServerError):
+    """The server does speak SSE, but gave no endpoint that may be used."""
+
+
+class RejectedAnswerError(OutcomeUnknownError):
+    """An answer came, and breaks the protocol. The server may well have acted."""
+
+    def __init__(self, violations: Sequence[str], result: JsonObject, *, tool: str = "") -> None:
+        super().__init__(f"{tool and f'{tool}: '}{describe_violations(violations)}")
+        self.violations = list(violations)
+        self.result = result
+
+
 class ConnectionLostError(OutcomeUnknownError):
     """The connection ended while a request was waiting."""
 
 
 class DiedOnProbeError(ServerError):
     """The server went away when it was asked for the newer protocol."""
+
+
+def describe_violations(violations: Sequence[str]) -> str:
+    return "\n  ".join(["sent what official clients reject:", *violations])
 
 
 def may_have_acted(error: BaseException) -> bool:
@@ -54,3 +77,10 @@ def may_have_acted(error: BaseException) -> bool:
         return True
     # A proxy answers 5xx when the server behind it is too slow, whatever that server goes on to do.
     return isinstance(error, OutcomeUnknownError) or (isinstance(error, HttpStatusError) and error.status >= 500)
+
+
+def first_cause(error: Exception) -> Exception:
+    """The SDK's task groups wrap whatever passes through them."""
+    while isinstance(error, ExceptionGroup):
+        error = error.exceptions[0]
+    return error

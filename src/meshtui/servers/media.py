@@ -14,6 +14,8 @@ from meshtui.values import Json, JsonObject, as_text
 
 Kind = Literal["image", "audio", "blob"]
 _KINDS: dict[str, Kind] = {"image": "image", "audio": "audio"}
+MAX_KEPT = 8
+MAX_KEPT_CHARACTERS = 16_000_000
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,12 @@ class Media:
         """In bytes, without decoding."""
         return len(self.encoded.rstrip("=")) * 3 // 4
 
+    def to_json(self) -> JsonObject:
+        """A block that `media_in` reads back."""
+        if self.uri or self.kind == "blob":
+            return {"uri": self.uri, "mimeType": self.mime_type, "blob": self.encoded}
+        return {"type": self.kind, "mimeType": self.mime_type, "data": self.encoded}
+
     @property
     def data(self) -> bytes:
         """Raises MeshError where the server did not send base64."""
@@ -37,6 +45,15 @@ class Media:
             return base64.b64decode(digits + "=" * (-len(digits) % 4), altchars=b"-_", validate=True)
         except ValueError as error:
             raise MeshError(f"The server's {self.kind} is not valid base64: {error}.") from error
+
+
+def latest_that_fit(media: list[Media]) -> list[Media]:
+    """The last few of a run's media, without repeats, which is all that is kept of what its values lack."""
+    kept: list[Media] = []
+    for item in reversed(media):
+        if item not in kept and sum(len(other.encoded) for other in (*kept, item)) <= MAX_KEPT_CHARACTERS:
+            kept.insert(0, item)
+    return kept[-MAX_KEPT:]
 
 
 def media_in(value: Json) -> list[Media]:

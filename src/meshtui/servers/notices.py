@@ -1,19 +1,37 @@
 """What meshtui has to say about one server: warnings, news for its next caller, and failures with their evidence."""
 
-from meshtui.events import Events, Notice
+from dataclasses import dataclass
+
+from meshtui.events import Event, Events, Notice
+from meshtui.servers.protocol.json_rules import MAX_FLAWS
+from meshtui.servers.protocol.violations import JUNK
 from meshtui.servers.tap import Tap
 from meshtui.text import clip, one_line
 from meshtui.workspace.masking import Masker
 
 _MAX_WARNINGS = 50
 _MAX_FOR_CALLER = 10
+_VIOLATIONS_IN_A_WARNING = 3
+
+
+@dataclass(frozen=True)
+class ViolationSeen(Event):
+    """A server sent something that official clients would reject."""
+
+    server: str
 
 
 class Notices:
-    """Everything that comes out of it is masked."""
+    """All that it says is masked."""
 
-    def __init__(self, tap: Tap, events: Events, mask: Masker) -> None:
+    def __init__(self, tap: Tap, events: Events, mask: Masker, *, is_strict: bool) -> None:
         self.warnings: list[str] = []
+        self.violations: list[str] = []
+        """The first things since its start that official clients would reject. Not masked."""
+        self.fatal_violation: str | None = None
+        """The first in an answer at its start, where an official client would have given up. Masked."""
+        self.is_up = False
+        self._is_strict = is_strict
         self._server = tap.server
         self._tap = tap
         self._events = events
@@ -28,10 +46,32 @@ class Notices:
             self.warnings.append(text)
             self._announce(text)
 
+    def violated(self, violations: list[str], method: str | None) -> None:
+        """`method` is given where the frame answers a request."""
+        self.violations = list(dict.fromkeys([*self.violations, *violations]))[:MAX_FLAWS]
+        self._events.emit(ViolationSeen(self._server))
+        if method and not self.is_up:
+            self.fatal_violation = self.fatal_violation or self._mask(f"{method}: {violations[0]}")
+        # Junk has a warning of its own. In strict mode, a start or an answer fails with these very words.
+        if violations == [JUNK] or (self._is_strict and (method or not self.is_up)):
+            return
+        more = len(violations) - _VIOLATIONS_IN_A_WARNING
+        listed = " ".join(violations[:_VIOLATIONS_IN_A_WARNING]) + (" There is more." if more > 0 else "")
+        leniency = "" if self._is_strict else " meshtui is lenient here; --strict fails."
+        known = len(self.warnings)
+        what = f"an answer to {method}" if method else "a frame"
+        self.warn(f"sent {what} that official clients reject: {listed}{leniency}")
+        if self.is_up and len(self.warnings) > known:
+            self._keep_for_caller(self.warnings[-1])
+
+    def reset(self) -> None:
+        self.warnings.clear()
+        self.violations, self.fatal_violation, self.is_up = [], None, False
+
     def tell(self, text: str) -> None:
         """Something that changes what a call means, so that the caller hears of it too."""
         text = self._mask(text)
-        self._for_caller = [*self._for_caller, f"{self._server}: {text}"][-_MAX_FOR_CALLER:]
+        self._keep_for_caller(text)
         self._announce(text)
 
     def drain_notices(self) -> list[str]:
@@ -45,6 +85,9 @@ class Notices:
         headline, *advice = str(error).removeprefix(f"{self._server}: ").split("\n")
         evidence = [f"  stderr: {line}" for line in self.stderr(5)] if with_stderr else []
         return self._mask("\n".join([f"{self._server}: {headline}", *evidence, *advice]))
+
+    def _keep_for_caller(self, text: str) -> None:
+        self._for_caller = [*self._for_caller, f"{self._server}: {text}"][-_MAX_FOR_CALLER:]
 
     def _announce(self, text: str) -> None:
         self._tap.note(text)

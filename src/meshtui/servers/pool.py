@@ -31,10 +31,12 @@ class Servers:
         *,
         provided: Mapping[str, Any],
         ask_first: bool,
+        strict: bool = False,
     ) -> None:
         """`ask_first` is for a process with a person at it.
 
         There, even its first config waits for acceptance, and each start of a server reads that server's files anew.
+        `strict` uses no cached tool list, since only a live one can be judged.
         """
         self.tap_listeners: list[Callable[[Frame], None]] = []
         self._source = source
@@ -45,10 +47,11 @@ class Servers:
             source.workspace.root,
             events,
             mask,
-            ToolListCache(store),
+            ToolListCache(None if strict else store),
             self._record,
             self._is_accepted,
             lambda config, launch: ask_first or self._acceptance.are_values_accepted(config, launch),
+            is_strict=strict,
         )
         self._connections: dict[str, Connection] = {}
         self._leaving: set[asyncio.Task[None]] = set()

@@ -18,11 +18,13 @@ def open_workbench(
     workspace: Workspace,
     first: TabRequest | None = None,
     alongside: Callable[[Mesh], Coroutine[Any, Any, object]] | None = None,
+    *,
+    strict: bool = False,
 ) -> int:
     """Run the app until it quits, and give its exit status. `alongside` runs in the background from the start."""
 
     async def session() -> int:
-        async with Mesh.for_host(workspace, interactive=True) as mesh:
+        async with Mesh.for_host(workspace, interactive=True, strict=strict) as mesh:
             app = Workbench(mesh, first, once_drawn=tune_for_keys)
             if sys.platform != "win32":
                 for number in (signal.SIGTERM, signal.SIGHUP):
@@ -35,9 +37,9 @@ def open_workbench(
     return asyncio.run(session())
 
 
-def open_demo() -> int:
+def open_demo(*, strict: bool = False) -> int:
     with scratch_workspace("demo") as workspace:
-        return open_workbench(workspace, prepare_demo(workspace), run_demo_agent)
+        return open_workbench(workspace, prepare_demo(workspace), run_demo_agent, strict=strict)
 
 
 def prepare_demo(workspace: Workspace) -> TabRequest:

@@ -1,14 +1,19 @@
 """The user's own settings for the TUI, in `settings.toml` in their config folder."""
 
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from meshtui.errors import ConfigError
+from meshtui.tui.themes import user_folder
 from meshtui.workspace.config.parsing import parse_toml
 from meshtui.workspace.files import read_text, write_text
 from meshtui.workspace.paths import user_config_folder
 
 DEFAULT_THEME = "harbor"
+POLL_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,28 @@ def load_settings() -> Settings:
                 raise ConfigError(f'{path}: keys.{action}: should be keys in quotes, such as "f9" or "f9,ctrl+g".')
             keys[action] = key.replace(" ", "")
     return Settings(theme, keys)
+
+
+async def settings_changes() -> AsyncIterator[None]:
+    """Yields whenever the settings or one of the user's themes has been saved.
+
+    It polls, because a watch would miss a folder that is made later or replaced, and a file that is a link.
+    """
+    known = await asyncio.to_thread(_stamps)
+    while True:
+        await asyncio.sleep(POLL_SECONDS)
+        if (stamps := await asyncio.to_thread(_stamps)) != known:
+            known = stamps
+            yield
+
+
+def _stamps() -> dict[Path, tuple[int, int, int]]:
+    stamps = {}
+    for path in (settings_file(), *user_folder().glob("*.toml")):
+        with suppress(OSError):
+            status = path.stat()
+            stamps[path] = (status.st_ino, status.st_mtime_ns, status.st_size)
+    return stamps
 
 
 def save_theme(name: str) -> None:

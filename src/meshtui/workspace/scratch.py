@@ -1,7 +1,8 @@
 """Workspaces that last for one command."""
 
+import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -24,13 +25,17 @@ def scratch_workspace(name: str) -> Iterator[Workspace]:
 
 
 @contextmanager
-def one_server_workspace(folder: Path, *, stdio: str | None, url: str | None) -> Iterator[Workspace]:
+def one_server_workspace(
+    folder: Path, *, stdio: str | None, url: str | None, watch: Sequence[str] = ()
+) -> Iterator[Workspace]:
     """One server with the id `server`. A command runs as it would from the shell: in `folder`, with every variable."""
     if stdio is not None and url is not None:
         raise UsageError("Give --stdio or --url, not both.")
     settings: JsonObject = {"url": url}
     if stdio is not None:
         settings = {"command": stdio, "cwd": literal(str(folder.resolve())), "pass_env": ["*"]}
+    if watch:
+        settings["watch"] = [(folder.resolve() / os.path.expanduser(glob)).as_posix() for glob in watch]
     with scratch_workspace("one-server") as workspace:
         editor_for(workspace).add_server("server", settings)
         yield workspace

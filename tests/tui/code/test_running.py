@@ -116,3 +116,18 @@ async def test_an_image_is_described_and_saved(project):
         await answer(pilot, project.root)
         await see(pilot, "Saved image.png")
         assert (project.root / "image.png").read_bytes() == data
+
+
+async def test_a_chosen_section_gives_way_when_a_run_has_nothing_for_it(project):
+    async with open_code(project, "await mock.echo()") as (pilot, tab):
+        for section in ("calls", "output"):
+            tab.outcome.action_section(section)
+            await run(pilot, tab, "4000 + 711")
+            await see(pilot, "4711")
+
+
+async def test_an_image_beside_a_structured_result_can_be_saved(project):
+    image = {"type": "image", "mimeType": "image/png", "data": "iVBORw0KGgo="}
+    async with open_code(project) as (pilot, tab):
+        await run(pilot, tab, f"await mock.reply(result={ {'structuredContent': {}, 'content': [image]} })")
+        await see(pilot, "image, image/png, 8 bytes. Press m")

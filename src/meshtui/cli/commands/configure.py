@@ -1,5 +1,6 @@
 """The commands that edit the config."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,7 +9,7 @@ import typer
 from meshtui.cli.invocation import Invocation
 from meshtui.cli.output import say
 from meshtui.errors import UsageError
-from meshtui.values import JsonObject
+from meshtui.values import JsonObject, compact
 
 if TYPE_CHECKING:
     from meshtui.workspace.config.editing import ConfigEditor
@@ -38,9 +39,14 @@ def add(
     env: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="A variable for the command.")] = None,
     header: Annotated[list[str] | None, typer.Option(metavar="'NAME: VALUE'", help="A header for the URL.")] = None,
     path: Annotated[list[str] | None, typer.Option(metavar="DIR", help="A folder for an inline server.")] = None,
+    watch: Annotated[
+        list[str] | None, typer.Option(metavar="GLOB", help="Reload it when such a file is saved.")
+    ] = None,
 ) -> None:
     """Add a server, making a workspace here if there is none."""
+    from meshtui.mesh.servers import local_sources, relative_pattern
     from meshtui.workspace.config.editing import check_server
+    from meshtui.workspace.config.launch import resolve_launch
     from meshtui.workspace.paths import Workspace
 
     if not (command or url or inline):
@@ -58,11 +64,17 @@ def add(
         "paths": path,
     }
     settings = {key: value for key, value in given.items() if value}
-    check_server(server_id, settings)
+    config = check_server(server_id, settings)
     folder = _folder_of(context.obj)
     workspace = Workspace.find(folder) or Workspace(folder.resolve())
+    if watch:
+        # A glob is typed from here, and kept relative to the workspace.
+        paths = (Path(os.path.normpath(folder.resolve() / os.path.expanduser(glob))) for glob in watch)
+        settings["watch"] = [relative_pattern(path, workspace.root) for path in paths]
     _editor(workspace).add_server(server_id, settings)
     say(f"Added {server_id} to {workspace.config_file}.")
+    if not watch and (sources := local_sources(resolve_launch(server_id, config, workspace.root))):
+        say(f"To reload it on save, set watch = {compact(sources)} there, or press w on it in `meshtui`.")
 
 
 @commands.command()

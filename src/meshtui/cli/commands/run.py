@@ -11,13 +11,14 @@ from meshtui.cli.invocation import Invocation
 from meshtui.cli.options import JsonFlag
 from meshtui.cli.output import FAILED, WAITING, say, show_data, show_json, warn
 from meshtui.errors import UsageError
-from meshtui.text import did_you_mean, visible
+from meshtui.text import count, did_you_mean, visible
 from meshtui.values import Json, JsonObject, pretty
 
 if TYPE_CHECKING:
     from meshtui.mesh import Mesh
-    from meshtui.mesh.calls import Progress
+    from meshtui.mesh.calls import Outcome, Progress
     from meshtui.runs.records import RunReport
+    from meshtui.servers.media import Media
 
 commands = typer.Typer()
 
@@ -37,27 +38,36 @@ def call(
         Path | None, typer.Option(metavar="FILE", help="The same from a file, or - for stdin.")
     ] = None,
     raw: Annotated[bool, typer.Option("--raw", help="Print the tool's whole result.")] = False,
+    unchecked: Annotated[bool, typer.Option("--unchecked", help="Send arguments that the schema refuses.")] = False,
     save: SaveFolder = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Call one tool. The schema decides each value's type, and KEY=VALUE wins over JSON."""
-    from meshtui.catalog.arguments import bind, parse_object, parse_pairs
+    from meshtui.catalog.arguments import given_arguments, parse_object, parse_pairs
+    from meshtui.mesh.calls import media_beside, text_beside
 
     given = parse_object(_read(context.obj, args_file)) if args_file else {}
     given |= {} if args is None else parse_object(args)
 
     def report(progress: "Progress") -> None:
         if sys.stderr.isatty():
-            say(f"{progress.done:g}{f'/{progress.total:g}' if progress.total else ''} {progress.message}")
+            say(str(progress))
 
-    async def work(mesh: "Mesh") -> Json:
+    async def work(mesh: "Mesh") -> "Outcome":
         live = await mesh.calls.live_tool(mesh.tools.server_id(server), tool)
-        outcome = await mesh.calls.send(live, bind(live, [given], {}) | parse_pairs(live, pairs or ()), report)
-        return outcome.checked_result() if raw else outcome.checked_value()
+        arguments = given_arguments(live, [given], {}) | parse_pairs(live, pairs or (), unchecked=unchecked)
+        return await mesh.calls.send(live, arguments, report, unchecked=unchecked)
 
-    value = context.obj.run(work)
+    outcome: Outcome = context.obj.run(work)
+    result = outcome.checked_result()
+    value = result if raw else outcome.checked_value()
     show_json(value) if as_json else _show_value(value)
-    _save_media(value, save)
+    beside = [] if raw else media_beside(result)
+    if not raw and text_beside(result):
+        say("The tool also sent text beside its structuredContent. --raw shows both.")
+    if beside and save is None:
+        say(f"The tool also sent {count(len(beside), 'file')} beside its structuredContent. --save DIR keeps media.")
+    _save_media(value, beside, save)
     if raw and value.get("isError") is True:
         raise typer.Exit(FAILED)
 
@@ -104,7 +114,7 @@ def run(
     else:
         stream("" if streams else report.output)
         _show_report(report)
-    _save_media(report.result, save)
+    _save_media(report.result, report.media, save)
     if report.status != "completed":
         raise typer.Exit(WAITING if report.status == "pending" else FAILED)
 
@@ -127,10 +137,10 @@ def _show_value(value: Json) -> None:
         show_data(value.replace("\r\n", "\n") if isinstance(value, str) else pretty(value))
 
 
-def _save_media(value: Json, folder: Path | None) -> None:
+def _save_media(value: Json, beside: "list[Media]", folder: Path | None) -> None:
     from meshtui.servers.media import media_in, save_media
 
-    for media in media_in(value) if folder else ():
+    for media in [*media_in(value), *beside] if folder else ():
         say(f"Saved {save_media(media, folder or Path())}.")
 
 

@@ -3,14 +3,15 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeAlias
 
-from meshtui.text import one_line
+from meshtui.text import visible
 from meshtui.values import Json, as_object, compact
 
 Flaws: TypeAlias = Sequence[tuple[str, str]]
-"""Each is a place below the value, such as `.content[0]`, and what is wrong there. None quotes a value's data."""
+"""Each is a place below the value, such as `.content[0]`, and what is wrong there."""
 Rule: TypeAlias = Callable[[Json], Flaws]
 
 MAX_FLAWS = 10
+_MAX_WORD = 200
 
 _KINDS = {
     str: "a string",
@@ -21,6 +22,11 @@ _KINDS = {
     dict: "an object",
     type(None): "null",
 }
+
+
+def whole(word: str) -> str:
+    """A name from a frame, or a sign for one that is too long. Cut, it could be part of a secret that no mask finds."""
+    return visible(word).replace("\n", "\\n") if len(word) <= _MAX_WORD else "…"
 
 
 def must_be(wanted: str, value: Json) -> Flaws:
@@ -48,7 +54,7 @@ def one_of(*words: str) -> Rule:
     def check(value: Json) -> Flaws:
         if not isinstance(value, str):
             return must_be(wanted, value)
-        return () if value in words else [("", f'must be {wanted}, not "{one_line(value, 30)}"')]
+        return () if value in words else [("", f'must be {wanted}, not "{whole(value)}"')]
 
     return check
 
@@ -73,14 +79,14 @@ def fields(required: Mapping[str, Rule] | None = None, /, **optional: Rule) -> R
 def array_of(rule: Rule) -> Rule:
     def place(index: int, item: Json) -> str:
         name = as_object(item).get("name")
-        return f"[{index}: {one_line(name, 40)}]" if isinstance(name, str) else f"[{index}]"
+        return f"[{index}: {whole(name)}]" if isinstance(name, str) else f"[{index}]"
 
     return lambda value: _each(rule, enumerate(value), place) if isinstance(value, list) else must_be("an array", value)
 
 
 def map_of(rule: Rule) -> Rule:
     def place(key: str, item: Json) -> str:
-        return f".{one_line(key, 40)}"
+        return f".{whole(key)}"
 
     return lambda value: _each(rule, value.items(), place) if isinstance(value, dict) else must_be("an object", value)
 

@@ -5,11 +5,14 @@ import itertools
 import json
 import logging
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from meshtui.errors import ArgumentError, OutcomeUnknownError, ServerError
-from meshtui.servers.errors import INTERNAL_ERROR, ConnectionLostError, RpcError
+from meshtui.servers.errors import INTERNAL_ERROR, ConnectionLostError, RejectedAnswerError, RpcError
 from meshtui.servers.limits import MAX_FRAME_BYTES
+from meshtui.servers.protocol.json_rules import MAX_FLAWS
+from meshtui.servers.protocol.unpaired_errors import UnpairedErrors
+from meshtui.servers.protocol.violations import JUNK, violations
 from meshtui.servers.tap import Tap
 from meshtui.servers.transports.base import Send
 from meshtui.text import clip
@@ -20,6 +23,7 @@ logger = logging.getLogger(__name__)
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 _NEVER_CANCELLED = ("initialize", "server/discover")
 _MAX_OPEN_QUESTIONS = 100
+_WITHHELD = "A frame of a call with a secret breaks the protocol. Where it does so is withheld."
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,9 @@ class Progress:
     done: float
     total: float | None
     message: str
+
+    def __str__(self) -> str:
+        return f"{self.done:g}{f'/{self.total:g}' if self.total else ''} {self.message}"
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,10 @@ class RequestOptions:
     on_progress: Callable[[Progress], None] | None = None
     private: bool = False
     """Keeps the request's and the answer's content out of the tap."""
+    on_violation: Callable[[str], None] | None = None
+    """Told what official clients would reject in the answer, or in what else the server sends meanwhile."""
+    wants_logs: bool = False
+    """Asks for every log message, where the protocol lets one request do so and the config names no level."""
 
 
 @dataclass
@@ -46,11 +57,15 @@ class _Waiting:
     sent_at: float
     heard_at: float
     timer: asyncio.TimerHandle | None = None
+    violations: list[str] = field(default_factory=list)
 
 
 class Peer:
-    def __init__(self, tap: Tap) -> None:
+    def __init__(self, tap: Tap, on_violations: Callable[[list[str], str | None], None]) -> None:
+        """`on_violations` gets what official clients would reject in a frame, and the method that it answers."""
         self.tap = tap
+        self.is_strict = False
+        """Whether a request fails for a violation in its answer, or one that comes while it waits."""
         self.send: Send | None = None
         self.headers: Mapping[str, str] = {}
         """For messages that bring none of their own."""
@@ -64,6 +79,14 @@ class Peer:
         self._ids = itertools.count(1)
         self._waiting: dict[int | str, _Waiting] = {}
         self._answering: dict[int | str, asyncio.Task[None]] = {}
+        self._on_violations = on_violations
+        self._unpaired = UnpairedErrors(self.failed)
+        self._notified_at = -1.0
+        """When the last notification was sent, until the server has answered something later."""
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._calls()
 
     async def request(
         self, method: str, params: JsonObject, options: RequestOptions, headers: Mapping[str, str] | None = None
@@ -92,6 +115,7 @@ class Peer:
             raise
         finally:
             del self._waiting[request_id]
+            self._unpaired.clear(request_id)
             if waiting.timer:
                 waiting.timer.cancel()
 
@@ -101,6 +125,7 @@ class Peer:
             await asyncio.wait(answers, timeout=seconds)
 
     def notify(self, method: str, params: JsonObject | None = None) -> None:
+        self._notified_at = self._loop.time()
         self._send({"jsonrpc": "2.0", "method": method} | ({"params": params} if params else {}))
 
     def received(self, message: JsonObject, data: bytes) -> None:
@@ -110,8 +135,9 @@ class Peer:
         if not isinstance(method, str):
             self._settle(message_id, message, data)
             return
-        private = any(waiting.options.private for waiting in self._waiting.values())
+        private = self._has_secret()
         self.tap.record("received", data, method=method, request_id=message_id, private=private)
+        self._report(violations(message, sender="server"), private=private)
         params = as_object(message.get("params"))
         if message_id is not None and len(self._answering) >= _MAX_OPEN_QUESTIONS:
             refusal = {"code": INTERNAL_ERROR, "message": f"{_MAX_OPEN_QUESTIONS} requests are already waiting."}
@@ -125,6 +151,13 @@ class Peer:
                 self._answering[target].cancel()
         elif self.on_notification:
             self.on_notification(method, params)
+
+    def junk(self, data: bytes) -> None:
+        self.tap.record("junk", data)
+        self._report([JUNK])
+
+    def malformed(self, violation: str) -> None:
+        self._report([violation])
 
     def failed(self, request_id: int | str, error: ServerError) -> None:
         waiting = self._waiting.get(request_id)
@@ -162,6 +195,39 @@ class Peer:
         self.tap.record("sent", data, method=message.get("method"), request_id=message.get("id"), private=private)
         self.send(message, data, self.headers if headers is None else headers)
 
+    def _calls(self) -> dict[int | str, _Waiting]:
+        """The requests whose answer is due. A subscription waits for as long as it lasts."""
+        return {
+            request_id: waiting
+            for request_id, waiting in self._waiting.items()
+            if not waiting.answer.done() and waiting.method != "subscriptions/listen"
+        }
+
+    def _has_secret(self) -> bool:
+        return any(waiting.options.private for waiting in self._waiting.values())
+
+    def _report(self, found: list[str], own: _Waiting | None = None, *, private: bool = False) -> None:
+        """A frame that is no request's `own` answer counts against all that wait."""
+        if not found:
+            return
+        found = [_WITHHELD] if private else found
+        self._on_violations(found, own.method if own else None)
+        for waiting in [own] if own else self._calls().values():
+            for text in found:
+                if text not in waiting.violations and len(waiting.violations) < MAX_FLAWS:
+                    waiting.violations.append(text)
+                    if waiting.options.on_violation:
+                        waiting.options.on_violation(text)
+
+    def _judge_answer(self, message: JsonObject, waiting: _Waiting | None) -> None:
+        if waiting is None:
+            # Clients of the older generation never send the probe, so they would not see how it is refused.
+            if not any(other.method == "server/discover" for other in self._waiting.values()):
+                self._report(violations(message, sender="server"), private=self._has_secret())
+        elif waiting.method != "server/discover" or "supportedVersions" in as_object(message.get("result")):
+            found = violations(message, sender="server", method=waiting.method)
+            self._report(found, waiting, private=waiting.options.private)
+
     def _find(self, request_id: Json) -> _Waiting | None:
         # Some servers give a number back as text.
         if isinstance(request_id, str) and request_id.isdecimal() and len(request_id) < 20:
@@ -179,20 +245,34 @@ class Peer:
             seconds=self._loop.time() - waiting.sent_at if waiting else None,
             is_error=not isinstance(result, dict) or result.get("isError") is True,
             # An answer that comes after its call gave up may be a secret's.
-            private=waiting.options.private if waiting else request_id is not None,
+            private=waiting.options.private if waiting else request_id is not None or self._has_secret(),
         )
+        self._judge_answer(message, waiting)
+        if request_id is None and error is not None:
+            self._unpaired.add(_rpc_error(error), self._unpaired_suspects(), after_notification=self._notified_at >= 0)
         if waiting is None or waiting.answer.done():
             return
+        if waiting.sent_at >= self._notified_at:
+            self._notified_at = -1.0
         if error is not None:
             waiting.answer.set_exception(_rpc_error(error))
+        elif isinstance(result, dict) and self.is_strict and waiting.violations:
+            waiting.answer.set_exception(RejectedAnswerError(waiting.violations, result))
         elif isinstance(result, dict):
             waiting.answer.set_result(result)
         else:
             reason = f"answered {waiting.method} with {clip(compact(result), 100)} where a result object was due."
             waiting.answer.set_exception(OutcomeUnknownError(reason))
 
+    def _unpaired_suspects(self) -> list[int | str]:
+        """An error that may be about a call with a secret must not be shown to another caller."""
+        calls = self._calls()
+        is_mixed = len({waiting.options.private for waiting in calls.values()}) > 1
+        return [] if is_mixed else list(calls)
+
     def _progress(self, params: JsonObject) -> None:
         if waiting := self._find(params.get("progressToken")):
+            self._unpaired.clear(int(params["progressToken"]))
             waiting.heard_at = self._loop.time()
             done, total = params.get("progress"), params.get("total")
             if waiting.options.on_progress and isinstance(done, int | float):
@@ -217,6 +297,10 @@ class Peer:
             reason = f"sent no answer or progress within its timeout of {idle:g} s."
         self._cancel(request_id, waiting.method, "Timed out.")
         advice = "If it is only slow, raise that limit in its settings. If it is stuck, restart it."
+        if unpaired := self._unpaired.explain(request_id):
+            advice = f"It {unpaired}"
+        elif waiting.violations:
+            advice = f"What it sent meanwhile may have been meant as the answer. {waiting.violations[0]}"
         self.failed(request_id, OutcomeUnknownError(f"{reason}\n  {advice}"))
 
     def _cancel(self, request_id: int, method: str, reason: str) -> None:

@@ -67,7 +67,8 @@ class Session:
                     error.args = (f"{error}\n  Finish the step at that URL, and then call again.",)
                 raise
         headers = self._headers(method, params, input_schema)
-        params = {**params, "_meta": {**as_object(params.get("_meta")), **self._envelope}}
+        logs = {f"{META}logLevel": "debug"} if options.wants_logs else {}
+        params = {**params, "_meta": {**logs, **as_object(params.get("_meta")), **self._envelope}}
         answers: JsonObject = {}
         for _ in range(MAX_INPUT_ROUNDS):
             result = await self.peer.request(method, params | answers, options, headers)

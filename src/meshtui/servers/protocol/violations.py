@@ -20,12 +20,16 @@ from meshtui.servers.protocol.json_rules import (
     of_type,
     one_of,
     where,
+    whole,
 )
-from meshtui.text import one_line
-from meshtui.values import Json, JsonObject, as_object
+from meshtui.servers.protocol.schemas import pointer_target, subschemas
+from meshtui.values import Json, JsonObject, as_object, as_text
+
+JUNK = "A line of its output is not JSON-RPC. A server should log to stderr, not stdout."
 
 _BASE64_DIGITS = (string.ascii_letters + string.digits + "+/").encode()
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)")
+_TYPE = one_of("object", "array", "string", "number", "integer", "boolean", "null")
 _REFUSALS_WITHOUT_ID = (-32700, -32600, -32000, -32001)
 """The SDKs' own servers give these a null id when they refuse a frame that they could not read."""
 
@@ -66,11 +70,29 @@ def _elicited(value: Json) -> Flaws:
     )
 
 
+def _compiler_flaws(root: Json) -> Flaws:
+    """The TypeScript client compiles each `outputSchema` as it lists the tools, and one failure loses the list."""
+    parts = list(subschemas(root))
+    has_anchors = any("$id" in part or "$anchor" in part for place, part in parts if place)
+    found: list[tuple[str, str]] = []
+    for place, part in parts:
+        kinds, reference = part.get("type", []), part.get("$ref")
+        for kind in kinds if isinstance(kinds, list) else [kinds]:
+            found += [(f"{whole(place)}.type", text) for _, text in _TYPE(kind)]
+        if not isinstance(part.get("required", []), list):
+            found += [(f"{whole(place)}.required", text) for _, text in must_be("an array", part["required"])]
+        if isinstance(reference, str) and not has_anchors and "json-schema.org/draft-07" not in reference:
+            local = reference.removeprefix(as_text(root.get("$id"))) or "#"
+            if pointer_target(root, local) is None:
+                found.append((f"{whole(place)}.$ref", "must point at a part of this schema"))
+    return found
+
+
 def _tool(output_schema: Rule) -> Rule:
     return fields(
         {"name": TEXT, "inputSchema": _OBJECT_SCHEMA},
         **_DESCRIBED,
-        outputSchema=output_schema,
+        outputSchema=lambda schema: output_schema(schema) or _compiler_flaws(schema),
         annotations=fields(
             title=TEXT, readOnlyHint=BOOLEAN, destructiveHint=BOOLEAN, idempotentHint=BOOLEAN, openWorldHint=BOOLEAN
         ),
@@ -231,15 +253,24 @@ def violations(message: Json, *, sender: Literal["client", "server"], method: st
     """
     if not isinstance(message, dict):
         return [f"The frame {text}." for _, text in must_be("one JSON object", message)]
-    kind = "request" if "method" in message else "error" if "error" in message else "result"
+    kind = "request" if "method" in message else "error" if _is_error(message) else "result"
     if kind == "error" and message.get("id", 0) is None and _is_refusal_without_id(message):
         message = message | {"id": 0}
     envelope, own_keys = _ENVELOPES[kind]
     flaws = [*envelope(message), *_body_flaws(message, sender, method)]
     for key in message:
         if key not in own_keys and key not in ("jsonrpc", "id") and len(flaws) < MAX_FLAWS:
-            flaws.append((f".{one_line(key, 40)}", f"is not allowed beside {'method' if kind == 'request' else kind}"))
+            flaws.append((f".{whole(key)}", f"is not allowed beside {'method' if kind == 'request' else kind}"))
     return [f"{place[1:]} {text}." for place, text in dict.fromkeys(flaws[:MAX_FLAWS])] if flaws else []
+
+
+def result_violations(result: JsonObject, method: str) -> list[str]:
+    """The same for a server's result that has no frame around it."""
+    return violations({"jsonrpc": "2.0", "id": 0, "result": result}, sender="server", method=method)
+
+
+def _is_error(message: JsonObject) -> bool:
+    return "error" in message and (message["error"] is not None or "result" not in message)
 
 
 def _is_refusal_without_id(message: JsonObject) -> bool:

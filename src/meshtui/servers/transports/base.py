@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager, suppress
-from typing import Protocol
+from typing import NoReturn, Protocol
 
 from meshtui.errors import OutcomeUnknownError, ServerError
 from meshtui.servers.limits import MAX_FRAME_DEPTH, cut_deep_nesting, is_too_deep
@@ -21,6 +21,12 @@ class Receiver(Protocol):
 
     def received(self, message: JsonObject, data: bytes) -> None: ...
 
+    def junk(self, data: bytes) -> None:
+        """Text that holds no message."""
+
+    def malformed(self, violation: str) -> None:
+        """A frame could be read, but not by the parsers of official clients."""
+
     def failed(self, request_id: int | str, error: ServerError) -> None:
         """One request failed outside the protocol, and the connection goes on."""
 
@@ -32,11 +38,25 @@ OpenTransport = Callable[[Receiver], AbstractAsyncContextManager[Send]]
 _GLUED_ATTEMPTS = 20
 
 
+class _NotFiniteError(Exception):
+    pass
+
+
+def _refuse_constant(word: str) -> NoReturn:
+    raise _NotFiniteError
+
+
+_decode = json.JSONDecoder(parse_constant=_refuse_constant).decode
+
+
 def deliver(data: bytes, receiver: Receiver) -> None:
     """Hand on the messages in one line or frame, and tap anything else as junk."""
-    text = data.decode(errors="replace").removeprefix("\ufeff")
+    text = data.decode(errors="replace")
+    if text.startswith("\ufeff"):
+        receiver.malformed("A frame must not start with a byte order mark.")
+        text = text[1:]
     try:
-        message = without_surrogates(json.loads(text), text)
+        message = without_surrogates(_parse(text, receiver), text)
     except RecursionError:
         _deliver_deep(data, receiver)
         return
@@ -48,10 +68,20 @@ def deliver(data: bytes, receiver: Receiver) -> None:
     elif _is_message(message):
         receiver.received(message, data)
     elif isinstance(message, list) and message and all(map(_is_message, message)):
+        receiver.malformed("A frame must be one message, not a batch.")
         for item in message:
             receiver.received(item, json.dumps(item).encode())
     else:
-        receiver.tap.record("junk", data)
+        receiver.junk(data)
+
+
+def _parse(text: str, receiver: Receiver) -> Json:
+    try:
+        return _decode(text)
+    except _NotFiniteError:
+        value = json.loads(text)
+        receiver.malformed("JSON has no NaN or Infinity.")
+        return value
 
 
 def _is_message(value: Json) -> bool:
@@ -70,7 +100,7 @@ def _deliver_deep(data: bytes, receiver: Receiver) -> None:
     elif "method" not in message and isinstance(message.get("id"), int):
         receiver.failed(message["id"], OutcomeUnknownError("answered with JSON that is nested too deeply to read."))
     else:
-        receiver.tap.record("junk", data)
+        receiver.junk(data)
 
 
 def _deliver_glued(text: str, receiver: Receiver) -> None:
@@ -90,6 +120,8 @@ def _deliver_glued(text: str, receiver: Receiver) -> None:
         start = text.find("{", end)
     # Without the messages, which may hold a secret.
     if (junk := junk + text[taken:]).strip():
-        receiver.tap.record("junk", junk.encode())
+        receiver.junk(junk.encode())
+    elif messages:
+        receiver.malformed("Each message must be on a line of its own.")
     for message in messages:
         deliver(message.encode(), receiver)

@@ -11,9 +11,11 @@ from mcp_types import JSONRPCError
 
 from meshtui.errors import OutcomeUnknownError, ServerError
 from meshtui.servers.auth.credentials import Credentials
+from meshtui.servers.errors import SseEndpointError, first_cause
 from meshtui.servers.limits import FRAME_TOO_LARGE, MAX_FRAME_BYTES
 from meshtui.servers.transports.base import Receiver, Send
 from meshtui.servers.transports.httpclient import FrameTooLargeError, RequestFailedError, WatchedClient
+from meshtui.servers.transports.sse_endpoint import EndpointError
 from meshtui.servers.transports.streams import bridge
 from meshtui.text import one_line
 
@@ -57,6 +59,11 @@ async def open_sse(credentials: Credentials, receiver: Receiver) -> AsyncIterato
             yield send
     except RequestFailedError as failure:
         raise failure.error from None
+    except ExceptionGroup as group:
+        cause = first_cause(group)
+        if isinstance(cause, EndpointError):
+            raise SseEndpointError(str(cause)) from None
+        raise
 
 
 def _intercept(receiver: Receiver, item: SessionMessage | Exception) -> bool:

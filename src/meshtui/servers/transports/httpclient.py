@@ -16,9 +16,16 @@ from mcp.shared.exceptions import SessionNotFoundError
 
 from meshtui.errors import OutcomeUnknownError, ServerError
 from meshtui.servers.auth.credentials import Credentials
-from meshtui.servers.errors import METHOD_NOT_FOUND, HttpStatusError, SessionLostError, SessionRejectedError
+from meshtui.servers.errors import (
+    METHOD_NOT_FOUND,
+    HttpStatusError,
+    SessionLostError,
+    SessionRejectedError,
+    UnreachableError,
+)
 from meshtui.servers.limits import FRAME_TOO_LARGE, MAX_FRAME_BYTES, cut_deep_nesting
 from meshtui.servers.tap import Tap
+from meshtui.servers.transports.sse_endpoint import EndpointChecked
 from meshtui.text import one_line
 from meshtui.values import JsonObject, as_object
 from meshtui.version import __version__
@@ -91,6 +98,8 @@ class WatchedClient(httpx2.AsyncClient):
         stream = cast(httpx2.AsyncByteStream, response.stream)
         is_events = response.headers.get("content-type", "").lower().startswith("text/event-stream")
         response.stream = _Bounded(stream, is_events=is_events, is_tool_list=method == "tools/list")
+        if self._legacy_sse and is_events and response.is_success and response.request.method == "GET":
+            response.stream = EndpointChecked(response.stream, self._credentials.url)
 
     async def _explain(self, error: Exception, request: httpx2.Request) -> ServerError:
         response = request.extensions.get(_RESPONSE)
@@ -104,7 +113,8 @@ class WatchedClient(httpx2.AsyncClient):
             return SessionLostError("HTTP 404 Not Found", 404, {})
         if isinstance(error, _NEVER_SENT):
             cause = str(error) or type(error).__name__
-            return ServerError(
+            is_down = isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
+            return (UnreachableError if is_down else ServerError)(
                 f"cannot connect to {self._credentials.url}: {cause}.\n  Check the URL, and that the server runs."
             )
         return OutcomeUnknownError(f"the connection broke before an answer came ({str(error) or repr(error)}).")

@@ -13,7 +13,7 @@ from textual.widgets import Tree
 
 from meshtui.editor.results import Result, as_document
 from meshtui.editor.tables import Table
-from meshtui.servers.media import save_media
+from meshtui.servers.media import Media, save_media
 from meshtui.text import count
 from meshtui.tui.code.record_table import MAX_COLUMNS, RecordTable
 from meshtui.tui.code.value_tree import Branch, ValueTree
@@ -48,6 +48,8 @@ class ResultView(Connected, Container):
     def __init__(self) -> None:
         super().__init__()
         self.result: Result | None = None
+        self.media_beside: list[Media] = []
+        """What the run's calls sent that is in no value."""
         self.form: Form = "raw"
         self.table = RecordTable()
         self._tree = ValueTree()
@@ -64,6 +66,10 @@ class ResultView(Connected, Container):
         if self.result is None or not isinstance(self.result.shown, dict | list) or not self.result.shown:
             return ["raw"]
         return ["table", "tree", "raw"] if self.result.table else ["tree", "raw"]
+
+    @property
+    def media(self) -> list[Media]:
+        return [*(self.result.media if self.result else ()), *self.media_beside]
 
     @property
     def current(self) -> Widget:
@@ -110,7 +116,7 @@ class ResultView(Connected, Container):
         self.workbench.save(await self.document(), "result.txt" if is_text else "result.json")
 
     async def save_media(self) -> None:
-        media = self.result.media if self.result else []
+        media = self.media
         prompt = Prompt(f"Save {count(len(media), 'file')} in the folder", str(Path.cwd()))
         if folder := await self.app.push_screen_wait(prompt):
             paths = [await asyncio.to_thread(save_media, item, Path(os.path.expanduser(folder))) for item in media]

@@ -80,7 +80,7 @@ class RunPane(Pane):
         self._widget(self.section).focus()
 
     def begin(self, record: RunRecord) -> None:
-        self.record, self._printed = record, -1
+        self.record, self._printed, self.view.media_beside = record, -1, []
         self._is_pinned = self._is_pinned and self.section != "result"
         self._ticker.resume()
 
@@ -101,12 +101,15 @@ class RunPane(Pane):
         else:
             await self.view.show(await asyncio.to_thread(Result.of, record.result, self.mesh.mask))
         remarks = [self.literal(f"! {clip(warning, 400)}", "$text-warning") for warning in record.warnings[:20]]
-        if media := self.view.result.media if self.view.result else []:
+        self.view.media_beside = record.media
+        if media := self.view.media:
             more = f", and {len(media) - 1} more" if len(media) > 1 else ""
             remarks.insert(0, self.line(f"▣ {describe(media[0])}{more}. Press m here to save.", "$text-primary"))
         self._remarks.display = bool(remarks)
         self._remarks.update(Content("\n").join(remarks))
-        self._is_pinned = self._is_pinned and record.status != "failed"
+        # A section that was chosen for an earlier run stays, unless this run has nothing to show there.
+        is_empty = not {"calls": record.calls, "output": record.output}.get(self.section, True)
+        self._is_pinned = self._is_pinned and record.status != "failed" and not is_empty
         only_printed = record.status == "completed" and record.result is None and record.output
         self._draw(record, "output" if only_printed else "result")
 
@@ -115,7 +118,7 @@ class RunPane(Pane):
         return {
             "next_form": on_result and len(self.view.forms) > 1,
             "sort": on_result and self.view.form == "table",
-            "save_media": bool(self.view.result and self.view.result.media),
+            "save_media": bool(self.view.media),
             "copy": self.record is not None and self.section != "calls",
             "save": self.record is not None and self.section != "calls",
         }.get(action, True)

@@ -13,7 +13,7 @@ from meshtui.tui.explore import reports
 from meshtui.tui.explore.selection import Offering, Server, Subject, identify
 from meshtui.tui.explore.switch import Switch
 from meshtui.tui.tab import Pane
-from meshtui.tui.widgets.text_view import TextView
+from meshtui.tui.widgets.log_view import LogView
 from meshtui.values import pretty
 
 if TYPE_CHECKING:
@@ -31,10 +31,23 @@ class DetailPane(Pane):
 
     Try calls the tool. A field that you leave blank is not sent; ctrl+n makes it empty or null, and f3 gives it
     several lines. * marks a required field. Enter lists a field's choices, opens an object, or adds an item to a
-    list. What you type is kept for each tool."""
+    list. What you type is kept for each tool.
+
+    Under the answer is what the server said meanwhile: stderr, logs and progress. Tab moves there, and a log with
+    long lines then takes the whole screen. A verdict above the answer says if official clients would reject it."""
     BINDINGS = [
         Binding("ctrl+g", "cancel", "Cancel", id="try.cancel", tooltip="Cancel the call"),
         Binding("ctrl+t", "toggle_json", "JSON", id="try.json", tooltip="Switch between the form and its JSON"),
+        # These two have priority, because the JSON editor would take their keys.
+        Binding("f6", "toggle_raw", "Raw", id="try.raw", tooltip="Switch to the raw result, or back", priority=True),
+        Binding(
+            "f7",
+            "force",
+            "Send anyway",
+            id="try.force",
+            tooltip="Send arguments that the schema refuses",
+            priority=True,
+        ),
         Binding(
             "ctrl+s", "save_media", "Save media", id="try.save", tooltip="Save the answer's images, audio and blobs"
         ),
@@ -44,7 +57,8 @@ class DetailPane(Pane):
         super().__init__()
         self.subject: Subject | None = None
         self.views = Switch(self.open_view)
-        self.text = TextView()
+        self.text = LogView()
+        self._is_widened = False
         self._try: TryView | None = None
         self._drawing = asyncio.Lock()
         self._drawn: tuple[str, str, object] = ("", "", None)
@@ -79,6 +93,7 @@ class DetailPane(Pane):
         await self.draw()
         if focus:
             self.enter()
+            self._fit_log()
         if view == "Doctor" and isinstance(subject := self.subject, Server):
             self.attempt(lambda: self._diagnose(subject), group="doctor")
         elif isinstance(self.subject, Offering) and self.subject.kind == "resource" and self.trying:
@@ -113,6 +128,8 @@ class DetailPane(Pane):
         return view is not None and {
             "cancel": view.is_busy,
             "toggle_json": isinstance(self.subject, Tool),
+            "toggle_raw": view.has_raw,
+            "force": view.may_force,
             "save_media": bool(view.trial and view.trial.media),
         }.get(action, True)
 
@@ -123,6 +140,27 @@ class DetailPane(Pane):
     def action_toggle_json(self) -> None:
         if self.trying:
             self.trying.toggle_json()
+
+    def action_toggle_raw(self) -> None:
+        if self.trying:
+            self.trying.toggle_raw()
+
+    def action_force(self) -> None:
+        if self.trying:
+            self.trying.send(unchecked=True)
+
+    def on_descendant_focus(self) -> None:
+        self._fit_log()
+
+    def _fit_log(self) -> None:
+        """A log that is being read gets the whole screen, if its lines need that."""
+        log = self.screen.focused
+        is_reading = isinstance(log, LogView) and self.has_focus_within and log.log_width > 0
+        if not is_reading and self._is_widened:
+            self._is_widened = False
+            self.screen.minimize()
+        elif isinstance(log, LogView) and is_reading and log.log_width > log.size.width and not self.screen.maximized:
+            self._is_widened = self.screen.maximize(self, container=False)
 
     def action_save_media(self) -> None:
         if self.trying:
@@ -183,9 +221,9 @@ class DetailPane(Pane):
             return
         is_same_place = drawn[:2] == self._drawn[:2]
         follows = self.views.current == "Stderr" and (not is_same_place or self.text.is_vertical_scroll_end)
-        self.text.show_content(text) if isinstance(text, Content) else self.text.show(text, language, keep_place=True)
+        self.text.put(text, language, is_log=self.views.current == "Stderr", keep_place=True)
         if follows:
-            self.text.scroll_end(animate=False)
+            self.text.scroll_end(animate=False, x_axis=False)
         elif not is_same_place:
             self.text.scroll_home(animate=False)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from meshtui.calls.templates import arguments_schema, fill_template
@@ -11,7 +12,8 @@ from meshtui.catalog.tool import Tool
 from meshtui.catalog.type_hints import quote
 from meshtui.errors import ArgumentError, MeshError
 from meshtui.mesh import Mesh
-from meshtui.mesh.calls import Progress
+from meshtui.mesh.calls import Calls, Progress, Story, media_beside, schema_violations, text_beside
+from meshtui.servers.errors import RejectedAnswerError
 from meshtui.servers.media import Media, media_in
 from meshtui.tui.explore.selection import Offering
 from meshtui.values import Json, JsonObject, as_object, as_text, pretty
@@ -21,42 +23,71 @@ from meshtui.values import Json, JsonObject, as_object, as_text, pretty
 class ManualCall:
     """One request. It goes on while the person looks at something else."""
 
+    story: Story
     started: float = field(default_factory=time.monotonic)
     seconds: float | None = None
     """How long the request took. It is None while the request runs."""
-    progress: Progress | None = None
     outcome: str = "running"
     text: str = ""
     language: str | None = None
     media: list[Media] = field(default_factory=list)
+    raw: Json = None
+    """The whole result, where there was one."""
+    violations: list[str] = field(default_factory=list)
+    """What official clients would reject in it."""
+    remark: str = ""
+    """What the value that a snippet gets lacks."""
 
-    async def run(self, mesh: Mesh, subject: Tool | Offering, arguments: JsonObject) -> None:
-        try:
-            outcome = None
-            if isinstance(subject, Tool):
-                tool = await mesh.calls.live_tool(subject.server, subject.wire_name)
-                outcome = await mesh.calls.send(tool, arguments, self._advance)
-                value = outcome.checked_value()
-            else:
-                value = await _fetch(mesh, subject, arguments)
+    @property
+    def progress(self) -> Progress | None:
+        return self.story.progress
+
+    async def run(
+        self,
+        mesh: Mesh,
+        subject: Tool | Offering,
+        arguments: JsonObject,
+        ended: Callable[[], object],
+        *,
+        unchecked: bool,
+    ) -> None:
+        """Calls `ended` with the answer in place, and returns once the story has ended too."""
+        async with mesh.calls.watched(subject.server, self.story) as calls:
+            try:
+                self.outcome = await self._ask(calls, subject, arguments, unchecked)
+            except RejectedAnswerError as error:
+                self.raw, self.violations = error.result, error.violations
+                self.text, self.language = await asyncio.to_thread(self.raw_text), "json"
+                self.outcome = "failed"
+            except MeshError as error:
+                self.outcome, self.text = "refused" if isinstance(error, ArgumentError) else "failed", str(error)
+            except RecursionError:
+                self.outcome, self.text = "done", "The answer is nested too deeply to show. Traffic has its frame."
+            except asyncio.CancelledError:
+                self.outcome, self.text = "cancelled", "The server may have acted before it was told to stop."
+                raise
+            finally:
+                self.seconds = self.seconds or time.monotonic() - self.started
+                self.violations = list(dict.fromkeys([*self.violations, *self.story.violations]))
+                ended()
+
+    def raw_text(self) -> str:
+        """Takes time for a large result."""
+        return _without_base64(pretty(self.raw), media_in(self.raw))
+
+    async def _ask(self, calls: Calls, subject: Tool | Offering, arguments: JsonObject, unchecked: bool) -> str:
+        if isinstance(subject, Tool):
+            tool = await calls.live_tool(subject.server, subject.wire_name)
+            outcome = await calls.send(tool, arguments, self.story.advance, unchecked=unchecked)
             self.seconds = time.monotonic() - self.started
-            await asyncio.to_thread(self._take, subject, value)
-            breach = await asyncio.to_thread(outcome.breach) if outcome else None
-            self.outcome = "breach" if breach else "done"
-            if breach:
-                self.text = f"It breaks the tool's outputSchema: {breach}\n\n{self.text}"
-        except MeshError as error:
-            self.outcome, self.text = "refused" if isinstance(error, ArgumentError) else "failed", str(error)
-        except RecursionError:
-            self.outcome, self.text = "done", "The answer is nested too deeply to show. Traffic has its frame."
-        except asyncio.CancelledError:
-            self.outcome, self.text = "cancelled", "The server may have acted before it was told to stop."
-            raise
-        finally:
-            self.seconds = self.seconds or time.monotonic() - self.started
-
-    def _advance(self, progress: Progress) -> None:
-        self.progress = progress
+            self.raw = outcome.checked_result()
+            self.violations = await schema_violations(outcome.call, self.raw)
+            value = outcome.checked_value()
+        else:
+            value = self.raw = await _fetch(calls, subject, arguments)
+            self.seconds = time.monotonic() - self.started
+        await asyncio.to_thread(self._take, subject, value)
+        return "malformed" if self.story.violations else "breach" if self.violations else "done"
 
     def _take(self, subject: Tool | Offering, value: Json) -> None:
         self.media = media_in(value)
@@ -64,15 +95,26 @@ class ManualCall:
             self.text = "\n\n".join(_message(item) if subject.kind == "prompt" else _content(item) for item in value)
         else:
             self.text, self.language = (value, None) if isinstance(value, str) and value else (pretty(value), "json")
-        for media in self.media:
-            if len(media.encoded) > 60:
-                self.text = self.text.replace(pretty(media.encoded), f'"… {media.size:,} bytes"')
+            media, text = media_beside(self.raw), text_beside(self.raw)
+            self.media += media
+            if lacked := " and ".join(["text"] * bool(text) + list(dict.fromkeys(item.kind for item in media))):
+                self.remark = f"A snippet gets only structuredContent, not the {lacked} beside it."
+            if text:
+                self.text, self.language = f"{self.text}\n\n{text}", None
+        self.text = _without_base64(self.text, self.media)
 
 
-async def _fetch(mesh: Mesh, offering: Offering, arguments: JsonObject) -> list[JsonObject]:
+def _without_base64(text: str, media: list[Media]) -> str:
+    for item in media:
+        if len(item.encoded) > 60:
+            text = text.replace(pretty(item.encoded), f'"… {item.size:,} bytes"')
+    return text
+
+
+async def _fetch(calls: Calls, offering: Offering, arguments: JsonObject) -> list[JsonObject]:
     if missing := [key for key in schema_of(offering).root["required"] if key not in arguments]:
         raise ArgumentError(f"Fill in {', '.join(missing)}. Nothing was sent.")
-    resources = mesh.calls.resources(offering.server)
+    resources = calls.resources(offering.server)
     if offering.kind == "prompt":
         return await resources.prompt(offering.address, arguments)
     return await resources.read(_address(offering, arguments))

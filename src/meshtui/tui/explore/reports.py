@@ -35,7 +35,7 @@ _ADVICE = {
     "sign in": "l signs in.",
     "unaccepted": "Its launch settings are new. s shows them, and starts it.",
     "disabled": "space enables it.",
-    "failed": "In the Servers pane, d diagnoses it, e edits it, and r starts it again.",
+    "failed": "In the Servers pane, E shows its stderr, d diagnoses it, e edits it, and r starts it again.",
 }
 _NO_SERVERS = """\
 A server gives you and your agents tools to call. In the Servers pane:
@@ -58,13 +58,10 @@ def overview(host: Connected) -> Content:
             _hang(host, Content("  "), host.line(_source(host, connection), "$text-muted")),
         ]
         if connection.error:
-            lines.append(
-                _hang(
-                    host,
-                    Content("  "),
-                    host.literal(connection.error.removeprefix(f"{connection.id}: "), "$text-error"),
-                )
-            )
+            error = _quoting_stderr(host, connection.error.removeprefix(f"{connection.id}: "), "$text-error")
+            lines.append(_hang(host, Content("  "), error))
+        if offer := _watch_offer(host, connection):
+            lines.append(_hang(host, Content("  "), offer))
         parts.append(Content("\n").join(lines))
     return Content("\n\n").join(parts) if parts else Content.styled(_NO_SERVERS, "$text-muted")
 
@@ -86,8 +83,9 @@ def details(host: Connected, connection: ServerHandle) -> Content:
     }
     blocks = [
         _headline(host, connection),
-        host.literal(connection.error or "", "$text-error"),
+        _quoting_stderr(host, connection.error or "", "$text-error"),
         Content.styled(_ADVICE.get(state_word(connection), ""), "$text-muted"),
+        _watch_offer(host, connection),
         Content("\n").join(
             _hang(host, Content.styled(f"{name:<13}", "$text-muted"), host.line(text, limit=2_000))
             for name, text in facts.items()
@@ -99,7 +97,9 @@ def details(host: Connected, connection: ServerHandle) -> Content:
         "Instructions": clip(host.mesh.mask(info.instructions), MAX_INSTRUCTIONS) if info else "",
         "Last stderr": "" if connection.error else "\n".join(connection.stderr(5)),
     }
-    blocks += [Content.assemble((f"{name}\n", "bold"), host.literal(text)) for name, text in sections.items() if text]
+    blocks += [
+        Content.assemble((f"{name}\n", "bold"), _section(host, name, text)) for name, text in sections.items() if text
+    ]
     return Content("\n\n").join(block for block in blocks if block.plain)
 
 
@@ -111,13 +111,35 @@ def diagnoses(host: Connected, found: "list[Diagnosis]") -> Content:
         if item.server != server:
             lines += [Content(""), host.line(server := item.server, "bold")]
         sign, style = _SEVERITIES[item.severity]
-        text = host.literal(f"{item.tool}: {item.message}" if item.tool else item.message)
+        text = _quoting_stderr(host, f"{item.tool}: {item.message}" if item.tool else item.message)
         lines.append(
             _hang(host, Content.styled(f"{sign} ", style), text.stylize(style) if item.severity == "error" else text)
         )
     if len(found) > MAX_DIAGNOSES:
         lines.append(Content(f"\n`meshtui doctor` lists all {len(found):,} findings."))
     return Content("\n").join(lines)
+
+
+def _watch_offer(host: Connected, connection: ServerHandle) -> Content:
+    sources = [] if connection.state in ("disabled", "unaccepted") else connection.unwatched_sources
+    names = ", ".join(source.rpartition("/")[2] for source in sources)
+    return host.line(names and f"w on it in Servers reloads it whenever {names} is saved.", "$text-muted")
+
+
+def _section(host: Connected, name: str, text: str) -> Content:
+    return _quoting_stderr(host, text, prefix="") if name == "Last stderr" else host.literal(text)
+
+
+def _quoting_stderr(host: Connected, text: str, style: str = "", *, prefix: str = "  stderr: ") -> Content:
+    """A traceback's indented lines lose their middle, as wrapping would shred them. Stderr has them whole."""
+    width = max(host.size.width - _GUTTER - 2, 30)
+    lines = []
+    for line in host.literal(text).plain.split("\n"):
+        if line.startswith(f"{prefix} ") and len(line) > width:
+            kept = len(prefix) + 6
+            line = f"{line[:kept]}…{line[kept + 1 - width :]}"
+        lines.append(line)
+    return Content.styled("\n".join(lines), style)
 
 
 def _hang(host: Connected, lead: Content, text: Content) -> Content:

@@ -18,8 +18,8 @@ from meshtui.workspace.config.settings import URL_SCHEMES, LaunchConfig, Protoco
 from meshtui.workspace.masking import MASK
 
 KINDS = {
-    "Command": ("command", "cwd", "env", "env_file"),
-    "URL": ("url", "type", "headers", "env_file"),
+    "Command": ("command", "cwd", "env", "env_file", "watch"),
+    "URL": ("url", "type", "headers", "env_file", "watch"),
     "Inline": ("inline", "paths", "allow_hosts", "env_file"),
     "OpenAPI": ("openapi", "base_url", "headers", "env_file"),
 }
@@ -59,6 +59,7 @@ SCHEMA = Schema(
             "paths": _texts(".", "The folders that it may use."),
             "allow_hosts": _texts("localhost", "Private hosts or networks that the web server may fetch from."),
             "env_file": _text(".env", "A dotenv file. The server gets its values, and ${NAME} finds them."),
+            "watch": _texts("src/**/*.py", "Reload on save: the server restarts when a file that matches one changes."),
             "timeout": {"type": "number", "x-hint": "60", "description": "Seconds without progress, for one call."},
             "protocol": {"enum": list(get_args(ProtocolVersion)), "description": "Pins the protocol version."},
         },

@@ -11,6 +11,7 @@ from textual.content import Content
 from textual.widgets import Button, Static
 
 from meshtui.errors import MeshError
+from meshtui.mesh.servers import local_sources
 from meshtui.text import count
 from meshtui.tui.connected import stylesheet
 from meshtui.tui.explore.importing import ImportDialog
@@ -20,6 +21,7 @@ from meshtui.tui.forms.form import SchemaForm
 from meshtui.tui.widgets.dialogs import Buttons, Choose, Dialog
 from meshtui.values import JsonObject, as_text, compact, digest
 from meshtui.workspace.config.editing import check_server
+from meshtui.workspace.config.launch import resolve_launch
 from meshtui.workspace.config.settings import URL_SCHEMES
 from meshtui.workspace.importing import Entry, Plan, apply_import, plan_import, read_pasted
 from meshtui.workspace.importing.credentials import find_secrets
@@ -35,6 +37,7 @@ class ServerForm(Dialog[str]):
         Binding("ctrl+s", "save", "Save", id="server_form.save"),
         Binding("ctrl+r,f5", "test", "Test", id="server_form.test", tooltip="Test the connection, without saving"),
         Binding("ctrl+t", "next_kind", "Kind", id="server_form.kind", tooltip="Command, URL, inline or OpenAPI"),
+        Binding("ctrl+g", "watch", "Reload on save", id="server_form.watch", tooltip="Watch the command's source file"),
     ]
     TITLE = "Server"
     HELP = """Paste a command line, a URL, or the JSON from a server's README into the first field. Test connection
@@ -55,11 +58,13 @@ class ServerForm(Dialog[str]):
         self.form.only = ()
         self._kept = Static(id="kept")
         self._outcome = Static()
+        self._offer = Static()
+        self._sources: list[str] = []
 
     def compose_body(self) -> ComposeResult:
         yield self._kinds
         yield self.form
-        yield VerticalScroll(self._outcome, self._kept, id="outcome", can_focus=False)
+        yield VerticalScroll(self._outcome, self._offer, self._kept, id="outcome", can_focus=False)
         yield Buttons(
             Button("Save", "primary", id="save", compact=True),
             Button("Test connection", id="test", compact=True),
@@ -70,6 +75,26 @@ class ServerForm(Dialog[str]):
         await self._show_kind(self.form.value(strict=False).get("kind", "Command"))
         if self.form.has_restored:
             self._say("This is what you typed earlier and did not save. Discard drops it.", "$text-warning")
+
+    def on_schema_form_changed(self) -> None:
+        """Offer to watch the local files that the command names, while nothing is watched."""
+        try:
+            settings = self._editing.settings(self.form.value(strict=False), self._kinds.current)
+            command = {key: settings[key] for key in ("command", "args", "cwd") if key in settings}
+            launch = resolve_launch("server", check_server("server", command), self.mesh.workspace.root)
+            sources = [] if settings.get("watch") else local_sources(launch)
+        except MeshError:
+            sources = []
+        if sources != self._sources:
+            self._sources, names = sources, ", ".join(sources)
+            self._offer.update(self.line(names and f"ctrl+g reloads it whenever {names} is saved.", "$text-primary"))
+            self.refresh_bindings()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return action != "watch" or bool(self._sources)
+
+    async def action_watch(self) -> None:
+        await self._fill(self.form.value(strict=False) | {"watch": self._sources}, self._kinds.current)
 
     def action_discard(self) -> None:
         self.form.drop_draft()
@@ -172,6 +197,7 @@ class ServerForm(Dialog[str]):
         self.form.enter()
         kept = ", ".join(f"{key} = {compact(value)}" for key, value in self._editing.kept(kind).items())
         self._kept.update(self.literal(kept and f"Kept as they are: {kept}", "$text-muted"))
+        self.on_schema_form_changed()
 
     def _work(self, work: Callable[[], Awaitable[None]]) -> None:
         async def run() -> None:

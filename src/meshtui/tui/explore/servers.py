@@ -44,6 +44,7 @@ class ServersPane(Pane):
         Binding("e", "edit", "Edit", id="servers.edit", tooltip="Edit or test the server"),
         Binding("r", "restart", "Restart", id="servers.restart", tooltip="Restart the server"),
         Binding("d", "open('Doctor')", "Doctor", id="servers.doctor", tooltip="Diagnose the server"),
+        Binding("w", "watch", "Reload on save", id="servers.watch", tooltip="Restart it when its source file is saved"),
         Binding("space", "enable", "On/off", id="servers.enable", tooltip="Enable or disable the server"),
         Binding("x,delete", "remove", "Remove", id="servers.remove", tooltip="Remove the server"),
         Binding("m", "import", "Import", id="servers.import", tooltip="Import servers from other clients"),
@@ -51,6 +52,7 @@ class ServersPane(Pane):
         Binding("t", "traffic", "Traffic", id="servers.traffic", tooltip="Show the server's traffic"),
         Binding("L", "sign_out", "Sign out of the server", id="servers.sign_out", show=False),
         Binding("v", "open('Details')", "Read the server's details", id="servers.details", show=False),
+        Binding("E", "open('Stderr')", "Read the server's stderr", id="servers.stderr", show=False),
     ]
 
     def __init__(self) -> None:
@@ -109,8 +111,9 @@ class ServersPane(Pane):
         return {
             "accept": connection.state == "unaccepted",
             "restart": may_run,
-            # Adding a path would accept the launch settings unseen, so they must be accepted first.
+            # Adding a path or a watch would accept the launch settings unseen, so they must be accepted first.
             "add_path": may_run and connection.config.inline == "filesystem",
+            "watch": action == "watch" and may_run and bool(connection.unwatched_sources),
             "sign_in": may_run and is_http,
             "sign_out": may_run and is_http,
             "traffic": True,
@@ -157,6 +160,17 @@ class ServersPane(Pane):
             self.mesh.config_editor.set_enabled(connection.id, not connection.config.enabled)
 
         self.attempt(switch)
+
+    def action_watch(self) -> None:
+        connection = self.connection
+
+        async def watch() -> None:
+            sources = connection.unwatched_sources
+            settings = connection.config.model_dump(exclude_unset=True) | {"watch": sources}
+            self.mesh.config_editor.update_server(connection.id, settings)
+            self.app.notify(f"{connection.id} now restarts when {', '.join(sources)} is saved.")
+
+        self.attempt(watch)
 
     def action_remove(self) -> None:
         server_id = self.connection.id

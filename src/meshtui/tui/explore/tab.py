@@ -76,6 +76,7 @@ class ExploreTab(Tab):
             self.attempt(lambda: self._try_with(request), group="try")
 
     def on_descendant_focus(self) -> None:
+        self.tools.is_choice_in_use = self.detail.has_focus_within
         for pane in (self.servers, self.tools):
             if pane.has_focus_within:
                 self._leader = pane

@@ -66,6 +66,8 @@ class ToolsPane(Pane):
         self.rows = Rows[_Row](lambda row: row.key, lambda row, width: row.label, "")
         self.search = LineInput(placeholder="/ Search", compact=True)
         self.scope: str | None = None
+        self.is_choice_in_use = False
+        """Whether the person has gone on to the detail pane, which must then keep its subject."""
         self._kinds = Switch(self.show_kind, KINDS)
         self._hint = Static(classes="hint")
         self._hint_text: str | None = None
@@ -247,6 +249,8 @@ class ToolsPane(Pane):
         if len(items) > len(shown):
             # Its key changes as the list grows, so that the cursor stays behind on the first of the new rows.
             rows.append(_Row(f"after {len(shown)}", Content.styled(" … enter lists more", "italic $text-muted")))
+        # Servers start in any order. A cursor that nobody has moved stays at the top, wherever their tools come in.
+        keep_cursor = keep_cursor and (self.rows.index > 0 or self.is_choice_in_use)
         self.rows.show(rows, select=rows[0].key if rows and not keep_cursor else None)
         if not keep_cursor:
             self.rows.scroll_to(y=0, animate=False, immediate=True)

@@ -1,5 +1,6 @@
-"""The Try view: a form, the state of its request, and the answer."""
+"""The Try view: a form, the state of its request, the answer with a verdict on it, and the story of the call."""
 
+import asyncio
 import os
 import time
 from collections.abc import Callable
@@ -12,11 +13,13 @@ from textual.worker import Worker
 
 from meshtui.catalog.tool import Tool
 from meshtui.errors import ArgumentError
+from meshtui.mesh.calls import Story
 from meshtui.servers.media import save_media
 from meshtui.tui.connected import Connected, stylesheet
 from meshtui.tui.explore.manual_call import ManualCall, schema_of
 from meshtui.tui.explore.pictures import Picture
 from meshtui.tui.explore.selection import Offering, identify
+from meshtui.tui.explore.story_view import StoryView
 from meshtui.tui.forms.form import SchemaForm
 from meshtui.tui.widgets.dialogs import Prompt
 from meshtui.tui.widgets.text_view import TextView
@@ -25,9 +28,11 @@ from meshtui.values import JsonObject
 
 KEPT_ANSWERS = 20
 _BAR_WIDTH = 12
+_VERDICTS = 3
 _OUTCOMES = {
     "done": ("✓ done", "$text-success"),
     "breach": ("⚠ wrong type", "$text-warning"),
+    "malformed": ("⚠ malformed", "$text-warning"),
     "failed": ("✗ failed", "$text-error"),
     "refused": ("✗ not sent", "$text-error"),
     "cancelled": ("- cancelled", "$text-warning"),
@@ -45,15 +50,22 @@ class TryView(Connected, Vertical):
         self._workers: dict[str, Worker[None]] = {}
         self._send = Button("Call", "primary", id="send", compact=True)
         self._json = Button("JSON", id="json", compact=True)
+        self._raw = Button("Raw", id="raw", compact=True)
+        self._force = Button("Send anyway", id="force", compact=True)
         self._save = Button("Save", id="save", compact=True)
         self._status = Static(id="status")
         self._picture = Picture()
-        self._answer = TextView()
+        self._verdict = Static(id="verdict")
+        self._answer = TextView(id="answer")
+        self._story = StoryView()
+        self._prefers_raw = False
 
     def compose(self) -> ComposeResult:
-        yield HorizontalGroup(self._send, self._json, self._save, self._status, id="controls")
+        yield HorizontalGroup(self._send, self._json, self._raw, self._force, self._save, self._status, id="controls")
+        yield self._verdict
         yield self._picture
         yield self._answer
+        yield self._story
 
     def on_mount(self) -> None:
         self._ticker = self.set_interval(0.1, self._show_status, pause=True)
@@ -65,6 +77,15 @@ class TryView(Connected, Vertical):
     @property
     def is_busy(self) -> bool:
         return self.trial is not None and self.trial.outcome == "running"
+
+    @property
+    def has_raw(self) -> bool:
+        return self.trial is not None and self.trial.raw is not None and not self.is_busy
+
+    @property
+    def may_force(self) -> bool:
+        """Whether the last attempt was stopped by meshtui's own check of the arguments."""
+        return isinstance(self.subject, Tool) and self.trial is not None and self.trial.outcome == "refused"
 
     async def show(self, subject: Tool | Offering) -> None:
         same = self.subject and identify(subject) == identify(self.subject)
@@ -95,7 +116,7 @@ class TryView(Connected, Vertical):
             await self.form.load(arguments)
             self.enter()
 
-    def send(self) -> None:
+    def send(self, *, unchecked: bool = False) -> None:
         subject, key = self.subject, identify(self.subject)
         if subject is None or self.form is None or self.is_busy:
             return
@@ -103,18 +124,19 @@ class TryView(Connected, Vertical):
         ended = [name for name, trial in self._trials.items() if trial.outcome != "running"]
         for name in ended[:-KEPT_ANSWERS]:
             del self._trials[name]
-        trial = self._trials[key] = ManualCall()
+        trial = self._trials[key] = ManualCall(Story(self.mesh.mask))
+
+        def show_answer() -> None:
+            self._workers.pop(key, None)
+            if self.is_attached and trial is self.trial:
+                self.call_later(self._show_trial)
 
         async def run() -> None:
-            try:
-                await trial.run(self.mesh, subject, arguments)
-            finally:
-                self._workers.pop(key, None)
-                if self.is_attached and trial is self.trial:
-                    self.call_later(self._show_trial)
+            await trial.run(self.mesh, subject, arguments, show_answer, unchecked=unchecked)
+            self._show_status()
 
         try:
-            arguments = self.form.value()
+            arguments = self.form.value(strict=not unchecked)
         except ArgumentError as error:
             trial.outcome, trial.text = "refused", str(error)
         else:
@@ -133,6 +155,11 @@ class TryView(Connected, Vertical):
 
         self.attempt(toggle)
 
+    def toggle_raw(self) -> None:
+        """The choice holds for later answers too."""
+        self._prefers_raw = not self._prefers_raw
+        self._show_trial()
+
     def save_media(self) -> None:
         media = self.trial.media if self.trial else []
 
@@ -148,22 +175,52 @@ class TryView(Connected, Vertical):
         actions: dict[str | None, Callable[[], None]] = {
             "send": self.cancel if self.is_busy else self.send,
             "json": self.toggle_json,
+            "raw": self.toggle_raw,
+            "force": lambda: self.send(unchecked=True),
             "save": self.save_media,
         }
         actions[event.button.id]()
 
     def _show_trial(self) -> None:
-        trial = self.trial or ManualCall()
-        is_over = trial.outcome != "running"
-        self._answer.show(trial.text if is_over else "", trial.language)
-        self._picture.show(trial.media if is_over else [])
+        trial = self.trial or ManualCall(Story(self.mesh.mask))
+        is_over, shows_raw = trial.outcome != "running", self._prefers_raw and self.has_raw
+
+        async def show_raw() -> None:
+            self._answer.show(await asyncio.to_thread(trial.raw_text), "json")
+
+        self.workers.cancel_group(self, "raw")
+        if shows_raw:
+            self.attempt(show_raw, group="raw")
+        else:
+            self._answer.show(trial.text if is_over else "", trial.language)
+        self._picture.show(trial.media if is_over and not shows_raw else [])
+        self._show_verdict(trial if is_over else None)
+        if self._force.has_focus:
+            self.enter()
+        self._raw.display, self._force.display = self.has_raw, self.may_force
+        self._raw.label = "Value" if shows_raw else "Raw"
         self._save.display = is_over and bool(trial.media)
         self._save.label = f"Save {trial.media[0].kind if len(trial.media) == 1 else 'files'}"
         self._show_status()
         self.refresh_bindings()
 
+    def _show_verdict(self, trial: ManualCall | None) -> None:
+        lines = []
+        if trial and trial.violations:
+            more = len(trial.violations) - _VERDICTS
+            listed = " ".join(trial.violations[:_VERDICTS]) + (f" And {more} more." if more > 0 else "")
+            lines.append(self.line(f"Official clients would reject this. {listed}", "$text-warning", 600))
+        server = self.subject.server if self.subject else ""
+        if trial and server in self.mesh.servers and (fatal := self.mesh.servers[server].fatal_violation):
+            lines.append(self.line(f"Official clients would stop earlier, at {fatal}", "$text-warning", 300))
+        if trial and trial.remark:
+            lines.append(Content.styled(trial.remark, "$text-muted"))
+        self._verdict.display = bool(lines)
+        self._verdict.update(Content("\n").join(lines))
+
     def _show_status(self) -> None:
         trial, subject = self.trial, self.subject
+        self._story.follow(trial.story if trial else None)
         verb = "Call" if isinstance(subject, Tool) else "Get" if subject and subject.kind == "prompt" else "Read"
         self._send.label = "Cancel" if self.is_busy else verb
         self._json.label = "Form" if self.form and self.form.shows_json else "JSON"

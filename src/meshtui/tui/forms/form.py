@@ -9,6 +9,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
+from textual.message import Message
 from textual.timer import Timer
 from textual.widget import Widget
 from textual.widgets import Input, Static
@@ -41,6 +42,9 @@ class SchemaForm(Connected, Vertical):
         Binding("ctrl+l", "clear", "Clear", id="form.clear", tooltip="Unset the field, or remove the item"),
         Binding("f3", "expand", "Lines", id="form.expand", tooltip="Edit the field as several lines", show=False),
     ]
+
+    class Changed(Message):
+        """The form may hold another value."""
 
     def __init__(
         self,
@@ -317,6 +321,7 @@ class SchemaForm(Connected, Vertical):
         await self.mount(self._editor)
 
     def _changed(self) -> None:
+        self.post_message(self.Changed())
         if self._draft_key and self._draft_timer is None:
             self._draft_timer = self.set_timer(DRAFT_SECONDS, self._store_draft)
 
