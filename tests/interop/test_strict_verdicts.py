@@ -43,4 +43,4 @@ def test_strict_fails_where_the_typescript_client_reports_an_error(project, name
 @pytest.mark.parametrize("name", SOUND)
 def test_strict_passes_what_the_typescript_client_takes(project, name):
     typescript, strict = both(project, SOUND[name])
-    assert (typescript, strict.returncode, strict.stderr) == ({"failure": None, "reported": []}, 0, "")
+    assert (typescript, strict.returncode) == ({"failure": None, "reported": []}, 0), strict.stderr

@@ -121,7 +121,7 @@ def test_strict_judges_the_live_list_and_not_the_cached_one(project):
     assert [project.cli(*words).returncode for words in (["tools"], ["--strict", "tools"])] == [0, 1]
 
 
-def test_a_strict_gateway_gives_its_agent_the_error(project):
+def test_an_agent_gets_the_error_too(project):
     tools = {"tools/list": [answer({"tools": [TOOL | {"annotations": {"readOnlyHint": True}}]})]}
     project.configure({"it": verbatim(tools | calling("oops", answer(FINE)))})
     done = project.cli("--strict", "run", "--as-agent", "a", "--json", "-c", "await it.it()")

@@ -78,6 +78,10 @@ class Observed:
             self._events.emit(ShapesChanged(changed))
         return len(servers)
 
+    def skip_warning(self, tool: Tool) -> None:
+        """For a caller who is shown a breach beside the result."""
+        self._warned.add(tool.name)
+
     def flush(self) -> None:
         if self._timer:
             self._timer.cancel()

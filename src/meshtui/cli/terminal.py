@@ -26,7 +26,7 @@ def open_tui(invocation: Invocation, file: Path | None = None) -> None:
 
 
 def _open(invocation: Invocation, file: Path | None) -> None:
-    from meshtui.tui.launch import open_demo, open_workbench
+    from meshtui.tui.launch import offer_watch, open_demo, open_workbench
     from meshtui.tui.requests import AddServer, ImportServers, OpenFile, TabRequest
     from meshtui.workspace.paths import Workspace
 
@@ -44,7 +44,8 @@ def _open(invocation: Invocation, file: Path | None) -> None:
         editor_for(Workspace(invocation.folder.resolve())).create()
         first = ImportServers() if choice == "import" else AddServer()
     with invocation.workspace() as workspace:
-        sys.exit(open_workbench(workspace, first, strict=invocation.strict))
+        alongside = offer_watch if invocation.is_one_off else None
+        sys.exit(open_workbench(workspace, first, alongside, strict=invocation.strict))
 
 
 @contextmanager

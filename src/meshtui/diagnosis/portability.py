@@ -16,8 +16,8 @@ _MODEL_APIS = "clients that pass it on to the Anthropic or OpenAI API"
 
 def portability_warnings(tool: Tool) -> Iterator[str]:
     yield from _name_warnings(tool.wire_name)
-    parts = list(subschemas(tool.input.root))
-    flats = [(place, part, tool.input.flatten(part)) for place, part in parts]
+    parts = dict(subschemas(tool.input.root))
+    flats = [(place, part, tool.input.flatten(part)) for place, part in parts.items()]
     if bare := [place for place, part, flat in flats if _is_array(part) and not {"items", "prefixItems"} & set(flat)]:
         yield (
             f"Its inputSchema has an array with no items, at {_listed(bare)}."
@@ -29,7 +29,7 @@ def portability_warnings(tool: Tool) -> Iterator[str]:
             continue
         # A branch may require what the schema around it declares.
         around = re.sub(r"(\.(allOf|anyOf|oneOf)\[\d+\]|\.(not|if|then|else)|\.dependentSchemas\.[^.]*)+$", "", place)
-        owners = (flat, tool.input.flatten(dict(parts).get(around)))
+        owners = (flat, tool.input.flatten(parts.get(around)))
         declared = {key for owner in owners for key in as_object(owner.get("properties"))}
         required = (key for key in as_list(part["required"]) if isinstance(key, str))
         unknown += [f"{place}.{key}" for key in required if key not in declared]

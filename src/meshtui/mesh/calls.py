@@ -44,6 +44,8 @@ class Calls:
 
         `unchecked` sends the arguments exactly as they are, which the gate lets only a person do.
         """
+        if isinstance(self._pipeline.sender, WatchedSender):
+            self._pipeline.catalog.observed.skip_warning(tool)
         if unchecked:
             params = {"name": tool.wire_name, "arguments": to_argument(arguments)}
             call = await self._pipeline.prepare_request(self._scope, tool.server, "tools/call", params)

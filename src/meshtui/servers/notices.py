@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from meshtui.events import Event, Events, Notice
 from meshtui.servers.protocol.json_rules import MAX_FLAWS
+from meshtui.servers.protocol.peer import Violations
 from meshtui.servers.protocol.violations import JUNK
 from meshtui.servers.tap import Tap
 from meshtui.text import clip, one_line
@@ -41,13 +42,11 @@ class Notices:
 
     def warn(self, text: str) -> None:
         """A flaw of the server's, which is said once."""
-        text = self._mask(text)
-        if text not in self.warnings and len(self.warnings) < _MAX_WARNINGS:
-            self.warnings.append(text)
+        if self._is_new(text := self._mask(text)):
             self._announce(text)
 
-    def violated(self, violations: list[str], method: str | None) -> None:
-        """`method` is given where the frame answers a request."""
+    def violated(self, found: Violations) -> None:
+        violations, method = found.sentences, found.answered
         self.violations = list(dict.fromkeys([*self.violations, *violations]))[:MAX_FLAWS]
         self._events.emit(ViolationSeen(self._server))
         if method and not self.is_up:
@@ -58,11 +57,10 @@ class Notices:
         more = len(violations) - _VIOLATIONS_IN_A_WARNING
         listed = " ".join(violations[:_VIOLATIONS_IN_A_WARNING]) + (" There is more." if more > 0 else "")
         leniency = "" if self._is_strict else " meshtui is lenient here; --strict fails."
-        known = len(self.warnings)
         what = f"an answer to {method}" if method else "a frame"
-        self.warn(f"sent {what} that official clients reject: {listed}{leniency}")
-        if self.is_up and len(self.warnings) > known:
-            self._keep_for_caller(self.warnings[-1])
+        text = self._mask(f"sent {what} that official clients reject: {listed}{leniency}")
+        if self._is_new(text) and not found.is_watched:
+            self.tell(text) if self.is_up else self._announce(text)
 
     def reset(self) -> None:
         self.warnings.clear()
@@ -71,7 +69,7 @@ class Notices:
     def tell(self, text: str) -> None:
         """Something that changes what a call means, so that the caller hears of it too."""
         text = self._mask(text)
-        self._keep_for_caller(text)
+        self._for_caller = [*self._for_caller, f"{self._server}: {text}"][-_MAX_FOR_CALLER:]
         self._announce(text)
 
     def drain_notices(self) -> list[str]:
@@ -86,8 +84,12 @@ class Notices:
         evidence = [f"  stderr: {line}" for line in self.stderr(5)] if with_stderr else []
         return self._mask("\n".join([f"{self._server}: {headline}", *evidence, *advice]))
 
-    def _keep_for_caller(self, text: str) -> None:
-        self._for_caller = [*self._for_caller, f"{self._server}: {text}"][-_MAX_FOR_CALLER:]
+    def _is_new(self, warning: str) -> bool:
+        """A warning that is new is also kept."""
+        is_new = warning not in self.warnings and len(self.warnings) < _MAX_WARNINGS
+        if is_new:
+            self.warnings.append(warning)
+        return is_new
 
     def _announce(self, text: str) -> None:
         self._tap.note(text)

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Coroutine
 from typing import Any
 
+from meshtui.events import Notice
 from meshtui.mesh import Mesh
 from meshtui.tui.app import Workbench
 from meshtui.tui.requests import OpenFile, TabRequest
@@ -35,6 +36,14 @@ def open_workbench(
             return app.return_code or 0
 
     return asyncio.run(session())
+
+
+async def offer_watch(mesh: Mesh) -> None:
+    """For a server that was named on the command line, and whose author is likely to be editing it."""
+    for server in mesh.servers:
+        if sources := server.unwatched_sources:
+            names = ", ".join(source.rpartition("/")[2] for source in sources)
+            mesh.events.emit(Notice(f"To reload on saving {names}, press w on it in Servers, or start with --watch."))
 
 
 def open_demo(*, strict: bool = False) -> int:

@@ -49,6 +49,17 @@ class RequestOptions:
     """Asks for every log message, where the protocol lets one request do so and the config names no level."""
 
 
+@dataclass(frozen=True)
+class Violations:
+    """What official clients would reject in one frame."""
+
+    sentences: list[str]
+    answered: str | None
+    """The method of the request that the frame answers."""
+    is_watched: bool
+    """Whether a caller is told of them directly."""
+
+
 @dataclass
 class _Waiting:
     method: str
@@ -61,8 +72,7 @@ class _Waiting:
 
 
 class Peer:
-    def __init__(self, tap: Tap, on_violations: Callable[[list[str], str | None], None]) -> None:
-        """`on_violations` gets what official clients would reject in a frame, and the method that it answers."""
+    def __init__(self, tap: Tap, on_violations: Callable[[Violations], None]) -> None:
         self.tap = tap
         self.is_strict = False
         """Whether a request fails for a violation in its answer, or one that comes while it waits."""
@@ -211,8 +221,10 @@ class Peer:
         if not found:
             return
         found = [_WITHHELD] if private else found
-        self._on_violations(found, own.method if own else None)
-        for waiting in [own] if own else self._calls().values():
+        affected = [own] if own else list(self._calls().values())
+        is_watched = any(waiting.options.on_violation for waiting in affected)
+        self._on_violations(Violations(found, own.method if own else None, is_watched))
+        for waiting in affected:
             for text in found:
                 if text not in waiting.violations and len(waiting.violations) < MAX_FLAWS:
                     waiting.violations.append(text)

@@ -157,6 +157,7 @@ _CLIENT_CAPABILITIES = fields(
     experimental=map_of(OBJECT), sampling=OBJECT, elicitation=OBJECT, roots=fields(listChanged=BOOLEAN)
 )
 
+_ROOT = fields({"uri": where(TEXT, lambda uri: uri.startswith("file://"), "a file:// URI")}, name=TEXT)
 _PAGE = fields(cursor=TEXT)
 _URI = fields({"uri": TEXT})
 _PARAMS_OF_BOTH = {
@@ -224,9 +225,7 @@ _RESULTS = {
             )
         }
     ),
-    "roots/list": fields(
-        {"roots": array_of(fields({"uri": where(TEXT, lambda uri: uri.startswith("file://"), "a file:// URI")}))}
-    ),
+    "roots/list": fields({"roots": array_of(_ROOT)}),
     "elicitation/create": fields({"action": one_of("accept", "decline", "cancel")}, content=_elicited),
     "sampling/createMessage": fields({"model": TEXT, "role": _ROLE, "content": _sampling_content}, stopReason=TEXT),
 }

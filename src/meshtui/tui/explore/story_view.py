@@ -37,7 +37,12 @@ class StoryView(LogView):
             )
             for moment, source, text in lines[-MAX_LINES:]
         )
+        # Two more lines hold its title and its scroll bar.
+        self.styles.max_height = len(lines) + 2
         follows = drawn[0] is not story or self.is_vertical_scroll_end
         self.put(Content("\n").join(rows), is_log=True)
         if follows:
             self.scroll_end(animate=False, x_axis=False)
+
+    def on_resize(self) -> None:
+        self.scroll_end(animate=False, x_axis=False)

@@ -29,6 +29,7 @@ from meshtui.values import JsonObject
 KEPT_ANSWERS = 20
 _BAR_WIDTH = 12
 _VERDICTS = 3
+_SHORT_ANSWER = 1_000
 _OUTCOMES = {
     "done": ("✓ done", "$text-success"),
     "breach": ("⚠ wrong type", "$text-warning"),
@@ -193,6 +194,9 @@ class TryView(Connected, Vertical):
             self.attempt(show_raw, group="raw")
         else:
             self._answer.show(trial.text if is_over else "", trial.language)
+        # A short answer leaves its room to the story.
+        is_short = not shows_raw and len(trial.text) < _SHORT_ANSWER
+        self._answer.styles.max_height = trial.text.count("\n") + len(trial.text) // 30 + 2 if is_short else None
         self._picture.show(trial.media if is_over and not shows_raw else [])
         self._show_verdict(trial if is_over else None)
         if self._force.has_focus:
