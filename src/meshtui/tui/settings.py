@@ -1,7 +1,5 @@
 """The user's own settings for the TUI, in `settings.toml` in their config folder."""
 
-import asyncio
-from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -46,20 +44,11 @@ def load_settings() -> Settings:
     return Settings(theme, keys)
 
 
-async def settings_changes() -> AsyncIterator[None]:
-    """Yields whenever the settings or one of the user's themes has been saved.
+def settings_stamps() -> dict[Path, tuple[int, int, int]]:
+    """Differs whenever the settings or one of the user's themes has been saved.
 
-    It polls, because a watch would miss a folder that is made later or replaced, and a file that is a link.
+    It is polled, because a watch would miss a folder that is made later or replaced, and a file that is a link.
     """
-    known = await asyncio.to_thread(_stamps)
-    while True:
-        await asyncio.sleep(POLL_SECONDS)
-        if (stamps := await asyncio.to_thread(_stamps)) != known:
-            known = stamps
-            yield
-
-
-def _stamps() -> dict[Path, tuple[int, int, int]]:
     stamps = {}
     for path in (settings_file(), *user_folder().glob("*.toml")):
         with suppress(OSError):

@@ -37,7 +37,7 @@ def pointer_target(root: Json, reference: str) -> Json:
     for token in unquote(reference).split("/")[1:]:
         token = token.replace("~1", "/").replace("~0", "~")
         if isinstance(node, list):
-            node = node[int(token)] if token.isdecimal() and int(token) < len(node) else None
+            node = node[int(token)] if token.isdecimal() and len(token) < 10 and int(token) < len(node) else None
         else:
             node = as_object(node).get(token)
     return node

@@ -18,6 +18,8 @@ from meshtui.servers.media import Media, media_in
 from meshtui.tui.explore.selection import Offering
 from meshtui.values import Json, JsonObject, as_object, as_text, pretty
 
+_TOO_DEEP = "The answer is nested too deeply to show. Traffic has its frame."
+
 
 @dataclass
 class ManualCall:
@@ -62,7 +64,7 @@ class ManualCall:
             except MeshError as error:
                 self.outcome, self.text = "refused" if isinstance(error, ArgumentError) else "failed", str(error)
             except RecursionError:
-                self.outcome, self.text = "done", "The answer is nested too deeply to show. Traffic has its frame."
+                self.outcome, self.text = "done", _TOO_DEEP
             except asyncio.CancelledError:
                 self.outcome, self.text = "cancelled", "The server may have acted before it was told to stop."
                 raise
@@ -73,7 +75,10 @@ class ManualCall:
 
     def raw_text(self) -> str:
         """Takes time for a large result."""
-        return _without_base64(pretty(self.raw), media_in(self.raw))
+        try:
+            return _without_base64(pretty(self.raw), media_in(self.raw))
+        except RecursionError:
+            return _TOO_DEEP
 
     async def _ask(self, calls: Calls, subject: Tool | Offering, arguments: JsonObject, unchecked: bool) -> str:
         if isinstance(subject, Tool):
