@@ -20,6 +20,11 @@ def error(code=-32603, **envelope):
     return json.dumps({"jsonrpc": "2.0", **envelope, "error": {"code": code, "message": "the disk is gone"}})
 
 
+async def call_and_read(mesh):
+    await mesh.servers["it"].ready()
+    return await asyncio.gather(mesh.call("it", "it"), mesh.calls.resources("it").read("a://b"), return_exceptions=True)
+
+
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
     monkeypatch.setattr(unpaired_errors, "PATIENCE_SECONDS", 0.05)
@@ -41,13 +46,15 @@ async def test_it_also_ends_a_start(connect):
 
 
 async def test_it_is_not_given_to_a_call_while_another_could_be_its_cause(connect):
-    # The server reads one request at a time, and so both wait when the first error comes.
-    mesh = await connect(verbatim(calling("~0.2", answer(FINE)) | {"resources/read": [error(id=None)]}))
-    await mesh.servers["it"].ready()
-    failure, value = await asyncio.gather(
-        mesh.calls.resources("it").read("a://b"), mesh.call("it", "it"), return_exceptions=True
-    )
-    assert ("the disk is gone" in str(failure), value) == (True, "fine")
+    mesh = await connect(verbatim(calling("~0.2", error(id=None), "~0.5", answer(FINE)) | {"resources/read": []}))
+    value, failure = await call_and_read(mesh)
+    assert (value, "the disk is gone" in str(failure)) == ("fine", True)
+
+
+async def test_it_is_given_to_no_other_caller_while_a_call_with_a_secret_waits(connect):
+    script = calling("~0.2", error(id=None), answer(FINE)) | {"resources/read": []}
+    _, failure = await call_and_read(await connect(verbatim(script, tools={"it": "secret"}, timeout=2)))
+    assert ("timeout" in str(failure), "the disk is gone" in str(failure)) == (True, False)
 
 
 @pytest.mark.parametrize("code", [-32601, -32600])

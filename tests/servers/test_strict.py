@@ -85,13 +85,13 @@ async def test_a_broken_answer_fails_only_its_own_call(project):
 async def test_the_results_of_any_sender_are_judged(project):
     class Canned:
         async def send(self, call, options):
-            return {"content": [{"type": "image"}]}
+            return {"content": [{"type": "image"}, {"type": SECRET}]}
 
-    async with opened(project, verbatim({}), strict=True) as mesh:
+    async with opened(project, verbatim({}, env={"TOKEN": SECRET}), strict=True) as mesh:
         pipeline = core_of(mesh).pipeline
         calls = Calls(Scope(PERSON), replace(pipeline, sender=StrictSender(Canned(), mesh.events, mesh.mask)))
         outcome = await calls.send(await calls.live_tool("it", "it"), {})
-    assert "content[0].data is missing" in str(outcome.error)
+    assert ("content[0].data is missing" in str(outcome.error), SECRET in str(outcome.error)) == (True, False)
 
 
 @pytest.mark.parametrize("strict", [False, True])

@@ -80,7 +80,7 @@ class ServerForm(Dialog[str]):
         """Offer to watch the local files that the command names, while nothing is watched."""
         try:
             settings = self._editing.settings(self.form.value(strict=False), self._kinds.current)
-            command = {key: settings[key] for key in ("command", "args", "cwd") if key in settings}
+            command: JsonObject = {key: settings[key] for key in ("command", "args", "cwd") if key in settings}
             launch = resolve_launch("server", check_server("server", command), self.mesh.workspace.root)
             sources = [] if settings.get("watch") else local_sources(launch)
         except MeshError:
