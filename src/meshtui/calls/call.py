@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 from meshtui.catalog.tool import Tool
-from meshtui.catalog.validation import find_breach
 from meshtui.errors import MeshError
 from meshtui.servers.errors import may_have_acted
 from meshtui.servers.protocol.peer import Progress
@@ -61,13 +60,6 @@ class Outcome:
             assert self.error is not None
             raise self.error
         return self.result
-
-    def breach(self) -> str | None:
-        """How the answer breaks its tool's `outputSchema`, if it does. For a large answer, call it in a thread."""
-        tool = self.call.tool
-        if self.error or self.result is None or tool is None or tool.output is None:
-            return None
-        return find_breach(tool.output, self.result.get("structuredContent"))
 
 
 @dataclass(frozen=True)

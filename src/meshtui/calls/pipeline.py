@@ -17,6 +17,7 @@ from meshtui.catalog.tool import Tool
 from meshtui.catalog.validation import verify_arguments
 from meshtui.errors import MeshError, ServerError, ToolError, UnknownNameError
 from meshtui.events import Events
+from meshtui.servers.errors import RejectedAnswerError
 from meshtui.servers.pool import Servers
 from meshtui.servers.protocol.peer import RequestOptions
 from meshtui.trust.gate import Gate
@@ -206,10 +207,16 @@ class Pipeline:
         if result.get("isError") is True:
             detail = self.mask.clip(error_detail(result), MAX_ERROR_CHARACTERS)
             return Outcome(call, result, error=ToolError(f"{call.tool.name}: {detail}"))
-        return Outcome(call, result, result_value(call.tool, result))
+        try:
+            return Outcome(call, result, result_value(call.tool, result))
+        except RejectedAnswerError as error:
+            error.args = (self.mask(str(error)),)
+            return Outcome(call, result, error=error)
 
     def _detail(self, outcome: Outcome) -> str | None:
         """What the record says of a failure."""
         if outcome.error is None:
             return None
-        return str(outcome.error) if outcome.result is None else self.mask.clip(error_detail(outcome.result), 500)
+        if outcome.result is None or isinstance(outcome.error, RejectedAnswerError):
+            return str(outcome.error)
+        return self.mask.clip(error_detail(outcome.result), 500)

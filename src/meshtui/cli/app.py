@@ -65,12 +65,17 @@ def root(
         str | None, typer.Option("--url", metavar="URL", help="Try one remote server, with no config.")
     ] = None,
     trust: Annotated[bool, typer.Option("--trust", help="Accept the launch settings of every server.")] = False,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail on whatever official clients would reject.")] = False,
+    watch: Annotated[
+        list[str] | None, typer.Option(metavar="GLOB", help="With --stdio or --url: reload when such a file is saved.")
+    ] = None,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
     """A terminal workbench for MCP. With no command, it opens the TUI."""
     if version:
         print(f"meshtui {__version__}")
         raise typer.Exit
-    context.obj = Invocation(folder, stdio, url, trust)
+    context.obj = Invocation(folder, stdio, url, trust, strict, tuple(watch or ()))
+    context.call_on_close(context.obj.fail_on_violations)
     if context.invoked_subcommand is None:
         open_tui(context.obj)

@@ -52,6 +52,9 @@ def answer_of(report: RunReport) -> Answer:
             text = compact(fields["result"])
         if len(text) > MAX_RESULT_CHARACTERS:
             fields["result"], cut["result"] = f"{text[:MAX_RESULT_CHARACTERS]}…", f"{len(text)} characters"
+    if report.media:
+        blocks = _without_images([item.to_json() for item in report.media], images)
+        fields["media"] = [{key: block[key] for key in block if key not in ("data", "blob")} for block in blocks]
     if len(report.output) > MAX_OUTPUT_CHARACTERS:
         # The end is kept too, since it shows where a run stopped.
         half = MAX_OUTPUT_CHARACTERS // 2

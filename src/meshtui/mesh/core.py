@@ -16,7 +16,7 @@ from meshtui.calls.binding import Bindings
 from meshtui.calls.ledger import Ledger
 from meshtui.calls.pipeline import Pipeline
 from meshtui.calls.previews import Previews
-from meshtui.calls.senders import LiveSender
+from meshtui.calls.senders import LiveSender, Sender, StrictSender
 from meshtui.calls.turns import Turns
 from meshtui.catalog.catalog import Catalog
 from meshtui.catalog.search import Search
@@ -57,7 +57,7 @@ from meshtui.workspace.state import StateStore
 class Core:
     """Only the door sees this object. No part is given it, so none can reach more than it was built with."""
 
-    def __init__(self, workspace: Workspace, provided: Mapping[str, Any], *, interactive: bool) -> None:
+    def __init__(self, workspace: Workspace, provided: Mapping[str, Any], *, interactive: bool, strict: bool) -> None:
         """An `interactive` core asks before it starts servers, and opens even if the config is broken."""
         events = self.events = Events()
         mask = self.mask = Masker()
@@ -68,7 +68,9 @@ class Core:
         self.editor = ConfigEditor(source, events, lock_seconds=0.2 if interactive else LOCK_SECONDS)
         store = self.store = StateStore(workspace, events)
 
-        servers = self.servers = Servers(source, store, events, mask, provided=provided, ask_first=interactive)
+        servers = self.servers = Servers(
+            source, store, events, mask, provided=provided, ask_first=interactive, strict=strict
+        )
         catalog = self.catalog = Catalog(servers, store, events)
         notes = self.notes = Notes(workspace, catalog, store, events)
         search = self.search = Search(catalog, source, events, self._note_text, mask)
@@ -83,9 +85,8 @@ class Core:
 
         bindings, ledger = Bindings(source, servers), Ledger(store, gate, audit, proposals, replacements, origin, mask)
         previews = Previews(servers, catalog, gate, mask)
-        self.pipeline = Pipeline(
-            LiveSender(servers), servers, catalog, gate, bindings, ledger, events, mask, previews, Turns()
-        )
+        sender: Sender = StrictSender(LiveSender(servers), events, mask) if strict else LiveSender(servers)
+        self.pipeline = Pipeline(sender, servers, catalog, gate, bindings, ledger, events, mask, previews, Turns())
 
         sandbox = self.sandbox = Sandbox()
         runs = self.runs = RunStore(store, mask)

@@ -44,7 +44,7 @@ class Mesh(View):
         """With no workspace: only these providers, and state that is gone once it closes."""
         self._providers = list(providers)
         self._workspace: Workspace | None = None
-        self._interactive = False
+        self._interactive = self._strict = False
         self._core: Core | None = None
         """None in an agent's view, which therefore cannot reach more than its `ViewParts`."""
         self._stack = AsyncExitStack()
@@ -66,7 +66,7 @@ class Mesh(View):
             workspace = self._workspace or Workspace(
                 Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="meshtui-")))
             )
-            core = Core(workspace, provided, interactive=self._interactive)
+            core = Core(workspace, provided, interactive=self._interactive, strict=self._strict)
             stack.push_async_callback(core.close)
             await core.housekeeping.start()
             self._core, self._parts = core, _parts_for(PERSON, core)
@@ -87,9 +87,10 @@ class Mesh(View):
     # What follows is for meshtui's own hosts, and is not part of the public API.
 
     @classmethod
-    def for_host(cls, workspace: Workspace, *, interactive: bool = False) -> Self:
+    def for_host(cls, workspace: Workspace, *, interactive: bool = False, strict: bool = False) -> Self:
+        """With `strict`, whatever official clients would reject is an error."""
         mesh = cls()
-        mesh._workspace, mesh._interactive = workspace, interactive
+        mesh._workspace, mesh._interactive, mesh._strict = workspace, interactive, strict
         return mesh
 
     @property

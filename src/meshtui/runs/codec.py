@@ -5,6 +5,7 @@ from sqlite3 import Row
 
 from meshtui.runs.records import CallRecord, RunError, RunRecord, RunRequest, RunSummary, Suspension
 from meshtui.sandbox.steps import SavedState
+from meshtui.servers.media import media_in
 from meshtui.text import clip
 from meshtui.values import JsonObject, compact
 from meshtui.workspace.masking import Masker
@@ -38,6 +39,7 @@ def encode_progress(record: RunRecord, mask: Masker) -> bytes:
         "error": error and {"type": mask(error.type), "message": mask(error.message), "line": error.line},
         "calls": [_encode_call(call) for call in record.calls],
         "warnings": mask.value(record.warnings),
+        "media": [item.to_json() for item in record.media],
     }
     return f'{{"result":{result},{compact(rest)[1:]}'.encode(errors="replace")
 
@@ -66,6 +68,7 @@ def decode_record(row: Row) -> RunRecord:
         output=progress["output"],
         result=progress["result"],
         warnings=progress["warnings"],
+        media=media_in(progress.get("media")),
         error=RunError(error["type"], error["message"], error["line"]) if error else None,
         calls=[_decode_call(call) for call in progress["calls"]],
     )

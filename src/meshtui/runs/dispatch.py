@@ -10,7 +10,7 @@ from meshtui.calls.call import Call, Caller, Outcome
 from meshtui.calls.ledger import explain_unsent
 from meshtui.calls.pipeline import Pipeline
 from meshtui.calls.resources import Resources
-from meshtui.catalog.results import result_text
+from meshtui.catalog.results import media_beside, result_text, text_beside
 from meshtui.errors import ArgumentError, MeshError, StorageError, UnknownNameError, UsageError
 from meshtui.runs.builtins import MESH, RESOURCE_FUNCTIONS, bind_builtin, use_resources
 from meshtui.runs.clock import Clock
@@ -20,6 +20,7 @@ from meshtui.sandbox import steps
 from meshtui.sandbox.steps import HostCall, Sleep
 from meshtui.sandbox.values import to_argument
 from meshtui.servers.errors import may_have_acted
+from meshtui.servers.media import latest_that_fit
 from meshtui.servers.protocol.peer import Progress
 from meshtui.trust.identity import Identity, Scope
 from meshtui.trust.proposal import Proposal
@@ -246,7 +247,18 @@ class Dispatcher:
         result = outcome.checked_result()
         value, text = result if raw else outcome.checked_value(), result_text(result)
         self._end(entry, "error" if outcome.error else "ok", text or compact(value))
+        if not raw and (tool := outcome.call.tool) and "structuredContent" in result:
+            self._note_what_the_value_lacks(tool.name, result)
         return value
+
+    def _note_what_the_value_lacks(self, name: str, result: Json) -> None:
+        if text_beside(result):
+            self.warn(f"{name} sent text beside its structuredContent, which the value lacks. mesh.raw gives both.")
+        if media := media_beside(result):
+            # Media is stored with the run and cannot be masked, so a run with a secret keeps none.
+            kept = self._record.media = [] if self._record.secret else latest_that_fit([*self._record.media, *media])
+            fate = "The report has the latest." if media[-1] in kept else "mesh.raw gives it."
+            self.warn(f"{name} sent media beside its structuredContent, which the value lacks. {fate}")
 
     def _failed(self, entry: CallRecord | None, error: Exception, *, was_sent: bool = False) -> Exception:
         """Record a call's failure, and give the builtin exception that the snippet sees."""

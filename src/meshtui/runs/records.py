@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from meshtui.sandbox.steps import SavedState
+from meshtui.servers.media import Media
 from meshtui.values import Json, JsonObject
 from meshtui.workspace.config.settings import Rule
 
@@ -84,6 +85,8 @@ class RunRecord:
     """Every write, and the first reads."""
     call_count: int = 0
     warnings: list[str] = field(default_factory=list)
+    media: list[Media] = field(default_factory=list)
+    """What its calls sent beside `structuredContent`, and so is in no value."""
     secret: bool = False
     """It has called a tool with the `secret` rule."""
     is_stored: bool = False
@@ -152,6 +155,8 @@ class RunReport:
     writes: list[JsonObject] = field(default_factory=list)
     """The writes that were done, or may have been. Left out for a run that has completed and is on record."""
     warnings: list[str] = field(default_factory=list)
+    media: list[Media] = field(default_factory=list)
+    """The latest images, audio and blobs that its calls sent beside `structuredContent`. Not in `to_json`."""
 
     def to_json(self) -> JsonObject:
         error = self.error.to_json() if self.error else None

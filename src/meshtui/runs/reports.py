@@ -47,6 +47,7 @@ def report_of(record: RunRecord, proposals: list[Proposal] | None, trouble: str 
         proposals=summaries,
         writes=writes,
         warnings=[*record.warnings, *delay],
+        media=record.media,
     )
 
 

@@ -1,5 +1,6 @@
 """What the first-run screen and the workbench share: themes, the user's keys, and masked notices."""
 
+import asyncio
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
@@ -10,9 +11,8 @@ from meshtui.errors import ConfigError
 from meshtui.text import clip, did_you_mean, visible
 from meshtui.tui.connected import stylesheet
 from meshtui.tui.resilience import ResilientApp
-from meshtui.tui.settings import DEFAULT_THEME, Settings, load_settings
+from meshtui.tui.settings import DEFAULT_THEME, POLL_SECONDS, Settings, load_settings, settings_stamps
 from meshtui.tui.themes import SYNTAX, load_themes
-from meshtui.workspace.paths import user_config_folder
 
 T = TypeVar("T")
 
@@ -61,11 +61,10 @@ class ThemedApp(ResilientApp[T], Generic[T]):
 
     async def follow_settings(self) -> None:
         """Reload the user's themes and keys whenever they are saved."""
-        from watchfiles import awatch
+        self.set_interval(POLL_SECONDS, self._reload_settings)
 
-        if not user_config_folder().is_dir():
-            return
-        async for _ in awatch(user_config_folder()):
+    async def _reload_settings(self) -> None:
+        if await asyncio.to_thread(settings_stamps) != self._stamps:
             for error in self._read_settings():
                 self.notify(error, severity="error")
             self.set_keymap(self.settings.keys)
@@ -73,6 +72,7 @@ class ThemedApp(ResilientApp[T], Generic[T]):
             self.theme_changed_signal.publish(self.current_theme)
 
     def _read_settings(self) -> list[str]:
+        self._stamps = settings_stamps()
         themes, errors = load_themes()
         for theme in themes:
             self.register_theme(theme)

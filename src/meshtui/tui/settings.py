@@ -1,14 +1,17 @@
 """The user's own settings for the TUI, in `settings.toml` in their config folder."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from meshtui.errors import ConfigError
+from meshtui.tui.themes import user_folder
 from meshtui.workspace.config.parsing import parse_toml
 from meshtui.workspace.files import read_text, write_text
 from meshtui.workspace.paths import user_config_folder
 
 DEFAULT_THEME = "harbor"
+POLL_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,19 @@ def load_settings() -> Settings:
                 raise ConfigError(f'{path}: keys.{action}: should be keys in quotes, such as "f9" or "f9,ctrl+g".')
             keys[action] = key.replace(" ", "")
     return Settings(theme, keys)
+
+
+def settings_stamps() -> dict[Path, tuple[int, int, int]]:
+    """Differs whenever the settings or one of the user's themes has been saved.
+
+    It is polled, because a watch would miss a folder that is made later or replaced, and a file that is a link.
+    """
+    stamps = {}
+    for path in (settings_file(), *user_folder().glob("*.toml")):
+        with suppress(OSError):
+            status = path.stat()
+            stamps[path] = (status.st_ino, status.st_mtime_ns, status.st_size)
+    return stamps
 
 
 def save_theme(name: str) -> None:

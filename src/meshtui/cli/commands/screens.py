@@ -12,9 +12,9 @@ commands = typer.Typer()
 
 
 @commands.command()
-def demo() -> None:
+def demo(context: typer.Context) -> None:
     """Open the TUI on a scratch workspace with two sample servers."""
-    open_demo_tui()
+    open_demo_tui(strict=context.obj.strict)
 
 
 @commands.command("open")
