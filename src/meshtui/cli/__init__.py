@@ -24,8 +24,12 @@ def main() -> None:
 
 
 def _dispatch() -> None:
-    # Pydantic would read the metadata of every installed package to find plugins, and meshtui uses none.
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    # A tap must hand its server the environment that the client gave, and loads no Pydantic itself.
+    if "tap" in sys.argv:
+        _tap_at_once(sys.argv[1:])
+    else:
+        # Pydantic would read the metadata of every installed package to find plugins, and meshtui uses none.
+        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     if sys.argv[1:] or "_MESHTUI_COMPLETE" in os.environ:
         from meshtui.cli.app import app
 
@@ -35,3 +39,19 @@ def _dispatch() -> None:
         from meshtui.cli.terminal import open_tui
 
         open_tui(Invocation(Path()))
+
+
+def _tap_at_once(words: list[str]) -> None:
+    """Run `[-C DIR] tap [--name ID] [--cwd DIR] -- COMMAND...`, and return for any other form.
+
+    A client waits for this start, and loading Typer would more than double it.
+    """
+    folder, words = (words[1], words[2:]) if words[0] == "-C" and words[1:] else (".", words)
+    if words[:1] != ["tap"] or "--" not in words:
+        return
+    given, command = words[1 : words.index("--")], words[words.index("--") + 1 :]
+    options = dict(zip(given[::2], given[1::2], strict=False))
+    if command and len(given) == 2 * len(options) and options.keys() <= {"--name", "--cwd"}:
+        from meshtui.tap.stdio import tap_stdio
+
+        tap_stdio(command, folder=folder, name=options.get("--name"), cwd=options.get("--cwd"))

@@ -14,16 +14,25 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from meshtui.gateway.access import HOST
+from meshtui.gateway.server import PRIVACY_KEY, Privacy
+from meshtui.tap.agent import AgentRecord
+from meshtui.tap.asgi import watched
+from meshtui.tap.chunks import Chunk, ChunkListener
 
 MAX_REQUEST_BYTES = 8 * 2**20
 
 
-async def serve_http(server: Server[Any], listener: socket.socket, token: str) -> None:
+async def serve_http(server: Server[Any], listener: socket.socket, token: str, record: AgentRecord) -> None:
     """Serve until cancelled."""
     # Naming a loopback host is what turns the SDK's Host and Origin checks on.
     app = server.streamable_http_app(host=HOST, max_request_body_size=MAX_REQUEST_BYTES)
     settings = uvicorn.Config(
-        _guarded(app, token), lifespan="off", ws="none", log_config=None, access_log=False, timeout_graceful_shutdown=2
+        _guarded(_recorded(app, record), token),
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        timeout_graceful_shutdown=2,
     )
     web = _WebServer(settings)
     serving = None
@@ -35,6 +44,23 @@ async def serve_http(server: Server[Any], listener: socket.socket, token: str) -
         web.should_exit = True
         if serving:
             await asyncio.wait([serving])
+
+
+def _recorded(app: ASGIApp, record: AgentRecord) -> ASGIApp:
+    def listener_for(scope: Scope) -> ChunkListener:
+        if scope["method"] != "POST":
+            return lambda chunk: record.add([chunk])
+        privacy = scope[PRIVACY_KEY] = Privacy()
+        chunks: list[Chunk] = []
+
+        def hold_until_end(chunk: Chunk) -> None:
+            chunks.append(chunk)
+            if chunk.kind == "end":
+                record.add(chunks, private=privacy.is_private)
+
+        return hold_until_end
+
+    return watched(app, listener_for)
 
 
 def _guarded(app: ASGIApp, token: str) -> ASGIApp:

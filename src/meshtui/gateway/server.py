@@ -1,6 +1,7 @@
 """The five tools as a server of the SDK, which serves HTTP for both protocol generations."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import mcp_types as types
@@ -13,6 +14,15 @@ from meshtui.version import __version__
 
 T = TypeVar("T")
 
+PRIVACY_KEY = "meshtui.privacy"
+
+
+@dataclass
+class Privacy:
+    """In the scope of an HTTP request: whether its frames must stay out of Traffic."""
+
+    is_private: bool = False
+
 
 def build_server(mesh: Mesh) -> Server[Any]:
     async def call_tool(
@@ -21,7 +31,11 @@ def build_server(mesh: Mesh) -> Server[Any]:
         # The name is only a label: whatever a client calls itself, it is an agent.
         client = context.session.client_params
         agent = mesh.as_agent(client.client_info.name if client else "agent")
+        privacy: Privacy = context.request.scope[PRIVACY_KEY] if context.request else Privacy()
+        # Until a report says that the run is free of secrets.
+        privacy.is_private = True
         answer = await AgentTools(agent).call(params.name, params.arguments or {})
+        privacy.is_private = bool(answer.report and answer.report.has_secret)
         images = [types.ImageContent(data=image.data, mime_type=image.mime_type) for image in answer.images]
         return types.CallToolResult(content=[types.TextContent(text=answer.text), *images], is_error=answer.is_error)
 

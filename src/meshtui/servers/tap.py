@@ -1,10 +1,11 @@
-"""The wire tap: everything that passes between meshtui and a server."""
+"""A frame, and the source of those that pass between meshtui itself and a server."""
 
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from meshtui.servers.traffic.negotiation import PROBE, Negotiation
 from meshtui.values import compact
 from meshtui.workspace.masking import CUT, Masker
 
@@ -30,6 +31,23 @@ class Frame(NamedTuple):
     seconds: float | None = None
     """For an answer, how long its request waited."""
     is_error: bool = False
+    is_negotiation: bool = False
+    """A refusal that is no error: a step in finding out what the server speaks, or the reply to a cancellation."""
+    client: str | None = None
+    """The name that the client gave itself, where it is not meshtui."""
+    session: int = 0
+    """Sets apart the clients of one server, each of which numbers its requests by itself."""
+    violations: tuple[str, ...] = ()
+    """How it breaks the protocol, a sentence each. Not masked."""
+
+
+def http_summary(
+    request: str, status: int, sent: Iterable[tuple[str, str]], received: Iterable[tuple[str, str]]
+) -> bytes:
+    """The data of an `http` frame: one exchange's status and headers, without its credentials or bodies."""
+    mask = Masker()
+    headers = {"requestHeaders": mask.headers(sent), "responseHeaders": mask.headers(received)}
+    return compact({"request": request, "status": status, **headers}).encode()
 
 
 class Tap:
@@ -41,6 +59,7 @@ class Tap:
         self.on_first_junk: Callable[[str], None] | None = None
         self._sink = sink
         self._stderr = bytearray()
+        self._negotiation = Negotiation()
 
     def record(
         self,
@@ -60,8 +79,11 @@ class Tap:
             self.junk.append(data[:500].decode(errors="replace") + (CUT if len(data) > 500 else ""))
             if len(self.junk) == 1 and self.on_first_junk:
                 self.on_first_junk(self.junk[0])
+        elif kind == "sent" and method == PROBE:
+            self._negotiation.probe_sent()
         shown = b"" if private else data
-        self._sink(Frame(time.time(), self.server, kind, shown, len(data), method, request_id, seconds, is_error))
+        frame = Frame(time.time(), self.server, kind, shown, len(data), method, request_id, seconds, is_error)
+        self._sink(_excused(frame) if is_error and self._negotiation.excuses_answer(method) else frame)
 
     def note(self, text: str, *, is_error: bool = False) -> None:
         self.record("note", text.encode(errors="replace"), is_error=is_error)
@@ -69,17 +91,12 @@ class Tap:
     def http(
         self, response: "httpx2.Response", *, method: str | None = None, request_id: int | str | None = None
     ) -> None:
-        """The status and headers of one exchange, without its credentials or bodies."""
-        request = response.request
-        exchange = {
-            "request": f"{request.method} {request.url.copy_with(userinfo=b'')}",
-            "status": response.status_code,
-            "requestHeaders": Masker().headers(request.headers.items()),
-            "responseHeaders": Masker().headers(response.headers.items()),
-        }
-        self.record(
-            "http", compact(exchange).encode(), method=method, request_id=request_id, is_error=response.is_error
-        )
+        request, status, failed = response.request, response.status_code, response.is_error
+        line = f"{request.method} {request.url.copy_with(userinfo=b'')}"
+        data = http_summary(line, status, request.headers.items(), response.headers.items())
+        frame = Frame(time.time(), self.server, "http", data, len(data), method, request_id, is_error=failed)
+        is_excused = failed and self._negotiation.excuses_status(request.method, request.url.path, status, method)
+        self._sink(_excused(frame) if is_excused else frame)
 
     def stderr_lines(self, count: int) -> list[str]:
         """The last lines that the server wrote to stderr since it started. Not masked."""
@@ -92,3 +109,7 @@ class Tap:
     def reset(self) -> None:
         self._stderr.clear()
         self.junk.clear()
+
+
+def _excused(frame: Frame) -> Frame:
+    return frame._replace(is_error=False, is_negotiation=True)

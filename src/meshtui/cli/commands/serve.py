@@ -42,8 +42,11 @@ def connect(
     client: Annotated[
         str, typer.Argument(metavar="CLIENT", help="claude-code, claude-desktop, cursor, vscode or codex.")
     ],
+    tap: Annotated[
+        str | None, typer.Option(metavar="SERVER", help="Connect it to this server, through `meshtui tap`.")
+    ] = None,
 ) -> None:
-    """Print the config entry that connects an agent to the gateway."""
+    """Print the config entry that connects an agent to the gateway, or to one server through a tap."""
     from meshtui.gateway.clients import client_named
 
     invocation: Invocation = context.obj
@@ -51,21 +54,23 @@ def connect(
     if invocation.is_one_off:
         raise UsageError("An agent needs a workspace to connect to. Run `meshtui init`, then `meshtui add`.")
     with invocation.workspace() as workspace:
-        say(f"Add this to {chosen.file}:")
-        show(chosen.entry(workspace.root))
+        entry = chosen.gateway_entry(workspace.root) if tap is None else chosen.tap_entry(workspace, tap)
+        say(f"Add this to {chosen.file}{'' if tap is None else ', in place of any entry for that server'}:")
+        show(entry.text)
+        for remark in entry.remarks:
+            say(remark)
 
 
 async def _serve_http(mesh: "Mesh", port: int) -> None:
     from meshtui.gateway.access import TOKEN_VARIABLE, listen, token_for, url_of
     from meshtui.gateway.http import serve_http
     from meshtui.gateway.server import build_server
-    from meshtui.gateway.serving import start
+    from meshtui.gateway.serving import running
 
     token = token_for(mesh.workspace)
     mesh.mask.add([token])
     with listen(port) as listener:
-        start(mesh)
-
-        shown = f"${TOKEN_VARIABLE}" if os.environ.get(TOKEN_VARIABLE, "").strip() else token
-        say(f"Serving on {url_of(listener)}\nAuthorization: Bearer {shown}")
-        await serve_http(build_server(mesh), listener, token)
+        async with running(mesh, url_of(listener)) as record:
+            shown = f"${TOKEN_VARIABLE}" if os.environ.get(TOKEN_VARIABLE, "").strip() else token
+            say(f"Serving on {url_of(listener)}\nAuthorization: Bearer {shown}")
+            await serve_http(build_server(mesh), listener, token, record)

@@ -1,17 +1,20 @@
 """Takes frames off the path of calls, and writes them in batches from a thread."""
 
 import itertools
+import json
 import os
+import re
 import sqlite3
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from meshtui.errors import MeshError
 from meshtui.servers.tap import Frame
 from meshtui.servers.traffic.log import Kept, Role, open_store
 from meshtui.servers.traffic.stream_masking import MaskedStream, safe_length
+from meshtui.values import as_object, as_text
 from meshtui.workspace.masking import Masker
 from meshtui.workspace.store import Store
 
@@ -21,7 +24,9 @@ MAX_STORED_FRAME_BYTES = 256 * 1024
 BATCH_SECONDS = 0.2
 _ROWS_PER_STATEMENT = 200
 _OPEN_REQUESTS_KEPT = 20_000
-_ROW_MARKS = f"({', '.join('?' * 15)})"
+_ROW_MARKS = f"({', '.join('?' * 19)})"
+_ONE_BURST_SECONDS = 0.02
+_NAME_FIRST = re.compile(r'"params": ?\{"name": ?"([^"\\]*)"')
 
 _Masked = tuple[Frame, str, Kept]
 
@@ -31,24 +36,24 @@ class Recorder:
         """`on_failure` is called from the thread, once each time that writing stops working."""
         self.source = source
         """The kind of process that this is, such as `tui` or `gateway`."""
-        self._queue: deque[Frame] = deque(maxlen=FRAMES_KEPT)
+        self._queue: deque[Frame | Callable[[], Iterable[Frame]]] = deque(maxlen=FRAMES_KEPT)
         self.record = self._queue.append
-        """The tap's listener. It runs no Python code, so a call pays next to nothing for it."""
+        """Takes a frame, or a function that the thread calls to get some. A call pays next to nothing for it."""
         self._path = path
         self._mask = mask
         self._on_failure = on_failure
         self._store: Store | None = None
         self._is_failing = False
         self._streams: dict[str, tuple[MaskedStream, Frame]] = {}
-        self._requests: dict[tuple[str, bool, str], tuple[int, Frame]] = {}
+        self._requests: dict[tuple[str, int, bool, str], tuple[int, Frame]] = {}
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._work, name="meshtui-traffic", daemon=True)
         self._thread.start()
 
-    def close(self) -> None:
-        """Returns once all that was queued is stored."""
+    def close(self, seconds: float | None = None) -> None:
+        """Returns once all that was queued is stored, or the time has passed."""
         self._closing.set()
-        self._thread.join()
+        self._thread.join(seconds)
 
     def _work(self) -> None:
         closing = False
@@ -59,10 +64,14 @@ class Recorder:
         if self._store:
             self._store.close()
 
+    def _queued(self) -> Iterator[Frame]:
+        for _ in range(len(self._queue)):
+            item = self._queue.popleft()
+            yield from (item,) if isinstance(item, Frame) else item()
+
     def _drain(self, *, closing: bool) -> Iterator[_Masked]:
         quiet = set(self._streams)
-        for _ in range(len(self._queue)):
-            frame = self._queue.popleft()
+        for frame in _with_stderr_joined(self._queued()):
             if frame.kind == "stderr":
                 quiet.discard(frame.server)
                 stream = self._streams[frame.server][0] if frame.server in self._streams else MaskedStream(self._mask)
@@ -114,7 +123,12 @@ class Recorder:
             role, request, method, seconds = _role(frame), None, frame.method, frame.seconds
             if frame.request_id is not None:
                 # Each side numbers its own requests, and some servers give a number back as text.
-                key = (frame.server, (frame.kind == "sent") == (role == "request"), str(frame.request_id))
+                key = (
+                    frame.server,
+                    frame.session,
+                    (frame.kind == "sent") == (role == "request"),
+                    str(frame.request_id),
+                )
                 if role == "request":
                     self._requests.pop(key, None)
                     self._requests[key] = number, frame
@@ -124,11 +138,48 @@ class Recorder:
                     if role == "answer":
                         seconds = frame.at - asked.at if seconds is None else seconds
                         del self._requests[key]
-            method = method and self._mask(method)[:200].encode(errors="replace").decode()
-            about = (frame.at, self.source, pid, frame.server, frame.kind, role, method)
-            yield number, written, request, *about, frame.size, seconds, frame.is_error, kept, text
+                    if frame.is_error and frame.kind == "received" and frame.method is None:
+                        # Nobody waited any more, as for an overtaken probe or a cancelled request.
+                        frame = frame._replace(is_error=False, is_negotiation=True)
+            tool = _tool_of(text) if role == "request" and method == "tools/call" else None
+            about = (frame.at, self.source, pid, frame.server, frame.kind, role, self._label(method))
+            violations = self._label("\n".join(frame.violations), 10_000) or None
+            marks = (self._label(frame.client), self._label(tool), violations, frame.is_negotiation)
+            yield number, written, request, *about, frame.size, seconds, frame.is_error, kept, text, *marks
         for key in list(itertools.islice(self._requests, max(len(self._requests) - _OPEN_REQUESTS_KEPT, 0))):
             del self._requests[key]
+
+    def _label(self, text: str | None, limit: int = 200) -> str | None:
+        """Masked, short, and free of half surrogate pairs, which SQLite refuses."""
+        return text and self._mask(text)[:limit].encode(errors="replace").decode()
+
+
+def _with_stderr_joined(frames: Iterable[Frame]) -> Iterator[Frame]:
+    """A traceback is written in many small pieces, and can be read only as one frame."""
+    for _, alike in itertools.groupby(frames, lambda frame: frame.kind == "stderr" and frame.server):
+        burst: list[Frame] = []
+        for frame in alike:
+            if frame.kind != "stderr":
+                yield frame
+                continue
+            if burst and frame.at - burst[-1].at > _ONE_BURST_SECONDS:
+                yield _joined(burst)
+                burst = []
+            burst.append(frame)
+        if burst:
+            yield _joined(burst)
+
+
+def _joined(frames: list[Frame]) -> Frame:
+    return frames[0]._replace(data=b"".join(frame.data for frame in frames))
+
+
+def _tool_of(request: str) -> str | None:
+    try:
+        return as_text(as_object(as_object(json.loads(request)).get("params")).get("name")) or None
+    except (ValueError, RecursionError):
+        # Only the start of a large request is kept.
+        return found[1] if (found := _NAME_FIRST.search(request)) else None
 
 
 def _role(frame: Frame) -> Role:

@@ -5,11 +5,12 @@ from contextlib import suppress
 
 from textual.app import ComposeResult
 from textual.content import Content
+from textual.widgets import Static
 
 from meshtui.servers.traffic.log import StoredFrame
 from meshtui.text import count
 from meshtui.tui.tab import Pane
-from meshtui.tui.widgets.text_view import TextView
+from meshtui.tui.traffic.log_view import LogView, holds_stderr
 from meshtui.tui.widgets.time_format import duration
 from meshtui.values import Json, as_object, pretty
 
@@ -58,15 +59,26 @@ class FramePane(Pane):
 
     def __init__(self) -> None:
         super().__init__()
-        self.view = TextView()
+        self.view = LogView()
+        self._violations = Static(classes="violations")
+        self._violations.display = False
 
     def compose(self) -> ComposeResult:
+        yield self._violations
         yield self.view
 
+    def _clear(self, title: str, text: str = "") -> None:
+        self._violations.display = False
+        self.view.put(text)
+        self.set_title(title)
+
     def _put(self, frame: StoredFrame, title: str | Content, after: str = "") -> None:
-        self.view.show(
+        self._violations.display = bool(frame.violations)
+        self._violations.update(self.literal("⚠ " + (frame.violations or "").replace("\n", "\n⚠ ")))
+        self.view.put(
             f"{comparable(frame) if self.is_unfolded else readable(frame)}\n\n{after}".rstrip(),
             "json" if frame.text.startswith("{") else None,
+            is_log=frame.kind == "stderr" or (frame.kind == "note" and holds_stderr(frame.text)),
         )
         size = count(frame.size, "byte")
         cut = Content.styled(f"only the start of {size} was kept", "bold $text-warning")
@@ -79,13 +91,14 @@ class RequestPane(FramePane):
 
     def show(self, frames: list[StoredFrame]) -> None:
         if not frames:
-            self.view.show("")
-            self.set_title(self.TITLE)
+            self._clear(self.TITLE)
             return
         first = frames[0]
         way = "to" if first.kind == "sent" else "from"
         title = _TITLES.get(first.kind) or f"{first.role.capitalize()} {way} {first.server}"
-        self._put(first, f"{title} · {first.source} {first.pid}")
+        if first.kind == "junk" and first.violations:
+            title = "Not protocol"
+        self._put(first, f"{title} · {first.source} {first.client or first.pid}")
 
 
 class AnswerPane(FramePane):
@@ -99,8 +112,11 @@ class AnswerPane(FramePane):
         status = f" · HTTP {as_object(exchanges[-1].message).get('status')}" if exchanges else ""
         if answer is None:
             expected = bool(frames) and frames[0].role == "request"
-            self.view.show(f"No answer has come.\n\n{http}".rstrip() if expected else "")
-            self.set_title(f"{self.TITLE}{status}")
+            self._clear(f"{self.TITLE}{status}", f"No answer has come.\n\n{http}".rstrip() if expected else "")
             return
         word = ("✗ Error", "$text-error") if answer.is_error else ("✓ Answer", "$text-success")
+        if answer.violations:
+            word = ("⚠ Breaks the protocol", "$text-error")
+        elif answer.is_negotiation:
+            word = ("– Declined, as is normal", "$text-muted")
         self._put(answer, Content.assemble(word, f" · {duration(answer.seconds or 0)}{status}"), http)

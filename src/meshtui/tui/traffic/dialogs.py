@@ -13,12 +13,12 @@ from meshtui.errors import MeshError
 from meshtui.servers.traffic.log import StoredFrame
 from meshtui.tui.connected import stylesheet
 from meshtui.tui.traffic.details import comparable
+from meshtui.tui.traffic.log_view import LogView, holds_stderr
 from meshtui.tui.widgets.dialogs import Buttons, Dialog
 from meshtui.tui.widgets.diff_lines import diff_lines, remark
 from meshtui.tui.widgets.editable import check_editable, editable_json
 from meshtui.tui.widgets.sheet import Sheet
 from meshtui.tui.widgets.text_editor import TextEditor
-from meshtui.tui.widgets.text_view import TextView
 from meshtui.tui.widgets.time_format import duration
 from meshtui.values import digest, pretty
 
@@ -38,7 +38,7 @@ class Resend(Dialog[None]):
         self._draft_key = f"resend {digest([frame.server, frame.number, self._original])}"
         self._editor = TextEditor(language="json")
         self._status = Static(Content.styled("Nothing has been sent yet.", "$text-muted"))
-        self._answer = TextView()
+        self._answer = LogView()
         self._is_sending = False
 
     def compose_body(self) -> ComposeResult:
@@ -66,11 +66,11 @@ class Resend(Dialog[None]):
             result = await mesh.resend(self._server, request)
         except MeshError as error:
             self._status.update(Content.styled("✗ Failed", "bold $text-error"))
-            self._answer.show(str(error))
+            self._answer.put(str(error), is_log=holds_stderr(str(error)))
         else:
             word = ("✗ Error", "bold $text-error") if result.get("isError") else ("✓ Answer", "bold $text-success")
             self._status.update(Content.assemble(word, f" · {duration(time.monotonic() - started)}"))
-            self._answer.show(pretty(result), "json")
+            self._answer.put(pretty(result), "json")
         finally:
             self._is_sending = False
 

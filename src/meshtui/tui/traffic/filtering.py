@@ -1,12 +1,12 @@
-"""The filter as a person types it: `server:ID method:TEXT source:KIND is:error`, and any other text."""
+"""The filter as a person types it: terms such as `server:ID` and `is:error`, and any other text."""
 
 import re
 from typing import Literal
 
 from meshtui.servers.traffic.log import TrafficFilter
 
-Field = Literal["server", "method", "source", "is"]
-_TERM = re.compile(r'(?<!\S)(server|method|source|is):(?:"([^"]*)"|(\S*))\s*')
+Field = Literal["server", "method", "source", "client", "tool", "is"]
+_TERM = re.compile(r'(?<!\S)(server|method|source|client|tool|is):(?:"([^"]*)"|(\S*))\s*')
 
 
 def parse_filter(text: str) -> TrafficFilter:
@@ -15,6 +15,8 @@ def parse_filter(text: str) -> TrafficFilter:
         server=terms.get("server", ""),
         method=terms.get("method", ""),
         source=terms.get("source", ""),
+        client=terms.get("client", ""),
+        tool=terms.get("tool", ""),
         errors=terms.get("is", "").startswith("e"),
         text=_TERM.sub("", text).strip(),
     )

@@ -5,13 +5,13 @@ import re
 import time
 from dataclasses import replace
 
-from rich.filesize import decimal
 from textual.content import Content
 from textual.message import Message
 
 from meshtui.errors import MeshError
-from meshtui.servers.traffic.log import Exchange, TrafficFilter
+from meshtui.servers.traffic.log import AGENT_SOURCE, TAP_SOURCE, Exchange, TrafficFilter
 from meshtui.tui.traffic.filtering import parse_filter
+from meshtui.tui.traffic.summary import short_size
 from meshtui.tui.widgets.rows import ListPane, Rows, spread
 from meshtui.tui.widgets.time_format import duration
 
@@ -23,21 +23,25 @@ _KINDS = {
     "http": ("HTTP", "$text-secondary"),
     "note": ("meshtui", "$text-muted"),
 }
-_PARAMS = re.compile(r'"params": ?\{(.*?)(?:,?"_meta":.*|\}(?:,"jsonrpc":"2.0")?\})?$', re.DOTALL)
+_PARAMS = re.compile(r'"params": ?\{(.*?)(?:,? ?"_meta":.*|\}(?:, ?"(?:jsonrpc|id)": ?[^,{}]*)*\})?\s*$', re.DOTALL)
 _CALL = re.compile(r'^"name": ?"([^"]*)"(?:, ?"arguments": ?)?')
 _ROOMY = 100
+_SOURCE_LETTERS = {"gateway": "G", TAP_SOURCE: "T", AGENT_SOURCE: "A"}
 
 
 class Frames(ListPane[Exchange]):
     TITLE = "Frames"
     HELP = (
-        "What passed between servers and every meshtui process on this workspace, gateways included. → is a request or "
-        "notification to the server, and ← one from it. A request's row shows its answer: ✓, ✗, or … if none has come, "
-        "with its time and size.\n\nThe filter takes server:ID, method:TEXT (also stderr, junk or note), "
-        "source:gateway, is:error, and any text in a frame. It searches all that is stored."
+        "What passed between servers and every meshtui process on this workspace, gateways included, and any other "
+        "client that goes through `meshtui tap`. → is a request or notification to the server, and ← one from it. A "
+        "request's row shows its answer: ✓, ✗, … if none has come, or – if the server only declined something "
+        "optional, with its time and size. ⚠ marks a frame that breaks the protocol.\n\nThe filter takes server:ID, "
+        "method:TEXT (also stderr, junk or note), tool:NAME, client:TEXT, source:tap (or gateway, tui, cli), is:error, "
+        "and any text in a frame. It searches all that is stored. Only source:agent shows what passed between a "
+        "gateway and its agent."
     )
     EMPTY = "No traffic yet. It appears here as soon as a server starts or a tool is called."
-    FILTER_HINT = "server:ID  method:tools/call  source:gateway  is:error  any text"
+    FILTER_HINT = "server:ID  method:TEXT  tool:NAME  client:TEXT  source:tap  is:error  text"
 
     class Updated(Message):
         pass
@@ -54,6 +58,7 @@ class Frames(ListPane[Exchange]):
         self._loaded: tuple[TrafficFilter, int] | None = None
         self._shown_through = 0
         self._server_width = 6
+        self._source_width = 7
         self._wake = asyncio.Event()
 
     @property
@@ -66,21 +71,22 @@ class Frames(ListPane[Exchange]):
     def draw(self, item: Exchange, width: int) -> Content:
         moment = time.strftime("%H:%M:%S", time.localtime(item.at))
         if width >= _ROOMY:
-            moment += f".{int(item.at % 1 * 1000):03} {item.source:<7}"
+            moment += f".{int(item.at % 1 * 1000):03}"
+            source = self.line(_source_of(item), "$text-muted").truncate(self._source_width, ellipsis=True, pad=True)
         else:
-            moment += " G" if item.source == "gateway" else "  "
+            source = Content.styled(_SOURCE_LETTERS.get(item.source, " "), "$text-muted")
         server = self.line(item.server).truncate(self._server_width, ellipsis=True, pad=True)
         mark = ("◆", "$text-accent") if item.number == self.marked else " "
-        left = Content.assemble((f"{moment} ", "$text-muted"), server, " ", mark, self._subject(item))
+        left = Content.assemble((f"{moment} ", "$text-muted"), source, " ", server, " ", mark, self._subject(item))
         if item.is_error:
-            sign = ("✗", "bold $text-error")
+            sign = ("⚠" if item.violation else "✗", "bold $text-error")
+        elif item.is_negotiation or (item.method == "server/discover" and item.answer_size is None):
+            sign = ("–", "$text-muted")
         elif item.role == "request":
             sign = ("…", "$text-warning") if item.answer_size is None else ("✓", "$text-success")
         else:
             sign = (" ", "")
-        size = (
-            decimal(item.size if item.answer_size is None else item.answer_size).removesuffix("s").replace("byte", "B")
-        )
+        size = short_size(item.size if item.answer_size is None else item.answer_size)
         took = "" if item.seconds is None else duration(item.seconds)
         return spread(left, Content.assemble(sign, (f" {took:>6} {size:>8}", "$text-muted")), width)
 
@@ -135,6 +141,7 @@ class Frames(ListPane[Exchange]):
             if is_new_question or not (self.is_paused or (is_overtaken and not self.is_following)):
                 self._shown_through = newest
                 self._server_width = min(max((len(item.server) for item in items), default=0), 16)
+                self._source_width = min(max([7, *(len(_source_of(item)) for item in items)]), 22)
                 self.rows.show(items, select=items[-1].number if items and self.is_following else None)
                 self.post_message(self.Updated())
         self.describe()
@@ -145,13 +152,18 @@ class Frames(ListPane[Exchange]):
             return Content.assemble("  ", (word, colour), " ", self.line(item.start, "$text-muted"))
         arrow = ("→ ", "$text-primary") if item.kind == "sent" else ("← ", "$text-success")
         params = found[1] if (found := _PARAMS.search(item.start)) else ""
-        name = found[1] if (found := _CALL.match(params)) else ""
+        name = found[1] if (found := _CALL.match(params)) else item.tool or ""
         detail = _CALL.sub("", params) if item.start else "(not kept: a secret)"
+        breach = (item.violation or "").partition("\n")[0]
         return Content.assemble(
             arrow,
             self.line(item.method or "answer"),
             " ",
             self.line(name, "bold $syntax-function"),
             " " if name else "",
-            self.line(detail, "$text-muted"),
+            self.line(breach, "$text-error") if breach else self.line(detail, "$text-muted"),
         )
+
+
+def _source_of(item: Exchange) -> str:
+    return f"{item.source} {item.client}" if item.client else item.source

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from dataclasses import replace
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -9,14 +10,15 @@ from textual.containers import Horizontal
 from textual.content import Content
 
 from meshtui.errors import UsageError
-from meshtui.servers.traffic.log import Exchange, StoredFrame
+from meshtui.servers.traffic.log import AGENT_SOURCE, Exchange, StoredFrame
 from meshtui.tui.connected import stylesheet
-from meshtui.tui.requests import ShowTraffic, TabRequest
+from meshtui.tui.requests import ShowTraffic, TabRequest, TryTool
 from meshtui.tui.tab import Tab
 from meshtui.tui.traffic.details import AnswerPane, RequestPane
 from meshtui.tui.traffic.dialogs import Comparison, Resend
 from meshtui.tui.traffic.filtering import Field, with_term
 from meshtui.tui.traffic.frames import Frames
+from meshtui.tui.traffic.summary import Summary
 from meshtui.tui.widgets.dialogs import Choose
 
 FOLLOWED_DETAIL_SECONDS = 0.5
@@ -28,12 +30,17 @@ class TrafficTab(Tab):
     BINDINGS = [
         Binding("p,space", "pause", "Pause", id="traffic.pause", tooltip="Pause the list, or follow it again"),
         Binding("e", "resend", "Resend", id="traffic.resend", tooltip="Edit the request, and send it again"),
+        Binding("t", "try", "Try", id="traffic.try", tooltip="Open this call in its tool's form"),
+        Binding("S", "summary", "Summary", id="traffic.summary", tooltip="Sum up each tool's calls, times and sizes"),
         Binding("c", "compare", "Compare", id="traffic.compare", tooltip="Mark an answer, or compare with the marked"),
         Binding("x", "errors", "Errors", id="traffic.errors", tooltip="Show only errors, or everything"),
         Binding("s", "server", "Server", id="traffic.server", tooltip="Show only one server"),
         Binding("m", "method", "Method", id="traffic.method", tooltip="Show only this method, or all", show=False),
         Binding(
             "u", "unfold", "Unfold", id="traffic.unfold", tooltip="Lay out JSON and lines inside the answer's text"
+        ),
+        Binding(
+            "a", "agent", "Agent", id="traffic.agent", tooltip="Show what gateways and their agents said, or go back"
         ),
         Binding("E", "export", "Export", id="traffic.export", tooltip="Save what the filter matches as JSON Lines"),
         Binding("C", "clear", "Clear", id="traffic.clear", tooltip="Hide the frames so far, or show them again"),
@@ -101,12 +108,35 @@ class TrafficTab(Tab):
 
     def action_server(self) -> None:
         async def choose() -> None:
-            servers = self.mesh.servers.ids()
+            tapped = await asyncio.to_thread(self.mesh.traffic.tapped_servers)
+            servers = list(dict.fromkeys([*self.mesh.servers.ids(), *tapped]))
             labels = [Content("All servers"), *map(self.line, servers)]
             if (index := await self.app.push_screen_wait(Choose("Server", labels))) is not None:
                 self._set("server", ("", *servers)[index])
 
         self.attempt(choose)
+
+    def action_agent(self) -> None:
+        self._set("source", "" if self.frames.wanted.source == AGENT_SOURCE else AGENT_SOURCE)
+
+    def action_summary(self) -> None:
+        async def choose() -> None:
+            dialog = Summary(self.frames.wanted, self.mesh.mask(self.frames.filter.value))
+            if chosen := await self.app.push_screen_wait(dialog):
+                self._set("server", chosen.server)
+                self._set("tool", chosen.tool or "")
+
+        self.attempt(choose, group="summary")
+
+    def action_try(self) -> None:
+        async def open_form(number: int) -> None:
+            frame = (await self._exchange(number))[0]
+            tool, arguments = frame.tool_call()
+            if server := await self._own_server(frame):
+                await self.workbench.send(TryTool(server, tool, arguments))
+
+        if selected := self.frames.rows.selected:
+            self.attempt(lambda: open_form(selected.number), group="resend")
 
     def action_clear(self) -> None:
         frames = self.frames
@@ -123,7 +153,9 @@ class TrafficTab(Tab):
 
     def action_resend(self) -> None:
         async def edit(number: int) -> None:
-            await self.app.push_screen_wait(Resend((await self._exchange(number))[0]))
+            frame = (await self._exchange(number))[0]
+            if server := await self._own_server(frame):
+                await self.app.push_screen_wait(Resend(replace(frame, server=server)))
 
         if selected := self.frames.rows.selected:
             self.attempt(lambda: edit(selected.number), group="resend")
@@ -151,6 +183,20 @@ class TrafficTab(Tab):
             return frames
         raise UsageError("That frame has been dropped to make room for newer ones.")
 
+    async def _own_server(self, frame: StoredFrame) -> str | None:
+        """The workspace's server for a frame. A tap may know it by another name, and then the person chooses."""
+        if frame.source == AGENT_SOURCE:
+            raise UsageError("This went to a gateway. Activity has its run, and can open the code.")
+        if frame.server in self.mesh.servers:
+            return frame.server
+        servers = list(dict.fromkeys(tool.server for tool in self.mesh.tools.all() if tool.wire_name == frame.tool))
+        if not servers:
+            raise UsageError(f"{frame.server} is not a server of this workspace. Add it in Explore, under that name.")
+        index = await self.app.push_screen_wait(
+            Choose(f"Which server is {frame.server}?", list(map(self.line, servers)))
+        )
+        return None if index is None else servers[index]
+
     async def _answer_to(self, number: int) -> StoredFrame:
         for frame in await self._exchange(number):
             if frame.role == "answer":
@@ -162,5 +208,7 @@ class TrafficTab(Tab):
             await asyncio.sleep(self._displayed_at + FOLLOWED_DETAIL_SECONDS - time.monotonic())
         self._displayed_at = time.monotonic()
         frames = await asyncio.to_thread(self.mesh.traffic.exchange, self._shown.number) if self._shown else []
+        # A frame that has no answer gets the whole width, which a traceback needs.
+        self.answer.display = not frames or frames[0].role == "request"
         self.request.show(frames)
         self.answer.show(frames)

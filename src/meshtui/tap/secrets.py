@@ -1,0 +1,43 @@
+"""What a tap must keep out of the record. A client starts it, so it learns that from all that it can see."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+from meshtui.errors import MeshError
+from meshtui.tap.observer import Subject
+from meshtui.trust.policy import rule_for
+from meshtui.workspace.config.env_files import read_secrets
+from meshtui.workspace.config.launch import resolve_launch
+from meshtui.workspace.config.settings import Rule
+from meshtui.workspace.config.source import ConfigSource
+from meshtui.workspace.masking import Masker, credentials_in_launch
+
+
+def masker_for(subject: Subject, source: ConfigSource) -> Masker:
+    mask, workspace = Masker(), source.workspace
+    mask.add(credentials_in_launch(subject.command, os.environ, subject.url or ""))
+    with suppress(MeshError):
+        mask.add(read_secrets(workspace).values())
+    for server_id, config in source.current.servers.items():
+        mask.add_server(config, resolve_launch(server_id, config, workspace.root))
+    return mask
+
+
+@dataclass(frozen=True)
+class SecretTools:
+    """The tools that have the rule `secret` on the workspace's server of the tap's name. With no config, none."""
+
+    source: ConfigSource | None = None
+    server: str = ""
+
+    def exist(self) -> bool:
+        return "secret" in self._rules().values()
+
+    def include(self, wire_name: str) -> bool:
+        return rule_for(self._rules(), wire_name) == "secret"
+
+    def _rules(self) -> Mapping[str, Rule]:
+        config = self.source.refresh().servers.get(self.server) if self.source else None
+        return config.tools if config else {}
