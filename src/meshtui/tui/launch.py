@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Coroutine
 from typing import Any
 
+from meshtui.events import Notice
 from meshtui.mesh import Mesh
 from meshtui.tui.app import Workbench
 from meshtui.tui.requests import OpenFile, TabRequest
@@ -18,11 +19,13 @@ def open_workbench(
     workspace: Workspace,
     first: TabRequest | None = None,
     alongside: Callable[[Mesh], Coroutine[Any, Any, object]] | None = None,
+    *,
+    strict: bool = False,
 ) -> int:
     """Run the app until it quits, and give its exit status. `alongside` runs in the background from the start."""
 
     async def session() -> int:
-        async with Mesh.for_host(workspace, interactive=True) as mesh:
+        async with Mesh.for_host(workspace, interactive=True, strict=strict) as mesh:
             app = Workbench(mesh, first, once_drawn=tune_for_keys)
             if sys.platform != "win32":
                 for number in (signal.SIGTERM, signal.SIGHUP):
@@ -35,9 +38,17 @@ def open_workbench(
     return asyncio.run(session())
 
 
-def open_demo() -> int:
+async def offer_watch(mesh: Mesh) -> None:
+    """For a server that was named on the command line, and whose author is likely to be editing it."""
+    for server in mesh.servers:
+        if sources := server.unwatched_sources:
+            names = ", ".join(source.rpartition("/")[2] for source in sources)
+            mesh.events.emit(Notice(f"To reload on saving {names}, press w on it in Servers, or start with --watch."))
+
+
+def open_demo(*, strict: bool = False) -> int:
     with scratch_workspace("demo") as workspace:
-        return open_workbench(workspace, prepare_demo(workspace), run_demo_agent)
+        return open_workbench(workspace, prepare_demo(workspace), run_demo_agent, strict=strict)
 
 
 def prepare_demo(workspace: Workspace) -> TabRequest:

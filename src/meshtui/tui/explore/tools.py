@@ -66,6 +66,8 @@ class ToolsPane(Pane):
         self.rows = Rows[_Row](lambda row: row.key, lambda row, width: row.label, "")
         self.search = LineInput(placeholder="/ Search", compact=True)
         self.scope: str | None = None
+        self.is_choice_in_use = False
+        """Whether the person has gone on to the detail pane, which must then keep its subject."""
         self._kinds = Switch(self.show_kind, KINDS)
         self._hint = Static(classes="hint")
         self._hint_text: str | None = None
@@ -101,6 +103,17 @@ class ToolsPane(Pane):
             self.scope, self._tools = server_id, None
             self.search.placeholder = self.line(f"/ Search {server_id or ''}").plain
             self._list(keep_cursor=False)
+
+    async def reveal(self, tool: Tool) -> None:
+        """List the tools of its server, with the cursor on it."""
+        self.search.value = self._query = ""
+        self._kinds.show(KINDS, "Tools")
+        self.narrow_to(tool.server)
+        self.workers.cancel_group(self, "list")
+        self._listing, self._tools = None, self.mesh.tools.all(tool.server)
+        self._limit = self._tools.index(tool) + PAGE
+        await self._list_tools("", keep_cursor=False)
+        self.rows.action_go(self._tools.index(tool))
 
     def show_kind(self, kind: str) -> None:
         self._kinds.show(KINDS, kind)
@@ -157,6 +170,8 @@ class ToolsPane(Pane):
             self._list(keep_cursor=True)
 
     def _follow_query(self) -> None:
+        if self.search.value == self._query:
+            return
         # Drawing waits briefly for the results, but not twice in a row, or a held key would freeze the screen.
         if self._echo is None and time.monotonic() - self._released_at > 2 * ECHO_SECONDS:
             self._held_frame.enter_context(self.app.batch_update())
@@ -234,6 +249,8 @@ class ToolsPane(Pane):
         if len(items) > len(shown):
             # Its key changes as the list grows, so that the cursor stays behind on the first of the new rows.
             rows.append(_Row(f"after {len(shown)}", Content.styled(" … enter lists more", "italic $text-muted")))
+        # Servers start in any order. A cursor that nobody has moved stays at the top, wherever their tools come in.
+        keep_cursor = keep_cursor and (self.rows.index > 0 or self.is_choice_in_use)
         self.rows.show(rows, select=rows[0].key if rows and not keep_cursor else None)
         if not keep_cursor:
             self.rows.scroll_to(y=0, animate=False, immediate=True)

@@ -9,6 +9,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
+from textual.message import Message
 from textual.timer import Timer
 from textual.widget import Widget
 from textual.widgets import Input, Static
@@ -41,6 +42,9 @@ class SchemaForm(Connected, Vertical):
         Binding("ctrl+l", "clear", "Clear", id="form.clear", tooltip="Unset the field, or remove the item"),
         Binding("f3", "expand", "Lines", id="form.expand", tooltip="Edit the field as several lines", show=False),
     ]
+
+    class Changed(Message):
+        """The form may hold another value."""
 
     def __init__(
         self,
@@ -112,7 +116,10 @@ class SchemaForm(Connected, Vertical):
     async def load(self, value: JsonObject) -> None:
         self.root.load(value)
         self._changed()
-        await self.show_rows()
+        if self._editor:
+            self._editor.text = _as_json(value)
+        else:
+            await self.show_rows()
 
     def drop_draft(self) -> None:
         """Delete the draft, once what was typed has been saved elsewhere."""
@@ -131,8 +138,7 @@ class SchemaForm(Connected, Vertical):
             self.enter()
             await editor.remove()
         else:
-            text = pretty(value)
-            await self._show_json(text if visible(text) == text else json.dumps(value, indent=2))
+            await self._show_json(_as_json(value))
             self.enter()
         self._changed()
 
@@ -315,6 +321,7 @@ class SchemaForm(Connected, Vertical):
         await self.mount(self._editor)
 
     def _changed(self) -> None:
+        self.post_message(self.Changed())
         if self._draft_key and self._draft_timer is None:
             self._draft_timer = self.set_timer(DRAFT_SECONDS, self._store_draft)
 
@@ -326,3 +333,8 @@ class SchemaForm(Connected, Vertical):
                 Drafts(self.mesh.workspace).put(self._draft_key, json.dumps(draft))
             except MeshError as error:
                 self.app.notify(f"The draft was not stored. {error}", severity="error")
+
+
+def _as_json(value: JsonObject) -> str:
+    text = pretty(value)
+    return text if visible(text) == text else json.dumps(value, indent=2)
