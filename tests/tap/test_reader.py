@@ -128,9 +128,9 @@ def test_events_are_read_alike_wherever_they_are_split(data):
     assert pieces == [(b"/a", 2, "endpoint"), (b"{\n}", 3, "message")]
 
 
+FIELDS = "jsonrpc id method params result error name tools clientInfo _meta requestId outputSchema structuredContent"
 WORDS = st.sampled_from(
-    "jsonrpc 2.0 id method params result error name tools tools/call tools/list initialize clientInfo _meta requestId "
-    "outputSchema structuredContent notifications/cancelled \ud83d".split()
+    [*FIELDS.split(), "tools/call", "tools/list", "initialize", "notifications/cancelled", "\ud83d"]
 )
 VALUES = st.recursive(
     WORDS | st.none() | st.booleans() | st.sampled_from([0, 1, 1.5, 10**30]),

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import re
 
 import pytest
 
@@ -8,8 +9,12 @@ from meshtui.servers.traffic.log import TrafficFilter
 from meshtui.tui.requests import ShowTraffic
 from meshtui.tui.traffic.filtering import parse_filter, with_term
 from meshtui.tui.widgets.text_editor import TextEditor
+from tests.gateway.clients import RawGateway
 from tests.support import scripted, until
+from tests.tap.taps import call, converse, hello, python, tapped
 from tests.tui.driving import open_app, screen_text, see
+
+MOCK = scripted()["command"]
 
 
 def test_the_filter_reads_fields_and_leaves_other_text():
@@ -85,3 +90,78 @@ async def test_two_answers_are_compared_field_by_field(project):
         lines = pilot.app.screen.query_one("Sheet").lines
         changed = [line.margin.plain + line.body.plain.strip() for line in lines if line.margin.plain.strip()]
         assert changed == ['- "colour": "blue"', '+ "colour": "red"']
+
+
+async def open_traffic(pilot, text):
+    tab = await pilot.app.show_tab("traffic")
+    tab.frames.filter.value = text
+    return tab
+
+
+async def test_a_tapped_call_shows_its_client_and_its_breach_and_opens_in_try(project):
+    broken = {"content": [{"type": "[/red]\x1b[2J"}]}
+    await asyncio.to_thread(converse, tapped(project, *MOCK), hello("[b]ide"), call(1, "reply", result=broken))
+    async with open_app(project.root) as pilot:
+        await open_traffic(pilot, "source:tap tool:reply")
+        for text in ("tap [b]ide mock", "⚠ Breaks the protocol", "⚠ result.content[0].type"):
+            await see(pilot, text)
+        assert "\x1b" not in screen_text(pilot.app)
+        await pilot.press("t")
+        await until(lambda: "Frames" not in screen_text(pilot.app))
+        await see(pilot, "[/red]")
+
+
+async def test_a_call_tapped_under_another_name_asks_for_the_server(project):
+    await asyncio.to_thread(converse, tapped(project, *MOCK, name="theirs"), call(1, "unknown"), call(2, "bump", n=731))
+    async with open_app(project.root) as pilot:
+        await pilot.app.mesh.servers["mock"].ready()
+        tab = await open_traffic(pilot, "source:tap tool:unknown")
+        await see(pilot, "tools/call unknown")
+        await pilot.press("t")
+        await see(pilot, "theirs is not a server")
+        tab.frames.filter.value = "tool:bump"
+        await see(pilot, "tools/call bump")
+        await pilot.press("t")
+        await see(pilot, "Which server is theirs?")
+        await pilot.press("enter")
+        await until(lambda: "Frames" not in screen_text(pilot.app) and "731" in screen_text(pilot.app))
+    assert project.writes == []
+
+
+async def test_an_agents_frames_show_only_on_request(project):
+    def use_gateway():
+        with RawGateway(project.root) as gateway:
+            gateway.call("execute-code", code="await mock.echo()")
+
+    await asyncio.to_thread(use_gateway)
+    async with open_app(project.root) as pilot:
+        await open_traffic(pilot, "method:tools/call")
+        await see(pilot, "tools/call echo")
+        assert "execute-code" not in screen_text(pilot.app)
+        await pilot.press("a")
+        await see(pilot, "agent raw meshtui  → tools/call execute-code")
+
+
+async def test_the_summary_leads_to_a_tools_calls(project):
+    async with open_app(project.root, size=(80, 24)) as pilot:
+        for tool in ("fail", "fail", "echo"):
+            await pilot.app.mesh.raw("mock", tool)
+        tab = await open_traffic(pilot, "")
+        await pilot.press("S")
+        await see(pilot, "mock echo")
+        assert re.search(r"mock fail +2 +✗ 2 +[\d.]+ m?s +[\d.]+ m?s +\d+ B +\d+ B", screen_text(pilot.app))
+        await pilot.press("enter")
+        await until(lambda: [row.tool for row in tab.frames.rows.items] == ["fail", "fail"])
+
+
+async def test_a_traceback_gets_the_whole_width_and_is_not_wrapped(project):
+    wide = f'  File "/{"folder/" * 6}server.py", line 3, in {"long_" * 20}name_end'
+    await asyncio.to_thread(
+        converse, tapped(project, *python(f"import os; os.write(2, b'Traceback\\n{wide}\\nKeyError\\n')"))
+    )
+    async with open_app(project.root, size=(80, 24)) as pilot:
+        await open_traffic(pilot, "method:stderr")
+        await see(pilot, wide[:74])
+        assert "name_end" not in screen_text(pilot.app)
+        await pilot.press("enter", *["right"] * 5)
+        await see(pilot, "name_end")
