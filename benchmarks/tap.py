@@ -14,8 +14,12 @@ import psutil
 
 from benchmarks.speed.rig import MESHTUI, TOOLS, Client, timed
 from meshtui.servers.traffic.log import TrafficFilter, TrafficLog
+from meshtui.tap.agent import AgentRecord
+from meshtui.tap.chunks import Chunk
+from meshtui.workspace.masking import Masker
 from meshtui.workspace.paths import Workspace
 from tests.support import Project, scripted
+from tests.tap.taps import call, line
 
 STARTS = 15
 ROUNDS = 10
@@ -84,11 +88,27 @@ def measure_gateway(project: Project) -> None:
         print(f"  {label} its agent's frames: {figures}")
 
 
+def measure_agent_record(project: Project) -> None:
+    """The same cost by itself, since it is smaller than the variation between two gateways."""
+    log = TrafficLog.of(Workspace(project.root))
+    result = {"content": [{"type": "text", "text": "x" * 100}], "isError": False}
+    requests = [call(number, "execute-code", code="await mock.echo(a='marker')") for number in range(ROUNDS * CALLS)]
+    answers = [line(id=number, result=result) for number in range(len(requests))]
+    record, began, on_loop = AgentRecord(log, Masker()), time.process_time(), time.thread_time()
+    for request, answer in zip(requests, answers, strict=True):
+        record.add([Chunk(time.time(), "client", request), Chunk(time.time(), "server", answer)])
+    on_loop = (time.thread_time() - on_loop) / len(requests) * 1000
+    record.close()
+    in_all = (time.process_time() - began) / len(requests) * 1000
+    print(f"  recording one call alone: CPU {in_all:.3f} ms, of which {on_loop:.3f} ms is on the call's path")
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         project = Project(Path(folder, "project"))
         met = [measure_tap(name, server, project) for name, server in SERVERS.items()]
         measure_gateway(project)
+        measure_agent_record(project)
     sys.exit(0 if all(met) else "The tap missed a target.")
 
 

@@ -7,6 +7,7 @@ import sys
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest.mock import AsyncMock
 
 import httpx2
 import pytest
@@ -14,6 +15,7 @@ from mcp import Client, StdioServerParameters
 from mcp.client.sse import sse_client
 from mcp_types import ElicitResult, Implementation
 
+from meshtui.tap.asgi import watched
 from tests.mocks import sdk_server
 from tests.tap.taps import call, eventually, hello, http_tap, line, on_disk, stored, tapped
 
@@ -91,6 +93,16 @@ def test_a_client_that_hangs_up_is_seen_to_by_the_server(project):
             httpx2.post(address, content=call(1, "slow"), timeout=2, trust_env=False)
         assert ended.wait(60)
     assert "The client hung up" in stored(project, tool="slow")[1].text
+
+
+async def test_a_client_that_leaves_with_the_whole_body_did_not_hang_up():
+    async def cut_short(scope, receive, send):
+        await send({"type": "http.response.start", "status": 200, "headers": [(b"Content-Length", b"2")]})
+        await send({"type": "http.response.body", "body": b"{}", "more_body": True})
+
+    chunks, scope = [], {"method": "POST", "raw_path": b"/mcp", "query_string": b"", "headers": []}
+    await watched(cut_short, lambda scope: chunks.append)(scope, None, AsyncMock())
+    assert (chunks[-1].kind, chunks[-1].data) == ("end", b"")
 
 
 def test_a_response_that_breaks_off_does_so_for_the_client_too(project):

@@ -27,10 +27,10 @@ def read(*steps, secret_tools=SecretTools(), exchange=0):  # noqa: B008
     return [frame for at, (kind, data) in enumerate(steps) for frame in reader.read(Chunk(at, kind, data, exchange))]
 
 
-def over_http(request, status, body, verb="POST", **headers):
+def over_http(request, status, body, verb="POST", ending=b"", **headers):
     heads = json.dumps([verb, "/mcp", []]).encode(), json.dumps([str(status), "", [*headers.items()]]).encode()
     steps = ("request", heads[0]), ("client", request), ("client", b""), ("response", heads[1]), ("server", body)
-    return read(*steps, ("end", b""), exchange=1)
+    return read(*steps, ("end", ending), exchange=1)
 
 
 @pytest.mark.parametrize(
@@ -72,11 +72,14 @@ def test_an_answer_to_a_cancelled_request_is_no_breach_and_its_lack_no_error():
 
 def test_negotiation_is_no_error():
     probe = line(id=7, method="server/discover")
+    listen = line(id=8, method="subscriptions/listen")
     accepted = line(id=7, result={"supportedVersions": [], "capabilities": {}})
     for frames in (
         read(("client", probe), ("server", line(id=7, error=REFUSAL))),
         read(("client", probe), ("end", b"exited")),
         read(("client", probe + hello()), ("server", accepted + line(id=0, error=REFUSAL))),
+        read(("client", listen), ("end", b"exited")),
+        over_http(listen, 200, b"", ending=b"The client hung up."),
         over_http(probe, 400, b"Bad Request"),
         over_http(b"", 405, b"", verb="GET"),
     ):

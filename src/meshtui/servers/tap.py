@@ -32,7 +32,7 @@ class Frame(NamedTuple):
     """For an answer, how long its request waited."""
     is_error: bool = False
     is_negotiation: bool = False
-    """A refusal that is no error: a step in finding out what the server speaks, or the reply to a cancellation."""
+    """It only looks like an error: a step in finding out what the server speaks, or the end of what was given up."""
     client: str | None = None
     """The name that the client gave itself, where it is not meshtui."""
     session: int = 0

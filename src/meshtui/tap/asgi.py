@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 import time
 from collections.abc import Callable, Iterable
 
@@ -19,6 +20,7 @@ def watched(app: ASGIApp, listener_for: Callable[[Scope], ChunkListener]) -> ASG
 
     async def watch(scope: Scope, receive: Receive, send: Send) -> None:
         number, listener, is_complete = next(numbers), listener_for(scope), False
+        bytes_due = math.inf
 
         def tell(kind: ChunkKind, data: bytes) -> None:
             listener(Chunk(time.time(), kind, data, number))
@@ -33,13 +35,17 @@ def watched(app: ASGIApp, listener_for: Callable[[Scope], ChunkListener]) -> ASG
             return message
 
         async def watch_send(message: Message) -> None:
-            nonlocal is_complete
+            nonlocal is_complete, bytes_due
             if message["type"] == "http.response.start":
                 tell("response", _head(str(message["status"]), b"", message.get("headers", ())))
+                lengths = (value for name, value in message.get("headers", ()) if name.lower() == b"content-length")
+                bytes_due = next((int(value) for value in lengths if value.isdigit()), math.inf)
             else:
                 if body := message.get("body"):
                     tell("server", body)
-                is_complete = not message.get("more_body")
+                    bytes_due -= len(body)
+                # A client that has all that was announced may hang up before the app has said that it is done.
+                is_complete = bytes_due <= 0 or not message.get("more_body")
             await send(message)
 
         tell("request", _head(scope["method"], target_of(scope), scope["headers"]))

@@ -3,7 +3,7 @@
 import json
 import zlib
 from collections.abc import Callable, Iterator
-from http.client import responses
+from http import HTTPStatus
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -12,10 +12,11 @@ from meshtui.servers.tap import Frame, http_summary
 from meshtui.servers.traffic.negotiation import is_declined
 from meshtui.tap.chunks import Chunk
 from meshtui.tap.framing import Body, Events, Piece
-from meshtui.tap.session import Request, Session
+from meshtui.tap.session import SUBSCRIPTION, Request, Session
 from meshtui.text import clip
 
 SESSION_HEADER = "mcp-session-id"
+_PHRASES = {status.value: status.phrase for status in HTTPStatus}
 _ANY_HEADER = 32 + zlib.MAX_WBITS
 """Makes zlib take both gzip and deflate."""
 
@@ -125,7 +126,7 @@ class Exchange:
     def _end(self, chunk: Chunk) -> Iterator[Frame]:
         """A transfer that broke off leaves part of a message, which is no breach by its sender."""
         broke_off, status, request = chunk.data.decode(errors="replace"), self._status, self._request
-        reason = f"HTTP {status} {responses.get(status, '')}".strip()
+        reason = f"HTTP {status} {_PHRASES.get(status, '')}".strip()
         holds_messages = status < 300 and status != 202 and bool(request or isinstance(self._received, Events))
         for piece in () if broke_off or self._unreadable else self._received.feed(b""):
             if holds_messages or (request and _answers(piece, request)):
@@ -139,6 +140,7 @@ class Exchange:
                 yield self._session.frame(chunk.at, "note", chunk.data, is_error=True)
         elif broke_off or status >= 300:
             is_normal = not broke_off and (self._was_declined or 300 <= status < 400)
+            is_normal |= request.method == SUBSCRIPTION and status == 200
             yield from self._session.abandon(chunk.at, broke_off or reason, request, is_declined=is_normal)
         elif status != 202 and isinstance(self._received, Body):
             # An event stream that ends early is left out, since the client may resume it.

@@ -2,12 +2,14 @@
 
 import os
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from typing import TYPE_CHECKING
+from queue import Queue
+from typing import TYPE_CHECKING, Any
 
-from meshtui.tap.chunks import STDIO, Chunk
+from meshtui.tap.chunks import Chunk
 from meshtui.tap.observer import STORE_SECONDS, Subject, complain, receive
 from meshtui.tap.stdio import end_group
 
@@ -17,6 +19,10 @@ if TYPE_CHECKING:
 FrameListener = Callable[["Frame"], object]
 """Gets every frame in order, whole and not masked. That of a call with a secret has no data."""
 
+SERVER_START_SECONDS = 3.0
+HANDSHAKE_SECONDS = 0.3
+_QUEUED_BATCHES = 32
+
 
 def main() -> None:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
@@ -24,7 +30,10 @@ def main() -> None:
     if (fields := next(messages, None)) is None:
         return
     subject = Subject(*fields)
-    chunks = _guarded(subject, (Chunk(*fields) for batch in messages for fields in batch))
+    inbox = _Inbox(subject, messages)
+    if subject.pid:
+        inbox.wait_for_start()
+    chunks = inbox.chunks()
     try:
         _observe(subject, chunks)
     except Exception as error:
@@ -33,16 +42,39 @@ def main() -> None:
             pass
 
 
-def _guarded(subject: Subject, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
-    """A relay that is killed can neither end its server nor say so."""
-    has_ended = False
-    for chunk in chunks:
-        has_ended |= (chunk.kind, chunk.exchange) == ("end", STDIO)
-        yield chunk
-    if subject.pid and not has_ended:
-        end_group(subject.pid)
-        for kind in ("end", "note"):
-            yield Chunk(time.time(), kind, b"was killed together with the tap")
+class _Inbox:
+    """Reads the relay's pipe on a thread, and so notices at once when the relay has been killed."""
+
+    def __init__(self, subject: Subject, batches: Iterable[list[Any]]) -> None:
+        self._queue: Queue[list[Chunk] | None] = Queue(_QUEUED_BATCHES)
+        self._server_spoke, self._relay_left = threading.Event(), threading.Event()
+        threading.Thread(target=self._read, args=(subject, batches), daemon=True).start()
+
+    def wait_for_start(self) -> None:
+        """Loading the rest of meshtui would take the processor from the server, while its client waits for it."""
+        self._server_spoke.wait(SERVER_START_SECONDS)
+        self._relay_left.wait(HANDSHAKE_SECONDS)
+
+    def chunks(self) -> Iterator[Chunk]:
+        while (batch := self._queue.get()) is not None:
+            yield from batch
+
+    def _read(self, subject: Subject, batches: Iterable[list[Any]]) -> None:
+        kinds: set[str] = set()
+        for batch in batches:
+            chunks = [Chunk(*fields) for fields in batch]
+            kinds.update(chunk.kind for chunk in chunks)
+            if "server" in kinds:
+                self._server_spoke.set()
+            self._queue.put(chunks)
+        self._server_spoke.set()
+        self._relay_left.set()
+        if subject.pid and "end" not in kinds:
+            # A relay that is killed can neither end its server nor say so.
+            end_group(subject.pid)
+            self._queue.put([Chunk(time.time(), "end", b"was killed together with the tap")])
+            self._queue.put([Chunk(time.time(), "note", b"ended the server, since the tap was killed")])
+        self._queue.put(None)
 
 
 def _observe(subject: Subject, chunks: Iterable[Chunk]) -> None:

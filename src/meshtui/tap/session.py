@@ -19,6 +19,7 @@ Side = Literal["client", "server"]
 RequestId = int | str
 
 MAX_OPEN_REQUESTS = 20_000
+SUBSCRIPTION = "subscriptions/listen"
 _BATCHING_VERSION = "2025-03-26"
 _WITHHELD = ("It breaks the protocol. How is not kept, because of a secret.",)
 
@@ -98,8 +99,8 @@ class Session:
         for request in [only] if only else list(self._open["client"].values()):
             if self._is_open(request) and not request.is_cancelled:
                 self._close("client", request.id)
-                # On stdio, some older servers ignore the probe or exit on it.
-                is_negotiation = is_declined or (request.method == PROBE and only is None)
+                # Some older servers ignore the probe or exit on it, and a subscription lasts as long as its session.
+                is_negotiation = is_declined or (request.method in (PROBE, SUBSCRIPTION) and only is None)
                 frame = self.frame(at, "note", reason.encode(errors="replace"), is_error=not is_negotiation)
                 frame = frame._replace(method=request.method, request_id=request.id, seconds=at - request.at)
                 yield _marked(frame._replace(is_negotiation=is_negotiation), [], request.is_private)

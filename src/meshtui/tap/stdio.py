@@ -8,7 +8,8 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from types import FrameType
 from typing import IO, NoReturn, cast
 
@@ -36,13 +37,14 @@ def tap_stdio(command: list[str], *, folder: str, name: str | None = None, cwd: 
         observer.close()
         sys.exit(NOT_FOUND if isinstance(error, FileNotFoundError) else NOT_EXECUTABLE)
     signals.pass_to(server)
-    observer = Observer(Subject(folder, name, command, pid=server.pid))
-    observer(Chunk(time.time(), "note", os.fsencode(f"started process {server.pid} in {_place(cwd)}")))
-    _Pump(0, _descriptor(server.stdin), "client", observer)
-    from_server = [
-        _Pump(_descriptor(server.stdout), 1, "server", observer),
-        _Pump(_descriptor(server.stderr), 2, "stderr", observer),
-    ]
+    with signals.held():
+        observer = Observer(Subject(folder, name, command, pid=server.pid))
+        observer(Chunk(time.time(), "note", os.fsencode(f"started process {server.pid} in {_place(cwd)}")))
+        _Pump(0, _descriptor(server.stdin), "client", observer)
+        from_server = [
+            _Pump(_descriptor(server.stdout), 1, "server", observer),
+            _Pump(_descriptor(server.stderr), 2, "stderr", observer),
+        ]
     status = server.wait()
     end_group(server.pid)
     _drain(from_server, signals)
@@ -51,7 +53,7 @@ def tap_stdio(command: list[str], *, folder: str, name: str | None = None, cwd: 
     )
     observer(Chunk(time.time(), "end", ending.encode()))
     is_orderly = status == 0 or signals.explain(status)
-    observer(Chunk(time.time(), "note" if is_orderly else "failure", ending.encode()))
+    observer(Chunk(time.time(), "note" if is_orderly else "failure", f"saw that the server {ending}".encode()))
     observer.close()
     _exit_as(status)
 
@@ -100,7 +102,8 @@ class _Signals:
     def __init__(self) -> None:
         self.received: list[int] = []
         self._server: subprocess.Popen[bytes] | None = None
-        for number in (getattr(signal, name) for name in _SIGNALS if hasattr(signal, name)):
+        self._numbers = [getattr(signal, name) for name in _SIGNALS if hasattr(signal, name)]
+        for number in self._numbers:
             # One that the client has set to be ignored stays so, which the server then inherits.
             if signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, self._handle)
@@ -109,6 +112,18 @@ class _Signals:
         early, self._server = list(self.received), server
         for number in early:
             self._send(number)
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Threads started in here never take a signal. The main thread runs the handler, and would not wake for it."""
+        if sys.platform == "win32":
+            yield
+            return
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, self._numbers)
+        try:
+            yield
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
     def explain(self, status: int) -> bool:
         """Whether the server ended because the client told it to. A shell reports a signal as 128 plus its number."""

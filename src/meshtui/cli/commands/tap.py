@@ -15,7 +15,7 @@ commands = typer.Typer()
 def tap(
     context: typer.Context,
     command: Annotated[
-        list[str] | None, typer.Argument(metavar="[-- COMMAND...]", help="Starts a stdio server.", show_default=False)
+        list[str] | None, typer.Argument(metavar="COMMAND", help="Starts a stdio server.", show_default=False)
     ] = None,
     name: Annotated[str | None, typer.Option(metavar="ID", help="The server's name in Traffic.")] = None,
     cwd: Annotated[

@@ -123,12 +123,8 @@ class Recorder:
             role, request, method, seconds = _role(frame), None, frame.method, frame.seconds
             if frame.request_id is not None:
                 # Each side numbers its own requests, and some servers give a number back as text.
-                key = (
-                    frame.server,
-                    frame.session,
-                    (frame.kind == "sent") == (role == "request"),
-                    str(frame.request_id),
-                )
+                client_asked = (frame.kind == "sent") == (role == "request")
+                key = (frame.server, frame.session, client_asked, str(frame.request_id))
                 if role == "request":
                     self._requests.pop(key, None)
                     self._requests[key] = number, frame

@@ -123,5 +123,5 @@ class AnswerPane(FramePane):
         if answer.violations:
             word = ("⚠ Breaks the protocol", "$text-error")
         elif answer.is_negotiation:
-            word = ("– Declined, as is normal", "$text-muted")
+            word = ("– Not an error", "$text-muted")
         self._put(answer, Content.assemble(word, f" · {duration(answer.seconds or 0)}{status}"), http)
