@@ -112,6 +112,18 @@ def test_whatever_may_be_about_a_secret_call_is_withheld(project):
     assert [bool(frame.violations) for frame in frames[:4]] == [False, True, True, True]
 
 
+def test_a_secret_answer_that_comes_after_its_request_was_given_up_is_withheld(project):
+    project.configure(rules={"vault": "secret"})
+    tools = SecretTools(ConfigSource(Workspace(project.root), Events()), "mock")
+    steps = ("client", call(1, "vault")), ("end", b"left"), ("server", line(id=1, result={"key": "hidden"}))
+    assert "hidden" not in repr(read(*steps, secret_tools=tools))
+
+
+def test_a_malformed_address_for_messages_is_passed_over():
+    events = b"event: endpoint\ndata: //[\n\ndata: " + line(method="a") + b"\n"
+    assert over_http(b"", 200, events, verb="GET", **{"content-type": "text/event-stream"})[-1].method == "a"
+
+
 def test_a_line_over_the_limit_keeps_its_true_size(monkeypatch):
     monkeypatch.setattr(framing, "MAX_FRAME_BYTES", 100)
     large, after = read(("server", b"x" * 500), ("server", b"x" * 500 + b"\n" + line(method="a")))

@@ -3,6 +3,7 @@
 import json
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from http import HTTPStatus
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -118,8 +119,9 @@ class Exchange:
 
     def _read_piece(self, chunk: Chunk, piece: Piece) -> Iterator[Frame]:
         if piece.event == "endpoint":
-            address = urlsplit(piece.data.decode(errors="replace"))
-            self._register(f"{address.path}?{address.query}".removesuffix("?"))
+            with suppress(ValueError):
+                address = urlsplit(piece.data.decode(errors="replace"))
+                self._register(f"{address.path}?{address.query}".removesuffix("?"))
         elif piece.event in ("message", "unfinished"):
             yield from self._session.read(chunk.at, "server", piece, private=chunk.private)
 

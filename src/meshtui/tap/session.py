@@ -81,7 +81,7 @@ class Session:
             yield _marked(frame, [*flaws, *found], private or is_private)
 
     def lose_track(self) -> None:
-        """Some requests were not read."""
+        """From now on, an answer may come to a request that is not known here."""
         self.knows_every_request, self._has_lost_track = False, True
 
     @property
@@ -99,6 +99,9 @@ class Session:
         for request in [only] if only else list(self._open["client"].values()):
             if self._is_open(request) and not request.is_cancelled:
                 self._close("client", request.id)
+                if request.is_private:
+                    # Its answer may still come, on a stream that the client resumes.
+                    self.lose_track()
                 # Some older servers ignore the probe or exit on it, and a subscription lasts as long as its session.
                 is_negotiation = is_declined or (request.method in (PROBE, SUBSCRIPTION) and only is None)
                 frame = self.frame(at, "note", reason.encode(errors="replace"), is_error=not is_negotiation)
