@@ -5,7 +5,8 @@ BIN := $(VENV)/bin
 CORPUS ?=
 
 NPM_PACKAGES := @modelcontextprotocol/server-everything@2026.8.31 @modelcontextprotocol/server-filesystem@2026.8.31 \
-	@modelcontextprotocol/server-memory@2026.8.31 @modelcontextprotocol/sdk@1.32.3 @octokit/openapi@23.0.2
+	@modelcontextprotocol/server-memory@2026.8.31 @modelcontextprotocol/sdk@1.32.3 \
+	@modelcontextprotocol/client@2.6.0 @octokit/openapi@23.0.2
 
 ifneq ($(shell command -v uv),)
 make_venv = uv venv --quiet --allow-existing --python $(PYTHON) $(1)
@@ -49,6 +50,7 @@ stubs: $(VENV)/.installed-dev
 
 bench: $(VENV)/.installed-test .tools/.npm .tools/peers/.installed
 	$(BIN)/python -m benchmarks.speed $(if $(CORPUS),--corpus $(CORPUS))
+	$(BIN)/python -m benchmarks.tap
 
 liveness: $(VENV)/.installed-test .tools/.npm
 	$(BIN)/python -m benchmarks.liveness

@@ -21,6 +21,7 @@ from meshtui.cli.commands import (
     search_report,
     serve,
     signin,
+    tap,
     traffic,
 )
 from meshtui.cli.invocation import Invocation
@@ -47,6 +48,7 @@ for group in (
     notes,
     doctor,
     traffic,
+    tap,
     signin,
     search_report,
     ask,

@@ -157,6 +157,8 @@ class RunReport:
     warnings: list[str] = field(default_factory=list)
     media: list[Media] = field(default_factory=list)
     """The latest images, audio and blobs that its calls sent beside `structuredContent`. Not in `to_json`."""
+    has_secret: bool = False
+    """The run has called a `secret` tool, or waits to, so this report must not be kept anywhere."""
 
     def to_json(self) -> JsonObject:
         error = self.error.to_json() if self.error else None

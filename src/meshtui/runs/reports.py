@@ -48,6 +48,7 @@ def report_of(record: RunRecord, proposals: list[Proposal] | None, trouble: str 
         writes=writes,
         warnings=[*record.warnings, *delay],
         media=record.media,
+        has_secret=record.secret or any(call.access == "secret" for call in record.calls),
     )
 
 

@@ -3,7 +3,7 @@
 import base64
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from urllib.parse import quote, unquote_to_bytes
 
@@ -120,20 +120,23 @@ def _secrets_of(config: ServerConfig, launch: Launch) -> Iterator[str]:
         if value and (name in referenced or name in launch.file_values or is_credential(name)):
             yield value
     settings = launch.settings
-    for name, value in (*settings.headers.items(), *settings.env.items()):
-        if is_credential(name):
-            yield re.sub(r"^\w+ +", "", value) if name in settings.headers else value
+    yield from (re.sub(r"^\w+ +", "", value) for name, value in settings.headers.items() if is_credential(name))
     for user, password in _USER_AND_PASSWORD.findall(settings.url or settings.base_url or ""):
         yield base64.b64encode(unquote_to_bytes(f"{user}:{password}")).decode()
-    words = launch.command
-    for text in (settings.url or settings.base_url or "", *words, *settings.env.values()):
+    yield from credentials_in_launch(launch.command, settings.env, settings.url or settings.base_url or "")
+    if settings.oauth and settings.oauth.client_secret:
+        yield settings.oauth.client_secret
+
+
+def credentials_in_launch(words: Sequence[str], variables: Mapping[str, str], url: str) -> Iterator[str]:
+    """The values that their name, their flag or their place in a URL shows to be credentials."""
+    yield from (value for name, value in variables.items() if is_credential(name))
+    for text in (url, *words, *variables.values()):
         yield from _URL_CREDENTIALS.findall(text)
         yield from (value for name, value in _ASSIGNMENT.findall(text) if is_credential(name))
     yield from (
         word for flag, word in pairwise(words) if re.fullmatch(r"-[\w-]+", flag) and _is_secret_flag(flag, word)
     )
-    if settings.oauth and settings.oauth.client_secret:
-        yield settings.oauth.client_secret
 
 
 def _is_secret_flag(flag: str, word: str) -> bool:
