@@ -1,8 +1,7 @@
 import threading
 
 from meshtui.trust.proposal import Proposal, Request
-from meshtui.tui.review import describing, details
-from meshtui.tui.review import tab as review_tab
+from meshtui.tui.review import describing, desk, details
 from meshtui.workspace.masking import Masker
 from tests.tui.driving import open_app, see
 
@@ -42,7 +41,7 @@ async def test_keys_are_answered_while_a_proposal_is_prepared_and_none_decides_i
         return describing.describe(*given, **options)
 
     monkeypatch.setattr(details, "describe", slow_describe)
-    monkeypatch.setattr(review_tab, "ARRIVED_SECONDS", 0)
+    monkeypatch.setattr(desk, "ARRIVED_SECONDS", 0)
     async with open_app(project.root) as pilot:
         await pilot.app.mesh.as_agent("robot").run("await mock.bump(tag='wai' + 'ted')")
         tab = await pilot.app.show_tab("review")

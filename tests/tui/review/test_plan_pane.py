@@ -1,7 +1,7 @@
 import pytest
 
+from meshtui.tui.review import desk
 from meshtui.tui.review import plan as plan_pane
-from meshtui.tui.review import tab as review_tab
 from meshtui.tui.widgets.text_editor import TextEditor
 from tests.support import sql, until
 from tests.tui.driving import open_app, screen_text, see
@@ -16,7 +16,7 @@ for name in "abc":
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    for module, name in ((review_tab, "ARRIVED_SECONDS"), (review_tab, "CHOSEN_SECONDS"), (plan_pane, "PLAN_SECONDS")):
+    for module, name in ((desk, "ARRIVED_SECONDS"), (desk, "CHOSEN_SECONDS"), (plan_pane, "PLAN_SECONDS")):
         monkeypatch.setattr(module, name, 0)
 
 

@@ -3,6 +3,7 @@ import asyncio
 import pytest
 from textual import events
 
+from meshtui.tui.review import desk
 from meshtui.tui.review import tab as review_tab
 from meshtui.tui.widgets.text_editor import TextEditor
 from tests.faults.failing_storage import FailingStorage
@@ -14,8 +15,8 @@ SECRET = "sk-live-0123456789"
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(review_tab, "ARRIVED_SECONDS", 0)
-    monkeypatch.setattr(review_tab, "CHOSEN_SECONDS", 0)
+    monkeypatch.setattr(desk, "ARRIVED_SECONDS", 0)
+    monkeypatch.setattr(desk, "CHOSEN_SECONDS", 0)
 
 
 async def ask(pilot, code, reason=""):
@@ -54,7 +55,7 @@ async def test_a_second_press_does_not_approve_the_proposal_that_moved_up(projec
             await ask(pilot, f"await mock.bump(n={number})")
         tab = await pilot.app.show_tab("review")
         await until(lambda: tab.is_armed)
-        monkeypatch.setattr(review_tab, "ARRIVED_SECONDS", 600)
+        monkeypatch.setattr(desk, "ARRIVED_SECONDS", 600)
         await pilot.press("a")
         await until(lambda: project.writes and tab.detail.proposal.arguments == {"n": 2})
         await pilot.press("a", "a")
