@@ -1,9 +1,12 @@
 """The workbench: the tabs, and what works in all of them."""
 
 import asyncio
+import math
+import time
 from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any, cast, get_args
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
@@ -14,6 +17,7 @@ from meshtui.error_log import error_log
 from meshtui.events import ConfigChanged, Notice, ProposalsChanged, StoreChanged
 from meshtui.mesh import Mesh
 from meshtui.tui import clipboard, external_editor
+from meshtui.tui.alerts import Alerts
 from meshtui.tui.bars import KeyBar, TopBar
 from meshtui.tui.base import ThemedApp
 from meshtui.tui.connected import Connected
@@ -36,6 +40,8 @@ _MODES = {
 }
 _PREPARE_REVIEW_SECONDS = 0.3
 """Long enough for the notice of a new proposal, or the first screen, to be drawn first."""
+_PRESENT_SECONDS = 2
+"""Someone who has pressed a key in Review this recently sees a new proposal, and is not called to it."""
 _ONLY_ON_THE_MAIN_SCREEN = ("jump", "show_tab", "maximise", "command_palette")
 
 
@@ -90,9 +96,23 @@ class Workbench(ThemedApp[None]):
         self._switching = asyncio.Lock()
         self._seen_proposals: set[str] | None = None
         self._last_asked = ""
+        self._last_input = -math.inf
+        self._alerts = Alerts(self, mesh.mask(mesh.workspace.root.name))
 
     def get_default_screen(self) -> Screen[None]:
         return self._main
+
+    def on_mount(self) -> None:
+        # This is published whenever the settings have been read again.
+        self.theme_changed_signal.subscribe(self, lambda _: self._alerts.show(self.settings.notices, self.waiting))
+
+    async def on_unmount(self) -> None:
+        await self._alerts.close()
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.MouseDown):
+            self._last_input = time.monotonic()
+        await super().on_event(event)
 
     async def begin(self) -> None:
         """Show the first tab. A step that fails, as it may on a full disk, does not stop the later ones."""
@@ -179,6 +199,11 @@ class Workbench(ThemedApp[None]):
             self.notify(
                 f"{last.agent} asks for {what}{more}.", title="Waiting in Review", severity="warning", timeout=5
             )
+        is_present = self.current_tab == "review" and time.monotonic() - self._last_input < _PRESENT_SECONDS
+        # What was waiting before the TUI opened is no news to the person who has just opened it.
+        is_news = new and self._seen_proposals is not None and not is_present
+        announcement = self.mesh.bursts.announcement(set(new)) if is_news else None
+        self._alerts.show(self.settings.notices, len(pending), str(announcement) if announcement else None)
         self._seen_proposals, self.waiting = set(pending), len(pending)
         self._main.query(TopBar).refresh()
         if pending and "review" not in self._tabs:

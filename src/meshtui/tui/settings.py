@@ -1,17 +1,28 @@
 """The user's own settings for the TUI, in `settings.toml` in their config folder."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 
 from meshtui.errors import ConfigError
+from meshtui.text import did_you_mean
 from meshtui.tui.themes import user_folder
+from meshtui.values import Json
 from meshtui.workspace.config.parsing import parse_toml
+from meshtui.workspace.config.user import notify_command, read_settings, settings_file
 from meshtui.workspace.files import read_text, write_text
-from meshtui.workspace.paths import user_config_folder
 
 DEFAULT_THEME = "harbor"
 POLL_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Notices:
+    """The ways in which the TUI tells that something waits."""
+
+    bell: bool = True
+    title: bool = True
+    desktop: bool = True
 
 
 @dataclass(frozen=True)
@@ -19,19 +30,19 @@ class Settings:
     theme: str = DEFAULT_THEME
     keys: dict[str, str] = field(default_factory=dict)
     """Action id to keys, with commas between several."""
-
-
-def settings_file() -> Path:
-    return user_config_folder() / "settings.toml"
+    notices: Notices = Notices()
 
 
 def load_settings() -> Settings:
     """Raises ConfigError."""
-    path = settings_file()
-    data = parse_toml(read_text(path), path) if path.exists() else {}
+    path, data = settings_file(), read_settings()
+    # The core runs this command. It is checked here so that a mistake shows before a notice is missed.
+    notify_command(data)
+    data.pop("notify", None)
+    notices = _notices(data.pop("notices", {}))
     theme, table = data.pop("theme", DEFAULT_THEME), data.pop("keys", {})
     if data or not isinstance(theme, str) or not isinstance(table, dict):
-        raise ConfigError(f'{path}: should hold only theme = "NAME" and a [keys] table.')
+        raise ConfigError(f'{path}: should hold only theme = "NAME", notify, and the tables [keys] and [notices].')
     keys = {}
     for name, value in table.items():
         # `code.run = "f9"` without quotes round the id is a nested table in TOML.
@@ -41,7 +52,20 @@ def load_settings() -> Settings:
             if not isinstance(key, str) or not all(part.strip() for part in key.split(",")):
                 raise ConfigError(f'{path}: keys.{action}: should be keys in quotes, such as "f9" or "f9,ctrl+g".')
             keys[action] = key.replace(" ", "")
-    return Settings(theme, keys)
+    return Settings(theme, keys, notices)
+
+
+def _notices(table: Json) -> Notices:
+    place, names = f"{settings_file()}: notices", [item.name for item in fields(Notices)]
+    if not isinstance(table, dict):
+        raise ConfigError(f"{place}: should be a table that sets any of {', '.join(names)} to false.")
+    for name, value in table.items():
+        if name not in names:
+            hint = " Put it above the first table." if name in ("notify", "theme") else did_you_mean(name, names)
+            raise ConfigError(f"{place}.{name}: is not one of {', '.join(names)}.{hint}")
+        if not isinstance(value, bool):
+            raise ConfigError(f"{place}.{name}: should be true or false.")
+    return Notices(**table)
 
 
 def settings_stamps() -> dict[Path, tuple[int, int, int]]:
