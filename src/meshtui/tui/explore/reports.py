@@ -60,8 +60,8 @@ def overview(host: Connected) -> Content:
         if connection.error:
             error = _quoting_stderr(host, connection.error.removeprefix(f"{connection.id}: "), "$text-error")
             lines.append(_hang(host, Content("  "), error))
-        if offer := _watch_offer(host, connection):
-            lines.append(_hang(host, Content("  "), offer))
+        offers = (_watch_offer(host, connection), _reads_offer(host, connection))
+        lines += [_hang(host, Content("  "), offer) for offer in offers if offer]
         parts.append(Content("\n").join(lines))
     return Content("\n\n").join(parts) if parts else Content.styled(_NO_SERVERS, "$text-muted")
 
@@ -86,6 +86,7 @@ def details(host: Connected, connection: ServerHandle) -> Content:
         _quoting_stderr(host, connection.error or "", "$text-error"),
         Content.styled(_ADVICE.get(state_word(connection), ""), "$text-muted"),
         _watch_offer(host, connection),
+        _reads_offer(host, connection),
         Content("\n").join(
             _hang(host, Content.styled(f"{name:<13}", "$text-muted"), host.line(text, limit=2_000))
             for name, text in facts.items()
@@ -124,6 +125,12 @@ def _watch_offer(host: Connected, connection: ServerHandle) -> Content:
     sources = [] if connection.state in ("disabled", "unaccepted") else connection.unwatched_sources
     names = ", ".join(source.rpartition("/")[2] for source in sources)
     return host.line(names and f"w on it in Servers reloads it whenever {names} is saved.", "$text-muted")
+
+
+def _reads_offer(host: Connected, connection: ServerHandle) -> Content:
+    number = len(host.mesh.reads.undeclared(connection.id))
+    text = f"With no hint or rule, {count(number, 'tool')} will count as writing. R on it suggests which only read."
+    return Content.styled(text if number else "", "$text-muted")
 
 
 def _section(host: Connected, name: str, text: str) -> Content:

@@ -36,6 +36,7 @@ class ExploreTab(Tab):
         Binding("slash", "search", "Search", id="explore.search", tooltip="Search the tools", priority=True),
         Binding("ctrl+r,f5,ctrl+j,ctrl+enter", "send", "Call", id="try.send", tooltip="Send what the form holds"),
         Binding("t", "try", "Try", id="explore.try", tooltip="Try it in a form (also enter)"),
+        Binding("R", "suggest_reads", "Reads", id="explore.reads", tooltip="Say which tools without a hint only read"),
         Binding("i", "insert", "Insert", id="explore.insert", tooltip="Put a ready call in the editor"),
         Binding("n", "note", "Note", id="explore.note", tooltip="Write a note on it"),
         Binding("c", "accept_change", "Accept change", id="explore.change", tooltip="Review and accept a changed tool"),
@@ -100,6 +101,8 @@ class ExploreTab(Tab):
             self.servers.action_accept()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action == "suggest_reads":
+            return self._server_without_hints() is not None
         subject, trying = self.detail.subject, self.detail.trying
         is_tool = isinstance(subject, Tool)
         return {
@@ -150,6 +153,12 @@ class ExploreTab(Tab):
             target = Target.of(subject) if isinstance(subject, Tool) else Target(subject.id or "")
             self.app.call_later(self.workbench.send, EditNote(target))
 
+    def action_suggest_reads(self) -> None:
+        from meshtui.tui.explore.reads import suggest_reads
+
+        if server_id := self._server_without_hints():
+            self.attempt(lambda: suggest_reads(self, server_id), group="reads")
+
     async def action_accept_change(self) -> None:
         """The first press shows the difference, so that nothing is accepted unseen."""
         if self.detail.views.current != "Changed":
@@ -174,6 +183,12 @@ class ExploreTab(Tab):
     async def _open_tool(self, view: str) -> None:
         self._leader = self.tools
         await self.on_opened(Opened(view))
+
+    def _server_without_hints(self) -> str | None:
+        """The server under the cursor, or that of the tool under it, if any of its tools has no hint and no rule."""
+        subject = self.detail.subject
+        server_id = subject.id if isinstance(subject, Server) else subject.server if subject else None
+        return server_id if server_id and self.mesh.reads.has_undeclared(server_id) else None
 
     def _is_in_editor(self) -> bool:
         """Unlike a LineInput, an editor does not tell Textual that it takes the slash."""
