@@ -1,11 +1,13 @@
 """Writing back what an agent's writes replaced: as the person, newest first, and never over a later change."""
 
+import asyncio
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from meshtui.approvals.decision import Reversal
 from meshtui.approvals.diffs import Diff, true_diffs
+from meshtui.approvals.tally import Write
 from meshtui.calls.call import Caller
 from meshtui.calls.pipeline import Pipeline
 from meshtui.errors import ConflictError, MeshError, UnknownNameError
@@ -48,9 +50,26 @@ class Undo:
         """What undoing a run or a proposal would do, in order, and then what it cannot. It changes nothing."""
         kept = self._replacements.of(key)
         others = self._not_kept(key, kept)
+        return await self._forecast(kept) + others
+
+    async def prepare_writes(self, writes: Sequence[Write]) -> list[Reversal]:
+        """The same for unattended writes, which may belong to any runs."""
+        newest_first = sorted(writes, key=lambda write: -write.number)
+        kept = self._replacements.logged()
+        others = [
+            Reversal(write.id, f"{write.server}.{write.tool}", write.target, "left", _NOT_KEPT)
+            for write in newest_first
+            if write.id not in kept
+        ]
+        items = (item for write in newest_first if write.id in kept for item in self._replacements.of(write.id))
+        return await self._forecast(items) + others
+
+    async def _forecast(self, newest_first: Iterable[Replacement]) -> list[Reversal]:
         forecast: dict[tuple[str, str], Preview] = {}
         reversals = []
-        for item in kept:
+        for item in newest_first:
+            # Thousands of writes to one target need only one read, and would otherwise never give way.
+            await asyncio.sleep(0)
             reversal = Reversal(item.id, item.name, item.target)
             place = (item.server, item.before.key)
             try:
@@ -64,7 +83,7 @@ class Undo:
                 continue
             forecast[place] = _restored(item, now)
             reversals.append(replace(reversal, diffs=_diffs(item, now, way), deletes=item.before.standing == "missing"))
-        return reversals + others
+        return reversals
 
     async def apply(
         self, reversals: Sequence[Reversal], on_progress: Callable[[int], object] = lambda done: None

@@ -7,7 +7,7 @@ from sqlite3 import Row
 
 from meshtui.trust.preview import Preview, decode_preview, encode_preview
 from meshtui.values import JsonObject
-from meshtui.workspace.state import StateStore
+from meshtui.workspace.store import Store
 
 DAYS_KEPT = 7
 BYTES_KEPT = 256 * 2**20
@@ -30,19 +30,20 @@ class Replacement:
     left: str | None
     """The digest of what the target held when it was read back. None where that read cannot be relied on."""
     is_undone: bool = False
+    sent: JsonObject | None = None
+    """For a logged write, which has no proposal to hold them: all of its arguments, masked."""
 
 
 class ReplacementStore:
     """The methods that write are called inside a transaction of the store."""
 
-    def __init__(self, store: StateStore) -> None:
+    def __init__(self, store: Store) -> None:
         self._store = store
 
     def keep_preview(self, key: str, run_id: str | None, preview: Preview, written: str | None = None) -> None:
         text = encode_preview(preview)
-        self._store.put(
-            "previews", id=key, run_id=run_id, at=time.time(), size=len(text), written=written, preview=text
-        )
+        size = len(text) + len(written or "")
+        self._store.put("previews", id=key, run_id=run_id, at=time.time(), size=size, written=written, preview=text)
 
     def add(self, item: Replacement) -> None:
         written = {
@@ -53,6 +54,7 @@ class ReplacementStore:
             "launch_digest": item.launch_digest,
             "arguments": item.arguments,
             "left": item.left,
+            "sent": item.sent,
         }
         self.keep_preview(item.id, item.run_id, item.before, json.dumps(written))
 
@@ -60,6 +62,12 @@ class ReplacementStore:
         """For a run, or for one write. Newest first."""
         query = "SELECT * FROM previews WHERE (run_id = ?1 OR id = ?1) AND written IS NOT NULL ORDER BY number DESC"
         return self._store.decoded(_decode, query, key)
+
+    def logged(self) -> dict[str, bool]:
+        """Whether each logged write that is kept has been undone, by its id. No content is read."""
+        return {
+            key: bool(flag) for key, flag in self._store.rows("SELECT id, is_undone FROM previews WHERE id GLOB 'w_*'")
+        }
 
     def has_any(self, key: str) -> bool:
         query = (
@@ -96,4 +104,5 @@ def _decode(row: Row) -> Replacement:
         arguments=written["arguments"],
         left=written["left"],
         is_undone=bool(row["is_undone"]),
+        sent=written.get("sent"),
     )

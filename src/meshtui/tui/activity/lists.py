@@ -7,6 +7,7 @@ from textual.binding import Binding
 from textual.content import Content
 
 from meshtui.runs.records import RUNS_KEPT, RunSummary, Status
+from meshtui.text import count
 from meshtui.trust.audit import RETENTION_DAYS, AuditEntry
 from meshtui.tui.widgets.rows import ListPane, spread
 from meshtui.tui.widgets.time_format import age, clock, duration
@@ -34,10 +35,16 @@ class Runs(ListPane[RunSummary]):
     TITLE = "Runs"
     HELP = (
         "Every snippet that a person or an agent has run in this workspace, from any process, newest first: "
-        "◌ running, ‖ waiting for review, ✓ completed, ✗ failed, - cancelled."
+        "◌ running, ‖ waiting for review, ✓ completed, ✗ failed, - cancelled. A run that has written says how often."
     )
     EMPTY = "Nothing has run yet. Run a snippet in Code, or connect an agent."
     FILTER_HINT = "Who, status or title"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._writes: dict[str, int] = {}
+        self._to_count: list[RunSummary] | None = None
+        self._is_counting = False
 
     def key(self, item: RunSummary) -> str:
         return item.id
@@ -46,8 +53,11 @@ class Runs(ListPane[RunSummary]):
         sign, colour = SIGNS[item.status]
         who = self.line(item.agent or "you", "$text-secondary" if item.agent else "$text-muted", 14)
         took = duration((item.ended_at or time.time()) - item.started_at) if width >= _ROOMY else ""
-        times = Content.styled(f"{took} {age(item.started_at):>3}".strip(), "$text-muted")
-        return spread(Content.assemble((f"{sign} ", colour), who, " ", self.line(item.title)), times, width)
+        right = Content.styled(f"{took} {age(item.started_at):>3}".strip(), "$text-muted")
+        if writes := self._writes.get(item.id):
+            words = count(writes, "write") if width >= _ROOMY else f"{writes:,} W"
+            right = Content.assemble((words, "$text-warning"), " ", right)
+        return spread(Content.assemble((f"{sign} ", colour), who, " ", self.line(item.title)), right, width)
 
     def reload(self) -> None:
         wanted, runs = self.filter.value.strip().lower(), self.mesh.history.recent(RUNS_KEPT)
@@ -56,6 +66,20 @@ class Runs(ListPane[RunSummary]):
         )
         going = sum(run.ended_at is None for run in runs)
         self.set_title(self.TITLE, f"{going} unfinished" if going else "")
+        self._to_count = runs
+        if not self._is_counting:
+            self._is_counting = True
+            self.attempt(self._count_writes)
+
+    async def _count_writes(self) -> None:
+        """One count at a time, and never cancelled, so that a busy agent cannot keep it from finishing."""
+        try:
+            while runs := self._to_count:
+                self._to_count = None
+                self._writes = await self.mesh.history.write_counts(runs)
+                self.rows.refresh()
+        finally:
+            self._is_counting = False
 
 
 class AuditLog(ListPane[AuditEntry]):

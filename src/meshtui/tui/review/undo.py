@@ -1,6 +1,6 @@
 """Showing what an undo would put back, and doing it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -8,6 +8,7 @@ from textual.content import Content
 from textual.widgets import Button, Static
 
 from meshtui.approvals.decision import Reversal
+from meshtui.approvals.tally import Write
 from meshtui.errors import MeshError
 from meshtui.text import count, one_line
 from meshtui.tui.connected import stylesheet
@@ -27,10 +28,12 @@ class UndoDialog(Dialog[None]):
         Binding("n", "next", "Next change", id="undo.next"),
     ]
 
-    def __init__(self, key: str) -> None:
-        """`key` is the id of a run or of a proposal."""
-        super().__init__(f"Undo {'the writes of ' if key.startswith('r_') else ''}{key}", wide=True)
-        self._key = key
+    def __init__(self, subject: str | Sequence[Write], name: str = "") -> None:
+        """`subject` is the id of a run or of a proposal, or else unattended writes, which `name` then describes."""
+        if isinstance(subject, str):
+            name = f"the writes of {subject}" if subject.startswith("r_") else subject
+        super().__init__(f"Undo {name}", wide=True)
+        self._subject = subject
         self._reversals: list[Reversal] = []
         self._sheet = Sheet()
         self._status = Static(Content("◌ Reading what is there now…"))
@@ -42,8 +45,9 @@ class UndoDialog(Dialog[None]):
 
     def on_mount(self) -> None:
         async def prepare() -> None:
+            undo, subject = self.mesh.undo, self._subject
             try:
-                self._show(await self.mesh.undo.prepare(self._key))
+                self._show(await (undo.prepare(subject) if isinstance(subject, str) else undo.prepare_writes(subject)))
             except MeshError as error:
                 self._status.update(self.line(str(error), "$text-warning", 400))
 
