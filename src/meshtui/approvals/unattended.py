@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from sqlite3 import Row
+from typing import cast
 
 from meshtui.approvals.diffs import Diff, extent_of, true_diffs
 from meshtui.approvals.tally import Change, Effect, Mark, Tally, Write, tally
@@ -38,8 +39,9 @@ class Unattended:
 
     async def summary(self) -> Tally:
         """Only what is new since the last call is read, and none of it on the event loop."""
-        while (summary := await read_aside(self._store, self._reader.take_turn, Tally())) is None:
-            pass
+        summary: Tally | None = None
+        while summary is None:
+            summary = await read_aside(self._store, self._reader.take_turn, cast(Tally | None, Tally()))
         return summary
 
     async def mark_seen(self, shown: Tally) -> None:
@@ -66,6 +68,7 @@ class _Reader:
     def __init__(self, mask: Masker, root: Path) -> None:
         self._mask = mask
         self._root = f"{root.as_posix().rstrip('/')}/"
+        self._summary: Tally | None = None
         self._start_at(Mark())
 
     def take_turn(self, store: Store) -> Tally | None:
@@ -89,7 +92,7 @@ class _Reader:
         self._writes: dict[str, Write] = {}
         self._measured: set[str] = set()
         self._undone: set[str] = set()
-        self._summary: Tally | None = None
+        self._summary = None
 
     def _steps(self, store: Store) -> Iterator[None]:
         """Yields after each step that may have changed the summary. It may be abandoned there."""

@@ -31,10 +31,10 @@ _JOINING = _words("and or then to also will can it")
 _SECRET = _words("credential credentials password passwords secret secrets token tokens env environment key keys")
 """Such a tool may need the `secret` rule, and a `read` rule would hand what it returns to any agent."""
 _OPEN_ENDED = re.compile(
-    r"(^|_)(sql|statement|command|cmd|script|code|confirm|force|overwrite|dry_run|delete|mark)$"
+    r"(^|_)(sql|statement|command|cmd|script|code|confirm|force|overwrite|dry_run|delete|mark|urls?)$"
     r"|^(output|out|save|dest|destination|download)_?(path|dir|directory|file|folder|to|as)|^(save|mark)_"
 )
-"""An argument that carries a program, names a place to write to, or guards an effect."""
+"""An argument that carries a program, names a place to write or to send data to, or guards an effect."""
 _DESCRIPTION_READ = 600
 
 

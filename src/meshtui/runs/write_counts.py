@@ -25,7 +25,7 @@ class WriteCounts:
         counts = dict.fromkeys((run.id for run in runs), 0) | known
         if wanted := [run.id for run in runs if run.call_count and run.id not in known]:
             counts |= await read_aside(
-                self._store, lambda own: {key: own.value(_COUNT, key) or 0 for key in wanted}, {}
+                self._store, lambda own: {key: own.value(_COUNT, key) or 0 for key in wanted}, counts
             )
         self._ended = {run.id: counts[run.id] for run in runs if run.ended_at is not None}
         return counts

@@ -10,8 +10,8 @@ from textual.dom import DOMNode
 from textual.widgets import Static
 
 from meshtui.tui.keys import actions_of
-from meshtui.tui.settings import settings_file
 from meshtui.tui.widgets.dialogs import Dialog
+from meshtui.workspace.config.user import settings_file
 
 
 class Help(Dialog[None]):

@@ -47,3 +47,12 @@ async def test_the_audit_log_is_filtered_and_exported(project, tmp_path, monkeyp
         await until((tmp_path / "audit.jsonl").exists)
         events = [json.loads(line)["event"] for line in (tmp_path / "audit.jsonl").read_text().splitlines()]
         assert events[-2:] == ["proposed", "rejected"]
+
+
+@pytest.mark.parametrize(("size", "words"), [((120, 36), "3 writes "), ((80, 24), "3 W ")])
+async def test_a_run_shows_its_count_of_writes(project, size, words):
+    project.configure(rules={"bump": "allow"})
+    async with open_app(project.root, size=size) as pilot:
+        tab = await pilot.app.show_tab("activity")
+        await pilot.app.mesh.as_agent("robot").run("await mock.echo()\nfor n in range(3):\n    await mock.bump(n=n)")
+        await until(lambda: any(words in tab.runs.rows.render_line(y).text for y in range(2)))

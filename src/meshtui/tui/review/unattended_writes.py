@@ -1,7 +1,7 @@
 """The unattended writes of one tool in one place, each with its diff."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -86,13 +86,14 @@ class WritesDialog(Dialog[None]):
 
     def action_undo(self) -> None:
         if write := self._rows.selected:
-            self.app.push_screen(UndoDialog([write], write.id), lambda _: self.attempt(self._read_again))
+            self.attempt(lambda: self._undo([write], write.id))
 
     def action_undo_all(self) -> None:
-        self.app.push_screen(UndoDialog(self._rows.items, self._name_of_all), lambda _: self.attempt(self._read_again))
+        self.attempt(lambda: self._undo(self._rows.items, self._name_of_all))
 
-    async def _read_again(self) -> None:
-        """The list keeps its writes and their order, so that the person does not lose their place."""
+    async def _undo(self, writes: Sequence[Write], name: str) -> None:
+        await self.app.push_screen_wait(UndoDialog(writes, name))
+        # The list keeps its writes and their order, so that the person does not lose their place.
         summary = await self.mesh.unattended.summary()
         now = {write.id: write for group in summary.groups for write in group.writes}
         self._rows.show([now.get(write.id, write) for write in self._rows.items])
