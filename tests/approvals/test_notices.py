@@ -106,7 +106,7 @@ async def test_a_rehearsal_and_the_steps_of_an_approved_plan_make_no_notice(proj
 async def test_calls_that_are_not_held_start_nothing(project, mesh, started):
     project.configure(rules={"bump": "allow"})
     await mesh.as_agent("tester").run("await mock.echo()\nawait mock.bump(n=1)")
-    assert (project.writes, core_of(mesh)._notifier._task) == ([{"n": 1}], None)
+    assert (project.writes, core_of(mesh)._notifier) == ([{"n": 1}], None)
 
 
 def test_a_process_that_exits_at_once_neither_loses_its_notice_nor_waits_for_it(project, told, tmp_path):

@@ -88,7 +88,7 @@ await mock.echo()
 await asyncio.gather(*[wiki.delete_page(id=n) for n in (7, 1, 8)], return_exceptions=True)
 """,
     )
-    assert await lines(desk) == [("delete_page", "id 1", {"other": 1})]
+    assert await lines(desk) == [("delete_page", "id 1", {"deletion": 1})]
 
 
 async def test_a_write_that_got_no_answer_is_shown_as_such(audited):

@@ -7,8 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
+from meshtui.approvals import notify_command
 from meshtui.errors import StorageError, UnknownNameError
-from meshtui.events import Events, Notice, ProposalAdded
+from meshtui.events import Events, Notice
 from meshtui.offload import in_thread
 from meshtui.text import one_line
 from meshtui.trust.proposals import ProposalStore
@@ -63,7 +64,7 @@ class Bursts:
 
 
 class Notifier:
-    """Runs the user's `notify` command for the proposals that this process makes. Until the first, it does nothing."""
+    """Runs the user's `notify` command for the proposals that this process makes."""
 
     def __init__(self, bursts: Bursts, store: StateStore, events: Events) -> None:
         self._bursts = bursts
@@ -72,7 +73,6 @@ class Notifier:
         self._new: set[str] = set()
         self._is_closing = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
-        events.subscribe(ProposalAdded, self._note)
 
     async def close(self) -> None:
         """Start the command for what has not been told yet. This does not wait for the command to end."""
@@ -80,14 +80,13 @@ class Notifier:
         if self._task:
             await asyncio.wait([self._task])
 
-    def _note(self, event: ProposalAdded) -> None:
-        self._new.add(event.proposal_id)
+    def note(self, proposal_id: str) -> None:
+        """It may be called inside the transaction that stores the proposal, since the queue is read only later."""
+        self._new.add(proposal_id)
         if self._task is None or self._task.done():
             self._task = asyncio.create_task(self._tell())
 
     async def _tell(self) -> None:
-        from meshtui.approvals.notify_command import start_command
-
         loop = asyncio.get_running_loop()
 
         def warn(text: str) -> None:
@@ -99,7 +98,7 @@ class Notifier:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._is_closing.wait(), GATHER_SECONDS)
             if announcement := await self._next_announcement():
-                await in_thread("notify", partial(start_command, announcement.to_json(), warn))
+                await in_thread("notify", partial(notify_command.start_command, announcement.to_json(), warn))
 
     async def _next_announcement(self) -> Announcement | None:
         new, self._new = self._new, set()

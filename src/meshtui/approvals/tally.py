@@ -11,8 +11,9 @@ from meshtui.text import count
 from meshtui.trust.plan import Extent
 from meshtui.values import Json
 
-Effect = Literal["large removal", "overwrite", "unanswered", "other", "new", "undone"]
-"""What a write did, the gravest first. It is `other` where the previous content is not known, or did not change."""
+Effect = Literal["large removal", "deletion", "overwrite", "unanswered", "other", "new", "undone"]
+"""What a write did, the gravest first. Where the previous content is not known, it is a `deletion` if the name of its
+tool says so, and otherwise `other`."""
 
 MAX_PLACES = 5
 """A tool's writes are put under fewer and wider headings, until they have no more than this."""

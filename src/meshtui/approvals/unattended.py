@@ -11,6 +11,7 @@ from typing import cast
 
 from meshtui.approvals.diffs import Diff, extent_of, true_diffs
 from meshtui.approvals.tally import Change, Effect, Mark, Tally, Write, tally
+from meshtui.catalog.names import snake_case
 from meshtui.text import one_line
 from meshtui.trust.plan import Extent
 from meshtui.trust.replacements import Replacement, ReplacementStore
@@ -22,6 +23,7 @@ from meshtui.workspace.state import StateStore
 from meshtui.workspace.store import Store
 
 _SEEN_KEY = "unattended_seen"
+_DELETING = frozenset(("delete", "destroy", "drop", "erase", "purge", "remove", "rm"))
 _PAGE = 200
 _TURN_SECONDS = 0.2
 """The thread works this long at a time, so that other reads get a turn and quitting need not wait for all of it."""
@@ -135,7 +137,7 @@ class _Reader:
         elif row["event"] == "failed":
             self._writes.pop(key, None)
         elif key in self._writes and key not in self._measured:
-            self._writes[key] = replace(self._writes[key], effect="other")
+            self._writes[key] = replace(self._writes[key], effect="deletion" if _deletes(row["tool"]) else "other")
 
     def _with_effect(self, write: Write, item: Replacement) -> Write:
         # The audit log cuts long arguments, which these have whole.
@@ -161,6 +163,10 @@ def _effect(item: Replacement, extent: Extent | None) -> Effect:
     if extent and extent.is_large_removal:
         return "large removal"
     return "other" if extent and not (extent.added or extent.removed) else "overwrite"
+
+
+def _deletes(tool: str) -> bool:
+    return not _DELETING.isdisjoint(snake_case(tool).split("_"))
 
 
 def _detail(row: Row) -> JsonObject:

@@ -4,10 +4,10 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from meshtui.approvals.decision import Reversal
 from meshtui.approvals.diffs import Diff, true_diffs
-from meshtui.approvals.tally import Write
 from meshtui.calls.call import Caller
 from meshtui.calls.pipeline import Pipeline
 from meshtui.errors import ConflictError, MeshError, UnknownNameError
@@ -21,6 +21,9 @@ from meshtui.trust.replacements import DAYS_KEPT, Replacement, ReplacementStore
 from meshtui.trust.targets import target_of
 from meshtui.values import JsonObject, as_object, compact
 from meshtui.workspace.state import StateStore
+
+if TYPE_CHECKING:
+    from meshtui.approvals.tally import Write
 
 _SCOPE = Scope(PERSON)
 _NOT_KEPT = "its previous content is not known"
@@ -52,7 +55,7 @@ class Undo:
         others = self._not_kept(key, kept)
         return await self._forecast(kept) + others
 
-    async def prepare_writes(self, writes: Sequence[Write]) -> list[Reversal]:
+    async def prepare_writes(self, writes: "Sequence[Write]") -> list[Reversal]:
         """The same for unattended writes, which may belong to any runs."""
         newest_first = sorted(writes, key=lambda write: -write.number)
         kept = self._replacements.logged()

@@ -261,7 +261,7 @@ class Workbench(ThemedApp[None]):
                 await self.show_tab(target)
 
         if tab := self._tabs.get(self.current_tab):
-            self.push_screen(Jump(list(tab.query(Pane))), arrive)
+            self.push_screen(Jump([pane for pane in tab.query(Pane) if not pane.disabled]), arrive)
 
     def action_maximise(self) -> None:
         pane = next((node for node in (self.focused or self._main).ancestors_with_self if isinstance(node, Pane)), None)

@@ -8,7 +8,7 @@ from meshtui import Mesh
 from meshtui.errors import ConflictError
 from meshtui.events import ConfigChanged
 from tests.support import core_of, hold, scripted, until
-from tests.tui.driving import open_app, screen_text, see
+from tests.tui.driving import open_app, see
 from tests.tui.explore.exploring import find, saved
 
 
@@ -57,7 +57,7 @@ async def test_it_is_offered_only_for_a_server_that_lacks_hints(project):
         tab.servers.select("shop")
         tab.servers.enter()
         await see(pilot, "With no hint or rule, 5 tools")
-        assert "R Reads" in screen_text(pilot.app)
+        assert tab.check_action("suggest_reads", ())
 
 
 @pytest.mark.parametrize("change", ["definition", "rule"])

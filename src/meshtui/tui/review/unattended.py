@@ -10,7 +10,7 @@ from meshtui.approvals.tally import Group, Tally
 from meshtui.events import ProposalsChanged, RunChanged, StoreChanged
 from meshtui.text import count
 from meshtui.tui.connected import stylesheet
-from meshtui.tui.review.unattended_writes import SIGNS, WritesDialog, effects_in_words, path_end
+from meshtui.tui.review.unattended_writes import LOSSES, SIGNS, WritesDialog, effects_in_words, path_end
 from meshtui.tui.review.undo import UndoDialog
 from meshtui.tui.tab import Pane, Tab
 from meshtui.tui.widgets.rows import Rows, spread
@@ -24,8 +24,8 @@ class UnattendedPane(Pane):
     TITLE = "Since you last looked"
     HELP = (
         "The writes that agents made without asking you, under an allow rule, a grant or audit mode, by tool and by "
-        "folder or target. The gravest come first: ⚠ a large removal, ± an overwrite, ? no answer yet, ✓ any other "
-        "write, + something new, ↶ undone.\n\n"
+        "folder or target. The gravest come first: ⚠ a large removal, − a deletion, ± an overwrite, ? no answer, "
+        "✓ any other write, + something new, ↶ undone.\n\n"
         "They stay here, also after a restart, until you mark them as seen. Activity and the audit log keep them."
     )
     BINDINGS = [
@@ -39,7 +39,7 @@ class UnattendedPane(Pane):
         super().__init__()
         self.rows = Rows[Group](_key, self._draw, "")
         self.summary = Tally()
-        self.display = False
+        self.display, self.disabled = False, True
         self._is_stale = True
         self._is_reading = False
 
@@ -50,10 +50,6 @@ class UnattendedPane(Pane):
         self.refresh_on(self._outdate, StoreChanged, RunChanged, ProposalsChanged)
         self.set_interval(_FOLLOW_SECONDS, self._follow)
         self._follow()
-
-    def enter(self) -> None:
-        if self.display:
-            self.rows.focus()
 
     def on_rows_moved(self, event: Rows.Moved) -> None:
         event.stop()
@@ -107,13 +103,14 @@ class UnattendedPane(Pane):
         had_focus, self.summary = self.has_focus_within, summary
         # Until the person comes into the pane, the gravest line stays in view.
         self.rows.show(summary.groups, select=_key(summary.groups[0]) if summary.groups and not had_focus else None)
-        self.display = bool(summary.groups)
+        self.display, self.disabled = bool(summary.groups), not summary.groups
+        self.query_ancestor(Tab).set_class(self.display, "-with-unattended")
         grave = [
             Content.styled(f"{SIGNS[effect][0]} {summary.effects[effect]:,}", SIGNS[effect][1])
-            for effect in ("large removal", "overwrite")
+            for effect in LOSSES
             if effect in summary.effects
         ]
-        self.set_title(self.TITLE, Content(" ").join([Content(count(summary.total, "write")), *grave]))
+        self.set_title(self.TITLE, Content(" ").join([Content(count(summary.total, "write")), *grave[:2]]))
         if had_focus and not self.display:
             self.screen.minimize()
             self.query_ancestor(Tab).query(Pane).first().enter()

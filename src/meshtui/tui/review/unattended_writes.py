@@ -21,17 +21,19 @@ from meshtui.workspace.masking import Masker
 
 SIGNS: dict[Effect, tuple[str, str]] = {
     "large removal": ("⚠", "bold $text-warning"),
+    "deletion": ("−", "bold $text-warning"),
     "overwrite": ("±", "$text-warning"),
     "unanswered": ("?", "$text-warning"),
     "other": ("✓", "$text-success"),
     "new": ("+", "$text-success"),
     "undone": ("↶", "$text-muted"),
 }
+LOSSES: tuple[Effect, ...] = ("large removal", "deletion", "overwrite")
 
 
 def effects_in_words(effects: Mapping[Effect, int]) -> str:
     return " · ".join(
-        count(number, effect) if effect in ("large removal", "overwrite") else f"{number:,} {effect}"
+        count(number, effect) if effect in LOSSES else f"{number:,} {effect}"
         for effect, number in effects.items()
         if effect != "other"
     )
