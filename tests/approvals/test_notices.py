@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import sys
 
 import psutil
@@ -67,13 +68,11 @@ async def test_the_command_gets_one_masked_object_whose_texts_cannot_steer_a_ter
         assert await until(read) == [message]
 
 
-async def test_a_burst_makes_one_notice_even_across_processes(project, mesh, started):
+async def test_a_burst_makes_one_notice_even_across_processes(project, mesh, started, monkeypatch):
+    monkeypatch.setattr("meshtui.approvals.notices.BURST_SECONDS", 600)
     await hold(mesh, "import asyncio\nawait asyncio.gather(*[mock.bump(n=n) for n in range(5)])")
     await settle(mesh)
-    # The burst lasts for as long as the test needs.
     async with Mesh.open(project.root) as other:
-        await other.call("mock", "echo")
-        sql(project, "UPDATE proposals SET created_at = unixepoch()")
         await asyncio.gather(hold(mesh), hold(other))
         await settle(mesh)
     assert [message["waiting"] for message in started] == [5]
@@ -182,3 +181,11 @@ async def test_a_workspace_can_supply_neither_the_command_nor_what_it_runs(proje
     project.configure(notify=["true"])
     refused = project.cli("servers")
     assert (refused.returncode != 0, "notify" in refused.stderr) == (True, True)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs process groups")
+async def test_the_command_is_outside_the_process_group_that_a_client_stops(mesh):
+    set_notify([sys.executable, "-c", f"import os; raise SystemExit(5 if os.getpgrp() == {os.getpgrp()} else 6)"])
+    warnings = warnings_of(mesh)
+    await hold(mesh)
+    assert "status 6" in (await until(lambda: warnings))[0]

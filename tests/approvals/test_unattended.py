@@ -112,7 +112,13 @@ async def test_a_log_that_was_emptied_and_uses_its_numbers_again_hides_nothing(p
     await work(audited, "for n in range(3):\n    await mock.bump(n=n)")
     await audited.unattended.mark_seen(await audited.unattended.summary())
     await work(audited, "await mock.bump(n=4)")
-    assert len(await lines(audited)) == 1
+    outdated = await audited.unattended.summary()
+    sql(project, "DELETE FROM audit")
+    await work(audited, "await mock.bump(n=8)")
+    assert await lines(audited) == [("bump", "n 8", {"other": 1})]
+    await audited.unattended.mark_seen(await audited.unattended.summary())
+    await audited.unattended.mark_seen(outdated)
+    assert await lines(audited) == []
     sql(project, "DELETE FROM audit")
     await work(audited, "await mock.bump(n=9)")
     assert await lines(audited) == [("bump", "n 9", {"other": 1})]
@@ -131,7 +137,7 @@ async def test_writes_of_several_runs_are_undone_newest_first(audited, folder):
     for n in (1, 2):
         await work(audited, f"await files.write_file(path='a.txt', content='{n}')\nawait mock.bump(n=1)")
     writes = [write for group in (await audited.unattended.summary()).groups for write in group.writes]
-    done = await audited.undo.apply(await audited.undo.prepare_writes(writes[::-1]))
+    done = await audited.undo.apply(await audited.undo.prepare_writes(sorted(writes, key=lambda write: write.number)))
     assert ([item.state for item in done], (folder / "a.txt").read_text()) == (["undone"] * 2 + ["left"] * 2, "0")
     assert await lines(audited) == [("bump", "n 1", {"other": 2}), ("write_file", "./", {"undone": 2})]
 

@@ -37,6 +37,7 @@ def test_a_name_and_a_description_that_agree_suggest_a_read(facts):
         ("fetch", "Fetches a page.", "url"),
         ("get_api_token", "Gets the token."),
         ("get_order", None),
+        ("page_set_view", "Shows another page."),
     ],
     ids=str,
 )

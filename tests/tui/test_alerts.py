@@ -13,7 +13,7 @@ from meshtui.errors import ConfigError
 from meshtui.tui import app as app_module
 from meshtui.tui.alerts import Alerts
 from meshtui.tui.settings import load_settings
-from meshtui.tui.terminal import Terminal
+from meshtui.tui.terminal import Terminal, TmuxClients
 from meshtui.workspace.config.user import settings_file
 from tests.support import MESHTUI, first_id, hold, sql, until
 from tests.tui.driving import open_app
@@ -147,3 +147,13 @@ async def test_all_three_reach_the_terminal_from_another_tmux_window(project, me
             client.kill()
             os.close(child)
             os.close(terminal)
+
+
+def test_a_tmux_client_in_control_mode_is_not_written_to(tmp_path, monkeypatch):
+    devices = [tmp_path / "plain", tmp_path / "control"]
+    listing = "".join(f"{mode} {device} 1 xterm \n" for mode, device in enumerate(devices))
+    monkeypatch.setattr(subprocess, "run", lambda *_, **__: subprocess.CompletedProcess([], 0, listing.encode()))
+    for device in devices:
+        device.touch()
+    TmuxClients().show("title", "notice")
+    assert [bool(device.read_text()) for device in devices] == [True, False]
