@@ -9,6 +9,7 @@ import pytest
 from meshtui import Mesh
 from meshtui.errors import ArgumentError, ConflictError, RefusedError, UsageError
 from meshtui.gateway.tools import AgentTools
+from meshtui.servers.traffic.log import TrafficFilter
 from tests.approvals.wiki import servers_of
 from tests.gateway.clients import RawGateway
 from tests.support import core_of, first_id, hold, scripted, sql, until
@@ -406,3 +407,22 @@ async def test_steps_are_deleted_once_they_can_no_longer_be_used(project, mesh):
     await mesh.proposals.approve(void.waiting[0])
     core_of(mesh).housekeeping.prune_if_possible()
     assert sql(project, "SELECT DISTINCT plan_id FROM plan_steps") == [(live.id,)]
+
+
+async def test_children_are_told_apart_by_what_is_not_their_parent(desk):
+    plan = await plan_of(desk, 'top = await mock.bump(tag="Top")\nawait mock.bump(n=top["n"], tag="First")')
+    assert [step.target for step in desk.plans.steps(plan)] == ["Top", "First"]
+
+
+async def test_traffic_marks_the_reads_of_previews_and_rehearsals(desk):
+    def calls():
+        frames = desk.traffic.frames(TrafficFilter(method="tools/call"), through=desk.traffic.newest())
+        return [(frame.server, frame.source, frame.role) for frame in frames]
+
+    await plan_of(desk, "await wiki.update_page(id=1, title='New')\nawait mock.echo(text='x')")
+    await until(lambda: ("mock", "rehearsal", "answer") in calls())
+    assert set(calls()) == {
+        (server, source, role)
+        for server, source in (("wiki", "preview"), ("wiki", "rehearsal"), ("mock", "rehearsal"))
+        for role in ("request", "answer")
+    }

@@ -15,7 +15,7 @@ async def test_a_failed_run_keeps_its_output_its_writes_and_its_line(mesh):
         "output": "before\n",
         "error": {"type": "ToolError", "message": "mock.fail: no", "line": 3},
         "calls": 2,
-        "writes": [{"server": "mock", "tool": "bump", "line": 2, "state": "applied"}],
+        "writes": [{"server": "mock", "tool": "bump", "target": "n 1", "line": 2, "state": "applied"}],
     }
 
 

@@ -22,7 +22,7 @@ async def scenes(pilot):
     yield "explore"
     await reach("Try", "enter", "t")
     yield "try"
-    await reach("Seen once so far", "ctrl+o", "3")
+    await reach("plans 4 writes", "ctrl+o", "3")
     yield "review"
     await app.send(EditNote(Target("logs", "error-summary")))
     await reach("Plain text: a banner")

@@ -140,7 +140,11 @@ class Forecast:
 
 def summarised(write: PlannedWrite, labels: Mapping[str, str], mask: Masker) -> PlannedWrite:
     """With its step's target and extent. Takes long for a large write, so call it in a thread."""
-    target = label_of(filled(write.arguments, labels), mask)
+    # Children all name their parent, so it is their other arguments that tell them apart.
+    own = {
+        key: item for key, item in write.arguments.items() if not (isinstance(item, str | int) and str(item) in labels)
+    }
+    target = label_of(filled(own, labels), mask) or label_of(filled(write.arguments, labels), mask)
     extent = extent_of(true_diffs(write.request.preview, write.arguments))
     note = write.step.note or ("unknown" if write.request.preview and extent is None else "")
     return replace(write, step=replace(write.step, target=target, extent=extent, note=note))

@@ -140,7 +140,7 @@ class Lifecycle:
 
         def claim() -> bool:
             if may_claim := self._may_step(record.id, "running", self._owners.id):
-                self._enter(replace(record, status="running"))
+                self._enter(replace(record, status="running"), is_unchanged=True)
             return may_claim
 
         if is_claimed := await self._store.write(claim, durable=True, forever=True):
@@ -225,8 +225,11 @@ class Lifecycle:
             if call.state in ("held", "running"):
                 call.state = "unknown" if call.state == "running" and call.is_write else "not sent"
 
-    def _enter(self, record: RunRecord, suspension: Suspension | None = None) -> None:
-        """Store a run in its new state, and make that state's invariants true."""
+    def _enter(self, record: RunRecord, suspension: Suspension | None = None, *, is_unchanged: bool = False) -> None:
+        """Store a run in its new state, and make that state's invariants true.
+
+        `is_unchanged` says that all but its status is stored already, which saves much for a run with many calls.
+        """
         state = STATES[record.status]
         assert state.has_snapshot == (suspension is not None)
         has_proposals = any(call.proposal_id for call in record.calls)
@@ -243,7 +246,10 @@ class Lifecycle:
                 if call.proposal_id in states:
                     # The proposal knows better than a record that was last stored before a crash.
                     call.state = _CALL_STATES.get(states[call.proposal_id], "not sent")
-        self._put(record)
+        if is_unchanged:
+            self._store.execute("UPDATE runs SET status = ? WHERE id = ?", record.status, record.id)
+        else:
+            self._put(record)
 
     def _put(self, record: RunRecord) -> None:
         request = record.request

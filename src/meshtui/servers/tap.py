@@ -39,6 +39,8 @@ class Frame(NamedTuple):
     """Sets apart the clients of one server, each of which numbers its requests by itself."""
     violations: tuple[str, ...] = ()
     """How it breaks the protocol, a sentence each. Not masked."""
+    purpose: str = ""
+    """Why meshtui made this call by itself, if it did. It is stored as the frame's source."""
 
 
 def http_summary(
@@ -71,6 +73,7 @@ class Tap:
         seconds: float | None = None,
         is_error: bool = False,
         private: bool = False,
+        purpose: str = "",
     ) -> None:
         if kind == "stderr":
             self._stderr += data
@@ -82,7 +85,9 @@ class Tap:
         elif kind == "sent" and method == PROBE:
             self._negotiation.probe_sent()
         shown = b"" if private else data
-        frame = Frame(time.time(), self.server, kind, shown, len(data), method, request_id, seconds, is_error)
+        frame = Frame(
+            time.time(), self.server, kind, shown, len(data), method, request_id, seconds, is_error, purpose=purpose
+        )
         self._sink(_excused(frame) if is_error and self._negotiation.excuses_answer(method) else frame)
 
     def note(self, text: str, *, is_error: bool = False) -> None:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 from meshtui.errors import UnknownNameError
 from meshtui.trust.audit import Audit
@@ -35,6 +36,12 @@ from meshtui.workspace.state import StateStore
 
 PLANS_KEPT_PER_RUN = 5
 StepRow = tuple[str, int, str, str | None, str | None, str]
+
+
+class _Place(NamedTuple):
+    number: int
+    group: int
+    proposal_id: str
 
 
 class PlanStore:
@@ -131,7 +138,7 @@ class PlanStore:
         """
         if plan.state == "lapsed":
             return plan.outcome or ""
-        steps = self.steps(plan.id)
+        steps = self._outline(plan.id)
         plan = replace(plan, answers=plan.answers | _real_values(plan, steps, answers))
         try:
             group = self._next_group(plan, steps) if held else []
@@ -167,10 +174,19 @@ class PlanStore:
             " WHERE proposals.state != 'pending'))))"
         )
 
-    def _next_group(self, plan: Plan, steps: list[Step]) -> list[PlannedWrite]:
+    def _outline(self, plan_id: str) -> list[_Place]:
+        """This is read before each group of a plan, so it leaves out all else of a step."""
+        query = (
+            "SELECT json_group_array(json_array(number, json_extract(step, '$.group'),"
+            " json_extract(step, '$.proposal_id'))) FROM plan_steps WHERE plan_id = ?"
+        )
+        return sorted(map(_Place._make, json.loads(self._store.value(query, plan_id))))
+
+    def _next_group(self, plan: Plan, steps: list[_Place]) -> list[PlannedWrite]:
         states = self._proposals.states_of_run(plan.run_id)
-        for step in steps[: plan.spent]:
-            if (state := states.get(step.proposal_id)) not in ("applied", "skipped"):
+        for place in steps[: plan.spent]:
+            if (state := states.get(place.proposal_id)) not in ("applied", "skipped"):
+                step = self.steps(plan.id)[place.number - 1]
                 raise MismatchError(f"step {step.number}, {f'{step.name} {step.target}'.strip()}, is {state}")
         if time.time() >= plan.expires_at:
             raise MismatchError("it expired")
@@ -193,7 +209,7 @@ def step_row(plan_id: str, write: PlannedWrite) -> StepRow:
     return plan_id, write.step.number, encode_step(write.step), edited, stored_preview, encode_request(write.request)
 
 
-def _real_values(plan: Plan, steps: list[Step], answers: JsonObject) -> JsonObject:
+def _real_values(plan: Plan, steps: list[_Place], answers: JsonObject) -> JsonObject:
     values = {}
     for marker, stand_in in plan.stand_ins.items():
         with suppress(LookupError):

@@ -108,7 +108,9 @@ async def test_a_note_on_a_glob_covers_its_tools(project):
 async def test_a_draft_from_a_write_marks_its_example_as_one(project):
     async with open_app(project.root) as pilot:
         await pilot.app.mesh.call("mock", "bump", {"n": 1})
-        await until(lambda: "bump" in project.cli("traffic", "--json").stdout)
+        await until(
+            lambda: any(row.answer_size for row in pilot.app.mesh.traffic.exchanges(TrafficFilter(tool="bump"), 1))
+        )
         await pilot.app.send(EditNote(Target("mock", "bump")))
         await pilot.press("ctrl+l")
         await until(lambda: "# This call is a write" in pilot.app.query_one("NotePane").editor.text)

@@ -58,6 +58,7 @@ async def test_a_plan_is_read_approved_without_a_step_and_undone(project, folder
         await approve_plan(pilot, tab)
         await see(pilot, "2 applied, 1 skipped")
         assert [(folder / name).read_text() == LINES for name in "abc"] == [False, False, True]
+        await see(pilot, "U Undo run")
         await pilot.press("U")
         await see(pilot, "2 writes will be undone")
         await see(pilot, "Restore files.write_file b")
@@ -101,7 +102,7 @@ async def test_rejecting_one_of_many_warns_and_offers_the_skip(project):
         tab = await planned(pilot, "import asyncio\nawait asyncio.gather(*[mock.bump(n=n) for n in range(60)])")
         await until(lambda: tab.is_armed)
         await pilot.press("r")
-        await see(pilot, "59 other writes")
+        await see(pilot, "ends, and 59")
         await see(pilot, "skip it")
 
 

@@ -5,8 +5,10 @@ from contextlib import asynccontextmanager
 from types import SimpleNamespace
 
 import pytest
+from textual.content import Content
 
 from meshtui.tui.review import describing, dialogs, sight
+from meshtui.tui.widgets.sheet import Line
 from tests.support import until
 from tests.tui.driving import open_app, screen_text, see
 
@@ -36,6 +38,8 @@ async def reviewing(project, code="await mock.bump(n=1)", **options):
     async with open_app(project.root, **options) as pilot:
         await pilot.app.mesh.as_agent("robot").run(code)
         tab = await pilot.app.show_tab("review")
+        await until(lambda: tab.steps.plan)
+        await pilot.pause()
         await until(lambda: tab.detail.sheet.lines_in_view)
         yield pilot, tab
 
@@ -192,3 +196,12 @@ async def test_proposals_are_decided_together_only_once_prepared_uncovered_and_s
         let_pass(dialog)
         await pilot.press(key)
         assert pilot.app.screen is not dialog
+
+
+async def test_a_proposal_that_came_behind_a_maximised_pane_is_drawn_afterwards(project):
+    async with reviewing(project) as (pilot, tab):
+        await pilot.press("f2")
+        await until(lambda: not tab.detail.sheet.size.width)
+        tab.detail.sheet.prepare(lambda: [Line(body=Content("Another proposal"))])
+        await pilot.press("f2")
+        await see(pilot, "Another proposal")

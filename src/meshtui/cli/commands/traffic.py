@@ -24,7 +24,10 @@ def traffic(
     method: Annotated[str, typer.Option(metavar="TEXT", help="Only methods, or kinds such as stderr, with this.")] = "",
     source: Annotated[
         str,
-        typer.Option(metavar="KIND", help="Only from tui, gateway, cli, tap or agent; the last is otherwise left out."),
+        typer.Option(
+            metavar="KIND",
+            help="Only from tui, gateway, cli, preview, rehearsal, tap or agent; the last is otherwise left out.",
+        ),
     ] = "",
     client: Annotated[str, typer.Option(metavar="TEXT", help="Only tapped clients or agents with this name.")] = "",
     tool: Annotated[str, typer.Option(metavar="NAME", help="Only the calls of this tool.")] = "",

@@ -119,7 +119,7 @@ class Peer:
         now = self._loop.time()
         waiting = self._waiting[request_id] = _Waiting(method, options, self._loop.create_future(), now, now)
         try:
-            self._send(message, headers, private=options.private)
+            self._send(message, headers, private=options.private, purpose=options.purpose)
             self._watch(request_id, waiting)
             return await waiting.answer
         except asyncio.CancelledError:
@@ -198,13 +198,16 @@ class Peer:
         if self.on_closed:
             self.on_closed()
 
-    def _send(self, message: JsonObject, headers: Mapping[str, str] | None = None, *, private: bool = False) -> None:
+    def _send(
+        self, message: JsonObject, headers: Mapping[str, str] | None = None, *, private: bool = False, purpose: str = ""
+    ) -> None:
         if self.send is None or self.ended.is_set():
             return
         data = _encode(message).encode()
         if len(data) > MAX_FRAME_BYTES:
             raise ArgumentError(f"The request is over the limit of {MAX_FRAME_BYTES // 2**20} MiB, so it was not sent.")
-        self.tap.record("sent", data, method=message.get("method"), request_id=message.get("id"), private=private)
+        method, request_id = message.get("method"), message.get("id")
+        self.tap.record("sent", data, method=method, request_id=request_id, private=private, purpose=purpose)
         self.send(message, data, self.headers if headers is None else headers)
 
     def _calls(self) -> dict[int | str, _Waiting]:

@@ -121,6 +121,7 @@ class Recorder:
             number += 1
             written += len(text) if text.isascii() else len(text.encode())
             role, request, method, seconds = _role(frame), None, frame.method, frame.seconds
+            purpose = frame.purpose
             if frame.request_id is not None:
                 # Each side numbers its own requests, and some servers give a number back as text.
                 client_asked = (frame.kind == "sent") == (role == "request")
@@ -130,7 +131,7 @@ class Recorder:
                     self._requests[key] = number, frame
                 elif key in self._requests:
                     request, asked = self._requests[key]
-                    method = asked.method
+                    method, purpose = asked.method, asked.purpose
                     if role == "answer":
                         seconds = frame.at - asked.at if seconds is None else seconds
                         del self._requests[key]
@@ -138,7 +139,7 @@ class Recorder:
                         # Nobody waited any more, as for an overtaken probe or a cancelled request.
                         frame = frame._replace(is_error=False, is_negotiation=True)
             tool = _tool_of(text) if role == "request" and method == "tools/call" else None
-            about = (frame.at, self.source, pid, frame.server, frame.kind, role, self._label(method))
+            about = (frame.at, purpose or self.source, pid, frame.server, frame.kind, role, self._label(method))
             violations = self._label("\n".join(frame.violations), 10_000) or None
             marks = (self._label(frame.client), self._label(tool), violations, frame.is_negotiation)
             yield number, written, request, *about, frame.size, seconds, frame.is_error, kept, text, *marks

@@ -183,7 +183,8 @@ class PlanPane(Pane):
         room, target = width - start.cell_length - right.cell_length - 1, self.line(step.target).plain
         # The end of a path says more than its start.
         if "/" in target and " " not in target and len(target) > room > 1:
-            target = f"…{target[1 - room :]}"
+            end = target[1 - room :]
+            target = f"…{end[max(end.find('/'), 0) :]}"
         return spread(Content.assemble(start, (target, style or "$text-primary")), right, width)
 
 

@@ -20,6 +20,7 @@ from meshtui.tui.review.undo import UndoDialog
 from meshtui.tui.widgets.dialogs import Confirm, Prompt
 from meshtui.values import JsonObject
 
+_UNDO_RUN = Binding("U", "undo_run", "Undo run", id="review.undo_run", tooltip="Undo all of this run's writes")
 _DECISIONS = ("approve", "edit", "reject", "always_allow", "together", "skip")
 
 
@@ -33,7 +34,7 @@ class ReviewTab(desk.Desk):
         Binding("r", "reject", "Reject", id="review.reject", tooltip="Reject the proposal, with a reason"),
         Binding("n", "next_change", "Next", id="review.next", tooltip="Show the next hunk, or the next step"),
         Binding("u", "undo_write", "Undo", id="review.undo", tooltip="Undo this write"),
-        Binding("U", "undo_run", "Undo run", id="review.undo_run", tooltip="Undo all of this run's writes"),
+        _UNDO_RUN,
         Binding("t", "together", "Together", id="review.together", tooltip="Decide all of this run's proposals"),
         Binding(
             "A", "always_allow", "Always allow", id="review.allow", tooltip="Approve, and stop asking for this tool"
@@ -73,7 +74,12 @@ class ReviewTab(desk.Desk):
             finally:
                 self.waiting.deciding -= {key for key in waiting if self._is_pending(key)}
             went_well = decision.run.status == "completed" and not decision.difference
-            self.app.notify(outcome_of_plan(decision), severity="information" if went_well else "warning")
+            self._follow_queue()
+            self._follow_history()
+            text = outcome_of_plan(decision)
+            if self.mesh.undo.is_possible(plan.run_id):
+                text += f" {self.workbench.keys_for(_UNDO_RUN)} undoes it."
+            self.app.notify(text, severity="information" if went_well else "warning")
 
         self._display()
         plan, sight = self.steps.approvable, self.steps.sight

@@ -26,7 +26,7 @@ _KINDS = {
 _PARAMS = re.compile(r'"params": ?\{(.*?)(?:,? ?"_meta":.*|\}(?:, ?"(?:jsonrpc|id)": ?[^,{}]*)*\})?\s*$', re.DOTALL)
 _CALL = re.compile(r'^"name": ?"([^"]*)"(?:, ?"arguments": ?)?')
 _ROOMY = 100
-_SOURCE_LETTERS = {"gateway": "G", TAP_SOURCE: "T", AGENT_SOURCE: "A"}
+_SOURCE_LETTERS = {"gateway": "G", TAP_SOURCE: "T", AGENT_SOURCE: "A", "preview": "P", "rehearsal": "R"}
 
 
 class Frames(ListPane[Exchange]):
@@ -36,9 +36,9 @@ class Frames(ListPane[Exchange]):
         "client that goes through `meshtui tap`. → is a request or notification to the server, and ← one from it. A "
         "request's row shows its answer: ✓, ✗, … if none has come, or – if the server only declined something "
         "optional, with its time and size. ⚠ marks a frame that breaks the protocol.\n\nThe filter takes server:ID, "
-        "method:TEXT (also stderr, junk or note), tool:NAME, client:TEXT, source:tap (or gateway, tui, cli), is:error, "
-        "and any text in a frame. It searches all that is stored. Only source:agent shows what passed between a "
-        "gateway and its agent."
+        "method:TEXT (also stderr, junk or note), tool:NAME, client:TEXT, source:tap (or gateway, tui, cli, "
+        "preview, rehearsal), is:error, and any text in a frame. It searches all that is stored. Only source:agent "
+        "shows what passed between a gateway and its agent."
     )
     EMPTY = "No traffic yet. It appears here as soon as a server starts or a tool is called."
     FILTER_HINT = "server:ID  method:TEXT  tool:NAME  client:TEXT  source:tap  is:error  text"

@@ -123,6 +123,9 @@ class Sheet(Connected, ScrollView, can_focus=True):
         self.post_message(self.Moved())
 
     def render_lines(self, crop: Region) -> list[Strip]:
+        if self._postponed or (self.lines and not self._laid_out.width):
+            # No resize is announced when a pane comes back from behind a maximised one at the size that it had.
+            self.call_later(self.on_resize)
         # Textual works the size and the style out anew each time, which is too slow to repeat for every line.
         self._blank = Strip.blank(self.size.width, self.rich_style)
         return super().render_lines(crop)
