@@ -9,9 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from meshtui import Mesh
-from meshtui.approvals.diffs import Diff, extent_of, true_diffs, unified, why_unknown
+from meshtui.approvals.diffs import Diff, extent_of, keys_in_diff, mask_warning, true_diffs, unified, why_unknown
 from meshtui.errors import ConflictError
 from meshtui.trust.preview import Preview
+from meshtui.workspace.masking import Masker
 from tests.approvals.wiki import Page, servers_of
 from tests.support import MOCKS, core_of, first_id, hold, sql
 
@@ -25,7 +26,7 @@ async def proposal_of(mesh, code):
 
 
 def diff_of(proposal):
-    return unified(true_diffs(proposal.preview, proposal.arguments), str)
+    return unified(true_diffs(proposal.preview, proposal.arguments), Masker())
 
 
 async def applied(mesh, code):
@@ -56,7 +57,7 @@ def test_a_unified_diff_is_one_that_git_can_apply(tmp_path_factory, before, afte
     folder = tmp_path_factory.mktemp("patched")
     (folder / "f").write_text(before)
     if before != after:
-        patch = unified([Diff("f", before, after)], str)
+        patch = unified([Diff("f", before, after)], Masker())
         subprocess.run(
             ["git", "apply", "-p0", "--unidiff-zero"], input=patch.encode(), cwd=folder, check=True, capture_output=True
         )
@@ -247,3 +248,39 @@ async def test_nothing_is_kept_of_a_write_that_follows_a_secret(project, desk, f
     await desk.proposals.approve(first_id(held))
     report = await desk.get_run(held.run_id, None)
     assert ("target" in report.writes[1], sql(project, "SELECT * FROM previews")) == (False, [])
+
+
+async def test_an_edit_in_the_words_of_both_servers_hides_neither(desk, folder):
+    (folder / "a.txt").write_text("teh title\nadmin = False\n")
+    edit = {"path": "a.txt", "old_text": "False", "new_text": "True", "edits": [{"oldText": "teh", "newText": "the"}]}
+    proposal = await proposal_of(desk, f"await files.edit_file({edit})")
+    assert (diff_of(proposal), keys_in_diff(proposal)) == (None, [])
+    assert "two edits" in why_unknown(proposal)
+
+
+async def test_an_edit_that_changes_nothing_keeps_its_arguments_in_view(desk, folder):
+    (folder / "a.txt").write_text("same")
+    proposal = await proposal_of(desk, "await files.edit_file(path='a.txt', old_text='same', new_text='same')")
+    assert keys_in_diff(proposal) == []
+
+
+async def test_an_edit_is_not_planned_where_an_earlier_answer_decides_its_diff(desk, folder):
+    (folder / "a.txt").write_text("x x")
+    edit = "await files.edit_file(path='a.txt', old_text='x', new_text='y', replace_all=made['n'])"
+    plan = await desk.plans.make((await hold(desk, f"made = await mock.bump(n=1)\n{edit}")).run_id)
+    assert (plan.step_count, "decides what it changes" in plan.stopped) == (1, True)
+
+
+@pytest.mark.parametrize("new", ["•••", "•••[1]", "another-secret"])
+def test_a_line_whose_secret_changes_is_not_drawn_as_unchanged(new):
+    (mask := Masker()).add(["the-first-secret", "another-secret"])
+    text = unified([Diff("f", "KEY=the-first-secret\nN=0\n", f"KEY={new}\nN=1\n")], mask)
+    assert "\n-KEY=•••[1]\n" in text
+    assert "-secret" not in text
+
+
+async def test_a_mask_that_is_written_back_is_pointed_out(desk, folder):
+    (folder / "a.txt").write_text("KEY=value")
+    proposal = await proposal_of(desk, "await files.write_file(path='a.txt', content='KEY=•••')")
+    assert "the secret is lost" in mask_warning(proposal)
+    assert [step.note for step in desk.plans.steps(await desk.plans.make(proposal.run_id))] == ["mask"]

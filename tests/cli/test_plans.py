@@ -68,3 +68,10 @@ def test_rejecting_one_of_several_warns_and_skipping_lets_the_run_go_on(project)
     skipped = project.cli("skip", first, "--reason", "Not now")
     assert (skipped.returncode, "skipped  mock.bump: Not now" in skipped.stdout) == (0, True)
     assert "1 other waiting write will be withdrawn. `meshtui skip`" in project.cli("reject", second).stderr
+
+
+def test_a_spent_plan_is_not_offered_again(project):
+    plan_id = json.loads(project.cli("plan", held(project, "await mock.bump(n=1)")["runId"], "--json").stdout)["id"]
+    project.cli("approve", plan_id)
+    done = project.cli("plan", plan_id)
+    assert (done.returncode, "already approved" in done.stderr, done.stdout) == (1, True, "")

@@ -1,7 +1,7 @@
 """What a proposal would change, where that can be told."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 
@@ -13,6 +13,7 @@ from meshtui.trust.preview import Preview
 from meshtui.trust.proposal import Proposal
 from meshtui.trust.targets import target_of
 from meshtui.values import Json, JsonObject, as_object, compact
+from meshtui.workspace.masking import MASK, Masker
 
 _OLD_AND_NEW = (("old", "new"), ("before", "after"), ("search", "replace"), ("find", "replace"))
 _EITHER_WORD = re.compile("|".join(word for pair in _OLD_AND_NEW for word in pair), re.IGNORECASE)
@@ -27,6 +28,11 @@ class Diff:
     after: str
     is_whole: bool = field(default=False, kw_only=True)
     """Whether `before` is all of a stored text, and not a passage that the arguments quote."""
+
+    @property
+    def writes_mask(self) -> bool:
+        """An agent's reports are masked, so it may write a mask back in place of the secret that it stood for."""
+        return self.after.count(MASK) > self.before.count(MASK)
 
 
 def diffs_of(proposal: Proposal) -> list[Diff]:
@@ -59,11 +65,19 @@ def true_diffs(preview: Preview | None, arguments: JsonObject) -> list[Diff]:
 def keys_in_diff(proposal: Proposal) -> list[str]:
     """The arguments whose whole effect the true diff shows, so that they need not be shown again."""
     preview = proposal.preview
-    if preview is None or not true_diffs(preview, proposal.arguments):
+    if preview is None or not (diffs := true_diffs(preview, proposal.arguments)):
         return []
     if preview.kind == "record":
         return preview.fields(proposal.arguments)
-    return [preview.replaces] if preview.replaces else ["edits", "old_text", "new_text"]
+    if preview.replaces:
+        return [preview.replaces]
+    return ["edits", "old_text", "new_text"] if diffs[0].before != diffs[0].after else []
+
+
+def mask_warning(proposal: Proposal) -> str | None:
+    if any(diff.writes_mask for diff in true_diffs(proposal.preview, proposal.arguments)):
+        return f"It writes {MASK} as plain text. If that stood for a secret, the secret is lost."
+    return None
 
 
 def why_unknown(proposal: Proposal) -> str | None:
@@ -81,6 +95,8 @@ def why_unknown(proposal: Proposal) -> str | None:
         return f"{preview.source} does not find its target."
     if preview.kind == "record":
         return f"The previous content is unknown: {preview.source} has no field that these arguments name."
+    if "edits" in proposal.arguments and "old_text" in proposal.arguments:
+        return "The result cannot be told: these arguments give two edits, and the server will take only one."
     return f"The result cannot be told from what {preview.source} gives: the old text is not in it exactly once."
 
 
@@ -93,13 +109,13 @@ def extent_of(diffs: Sequence[Diff]) -> Extent | None:
     return Extent(added, removed, sum(line_count(diff.before) for diff in diffs)) if diffs else None
 
 
-def unified(diffs: Sequence[Diff], mask: Callable[[str], str]) -> str | None:
+def unified(diffs: Sequence[Diff], mask: Masker) -> str | None:
     """As `diff -u` would write it, or None for no diffs. Takes long for large texts."""
     parts = []
     for diff in diffs:
         title = one_line(mask(diff.title), 1000)
         # Masked before it is cut into lines, since a secret may span several.
-        parts += [f"--- {title}\n+++ {title}\n", *_hunks(mask(diff.before), mask(diff.after))]
+        parts += [f"--- {title}\n+++ {title}\n", *_hunks(*mask.apart(diff.before, diff.after))]
     return "".join(parts) or None
 
 

@@ -104,6 +104,8 @@ class Forecast:
             return None, ""
         if self._answers.is_in(preview.target):
             raise ValueError("an earlier write's answer names its target")
+        if preview.kind == "edit" and self._answers.is_in([arguments.get("dryRun"), arguments.get("replace_all")]):
+            raise ValueError("an earlier write's answer decides what it changes")
         key = (request.server, preview.key)
         target = self._targets.setdefault(key, _Target(preview))
         if target.last is None:
@@ -145,6 +147,9 @@ def summarised(write: PlannedWrite, labels: Mapping[str, str], mask: Masker) -> 
         key: item for key, item in write.arguments.items() if not (isinstance(item, str | int) and str(item) in labels)
     }
     target = label_of(filled(own, labels), mask) or label_of(filled(write.arguments, labels), mask)
-    extent = extent_of(true_diffs(write.request.preview, write.arguments))
+    diffs = true_diffs(write.request.preview, write.arguments)
+    extent = extent_of(diffs)
     note = write.step.note or ("unknown" if write.request.preview and extent is None else "")
+    if note != "stale" and any(diff.writes_mask for diff in diffs):
+        note = "mask"
     return replace(write, step=replace(write.step, target=target, extent=extent, note=note))

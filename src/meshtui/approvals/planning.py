@@ -60,6 +60,10 @@ class Planner:
     def get(self, plan_id: str) -> Plan:
         return self._plans.get(plan_id)
 
+    def get_open(self, plan_id: str) -> Plan:
+        """A plan that can still be approved."""
+        return self._require_open(self.get(plan_id))
+
     def steps(self, plan: Plan) -> list[Step]:
         return self._plans.steps(plan.id)
 
@@ -80,7 +84,7 @@ class Planner:
                 edited=write.edited,
                 plan_id=plan.id,
             )
-        self._require_open(self.get(plan.id))
+        self.get_open(plan.id)
         raise _no_step(plan, number)
 
     def check_edit(self, plan: Plan, shown: Proposal, arguments: JsonObject) -> None:
@@ -109,7 +113,7 @@ class Planner:
 
         With steps to skip, the run is rehearsed again, and that plan is approved if no other step has changed.
         """
-        plan = await self._store.retry(lambda: self._require_open(self.get(plan_id)))
+        plan = await self._store.retry(lambda: self.get_open(plan_id))
         if skip:
             plan = await self._without(plan, skip)
         if not plan.step_count:
@@ -124,7 +128,7 @@ class Planner:
 
     def _admit(self, plan: Plan) -> None:
         self._takeover.sweep()
-        self._require_open(self.get(plan.id))
+        self.get_open(plan.id)
         for write in self._plans.writes(plan.id, 1, len(plan.waiting)):
             state: State = "approved" if write.step.skip is None else "skipped"
             self._review.check(self._proposals.get(write.step.proposal_id), state, write.edited)

@@ -17,14 +17,15 @@ def true_diff(mesh: "Mesh", proposal: "Proposal") -> str | None:
 
 
 def change_lines(mesh: "Mesh", proposal: "Proposal") -> list[str]:
-    from meshtui.approvals.diffs import extent_of, true_diffs, why_unknown
+    from meshtui.approvals.diffs import extent_of, mask_warning, true_diffs, why_unknown
 
     if proposal.preview is None or (extent := extent_of(true_diffs(proposal.preview, proposal.arguments))) is None:
         return [one_line(mesh.mask(why), 500)] if (why := why_unknown(proposal)) else []
     source = "it does not exist yet" if proposal.preview.standing == "missing" else f"before: {proposal.preview.source}"
     warning = f", WARNING: it removes {extent.removed - extent.added:,} lines" if extent.is_large_removal else ""
     heading = f"change: +{extent.added:,} -{extent.removed:,}{warning} ({one_line(source)})"
-    return [heading, *diff_body(true_diff(mesh, proposal) or "")]
+    masks = [f"WARNING: {text}"] if (text := mask_warning(proposal)) else []
+    return [heading, *masks, *diff_body(true_diff(mesh, proposal) or "")]
 
 
 def diff_body(diff: str) -> list[str]:

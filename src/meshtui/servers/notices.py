@@ -56,7 +56,7 @@ class Notices:
             return
         more = len(violations) - _VIOLATIONS_IN_A_WARNING
         listed = " ".join(violations[:_VIOLATIONS_IN_A_WARNING]) + (" There is more." if more > 0 else "")
-        leniency = "" if self._is_strict else " meshtui is lenient here; --strict fails."
+        leniency = "" if self._is_strict else " meshtui is lenient and reads what it can; --strict fails."
         what = f"an answer to {method}" if method else "a frame"
         text = self._mask(f"sent {what} that official clients reject: {listed}{leniency}")
         if self._is_new(text) and not found.is_watched:

@@ -21,7 +21,12 @@ def match_group(plan: Plan, group: Sequence[PlannedWrite], held: Sequence[Reques
     Raises MismatchError unless the held writes are this whole group, and nothing else.
     """
     if not group:
-        raise MismatchError(f"the run went on past its last step, to {_described(held[0])}")
+        ending = (
+            "its rehearsal went no further, and the run went on"
+            if plan.stopped
+            else "the run went on past its last step,"
+        )
+        raise MismatchError(f"{ending} to {_described(held[0])}")
     if len(group) != len(held):
         first = group[0].step.number
         raise MismatchError(f"at step {first} the run asked for {len(held)} writes together, and not {len(group)}")

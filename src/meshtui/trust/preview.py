@@ -35,6 +35,11 @@ class Preview:
         return digest([self.read_tool, target])
 
     @property
+    def turn(self) -> str:
+        """Writes with the same turn are sent one at a time. Any two paths may lead to one file, as through a link."""
+        return "files" if self.is_file else self.key
+
+    @property
     def is_file(self) -> bool:
         return self.kind in ("file", "edit")
 
@@ -65,7 +70,8 @@ class Preview:
         if self.kind != "edit":
             text = arguments.get(self.replaces or "", self.content if self.standing == "found" else None)
             return text if isinstance(text, str) else None
-        if self.standing != "found":
+        # The two servers name an edit's arguments differently, and each ignores those of the other.
+        if self.standing != "found" or ("edits" in arguments and "old_text" in arguments):
             return None
         if "edits" in arguments:
             return self.content if arguments.get("dryRun") else apply_edits(self.content, as_list(arguments["edits"]))

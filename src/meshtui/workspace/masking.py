@@ -75,6 +75,16 @@ class Masker:
         """Masked, and then cut. In the other order, a secret that lay across the cut would no longer be matched."""
         return clip(self(text), limit)
 
+    def apart(self, *texts: str) -> list[str]:
+        """Masked for comparing. Where two secrets would look alike, each is numbered, and a typed mask is marked."""
+        found = [spelling for spelling in self._spellings if any(spelling in text for text in texts)]
+        if len(found) + any(MASK in text for text in texts) > 1:
+            names = {spelling: f"{MASK}[{number}]" for number, spelling in enumerate(found, 1)}
+            names[MASK] = f"{MASK}[no secret]"
+            pattern = re.compile("|".join(map(re.escape, names)))
+            texts = tuple(pattern.sub(lambda match: names[match[0]], text) for text in texts)
+        return [self(text) for text in texts]
+
     def value(self, value: Json) -> Json:
         """A JSON value with every string in it masked."""
         if not self._spellings:

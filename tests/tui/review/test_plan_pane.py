@@ -116,3 +116,31 @@ async def test_nothing_is_rehearsed_until_its_run_is_opened(project):
         tab = await pilot.app.show_tab("review")
         plan = await until(lambda: tab.steps.approvable)
         assert sql(project, "SELECT DISTINCT run_id FROM plans") == [(plan.run_id,)]
+
+
+async def test_a_skip_lasts_while_another_run_is_looked_at_and_no_single_decision_passes_over_it(project):
+    async with open_app(project.root) as pilot:
+        tab = await planned(pilot, "import asyncio\nawait asyncio.gather(mock.bump(n=1), mock.bump(n=2))")
+        await pilot.app.mesh.as_agent("other").run("await mock.bump(n=8)\nawait mock.bump(n=9)")
+        await until(lambda: len(tab.waiting.rows.items) == 2)
+        await pilot.press("enter", "down", "s", "enter")
+        await see(pilot, "1 skipped")
+        tab.waiting.rows.focus()
+        await pilot.press("down")
+        await see(pilot, "other plans 2 writes")
+        await pilot.press("up")
+        await see(pilot, "1 skipped")
+        await until(lambda: tab.is_armed)
+        assert not any(tab.check_action(action, ()) for action in ("approve", "together", "always_allow"))
+        await approve_plan(pilot, tab)
+        await see(pilot, "1 applied, 1 skipped")
+        assert project.writes == [{"n": 1}]
+
+
+async def test_a_skip_whose_step_has_gone_is_pointed_out(project):
+    async with open_app(project.root) as pilot:
+        await planned(pilot, "made = await mock.bump(n=1)\nawait mock.bump(n=2)\nawait mock.bump(n=made and 3 or 4)")
+        await pilot.press("enter", "end", "s", "enter")
+        await see(pilot, "1 skipped")
+        await pilot.press("home", "s", "enter")
+        await see(pilot, "1 of your skips and edits no longer fits a step")

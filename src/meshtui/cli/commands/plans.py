@@ -30,7 +30,7 @@ def show_plan(
 
     async def work(mesh: "Mesh") -> None:
         run_id = (mesh.proposals.get(key).run_id or key) if key.startswith("p_") else key
-        plan = mesh.plans.get(key) if key.startswith("pl_") else await mesh.plans.make(run_id)
+        plan = mesh.plans.get_open(key) if key.startswith("pl_") else await mesh.plans.make(run_id)
         show_json(_plan_json(mesh, plan)) if as_json else _show_plan(mesh, plan)
 
     invocation: Invocation = context.obj

@@ -18,6 +18,7 @@ from meshtui.tui.review.sight import Sight
 from meshtui.tui.tab import Pane
 from meshtui.tui.widgets.diff_lines import counts
 from meshtui.tui.widgets.rows import Rows, spread
+from meshtui.workspace.masking import MASK
 
 PLAN_SECONDS = 0.7
 """How long a finished plan's totals and warnings must have been in view before a key approves it."""
@@ -42,11 +43,11 @@ class PlanPane(Pane):
         self.rows: Rows[Step] = Rows(lambda step: step.number, self._draw, "")
         self.plan: Plan | None = None
         """What the rows show. It cannot be approved while a newer one is being rehearsed."""
-        self.choices: dict[str, Choice] = {}
         self.waiting: Sequence[Proposal] = ()
         self.is_rehearsing = False
         self._summary = Static()
-        self._choices_run: str | None = None
+        self._choices: dict[str | None, dict[str, Choice]] = {}
+        """The person's skips and edits for each run, which last while they look at others."""
         self._problem = ""
         self._agent_has_left = False
         self._name_width = 0
@@ -56,6 +57,10 @@ class PlanPane(Pane):
     def has_steps(self) -> bool:
         """False for a run with one write, which is shown as that proposal alone."""
         return len(self.rows.items) > 1 or bool(self.plan and self.plan.choices)
+
+    @property
+    def choices(self) -> dict[str, Choice]:
+        return self._choices.get(self.waiting[0].run_id, {}) if self.waiting else {}
 
     @property
     def approvable(self) -> Plan | None:
@@ -75,8 +80,6 @@ class PlanPane(Pane):
                 self._agent_has_left = agent_has_left
                 self._describe()
             return
-        if waiting and self._choices_run != waiting[0].run_id:
-            self.choices, self._choices_run = {}, waiting[0].run_id
         self.waiting, self.plan, self._agent_has_left = waiting, None, agent_has_left
         self.rows.show(())
         self._show_steps([_as_step(number, item) for number, item in enumerate(waiting, 1)])
@@ -84,9 +87,14 @@ class PlanPane(Pane):
 
     def choose(self, choices: dict[str, Choice]) -> None:
         """Take the person's skips and edits, and rehearse again with them."""
-        self.choices = choices
+        self._choices[self.waiting[0].run_id] = {key: item for key, item in choices.items() if item != Choice()}
         self._show_steps([replace(step, skip=choices.get(step.identity, Choice()).skip) for step in self.rows.items])
         self._rehearse()
+
+    def forget_choices(self, run_id: str, spent: Sequence[Step]) -> None:
+        """Those for later steps are kept, in case the plan has lapsed before them."""
+        for step in spent:
+            self._choices.get(run_id, {}).pop(step.identity, None)
 
     def proposal_of(self, step: Step) -> Proposal:
         if self.plan and step.number <= self.plan.step_count:
@@ -148,12 +156,15 @@ class PlanPane(Pane):
         self.border_title = Content(f"{agent} {'plans' if plan else 'asks for'} {count(len(steps), 'write')}")
         if not self.is_rehearsing:
             self.border_subtitle = _totals(steps)
+        lost = len(self.choices.keys() - {step.identity for step in steps}) if plan and not self.is_rehearsing else 0
         warnings = [
+            f"{lost:,} of your skips and edits no longer {'fits' if lost == 1 else 'fit'} a step." if lost else "",
             TAKEOVER if self._agent_has_left and self.has_steps else "",
             _about("A large removal", [step for step in sent if step.extent and step.extent.is_large_removal]),
             _about(
                 "Changed since it was proposed, so it cannot be sent", [step for step in sent if step.note == "stale"]
             ),
+            _about(f"{MASK} is written as plain text", [step for step in sent if step.note == "mask"]),
             _about("The change cannot be shown", [step for step in sent if step.note == "unknown"]),
             f"More may follow. {plan.stopped}" if plan and plan.stopped else self._problem,
         ]

@@ -61,6 +61,9 @@ class ReviewTab(desk.Desk):
             return True
         if proposal is None or proposal.state != "pending" or not self._is_waiting(proposal):
             return False
+        if self.steps.choices:
+            # Deciding a write by itself would pass over the skips and edits that were made in its plan.
+            return action == "reject"
         if action == "together":
             return len(self.waiting.together(proposal)) > 1
         if action == "skip":
@@ -69,8 +72,10 @@ class ReviewTab(desk.Desk):
 
     def action_approve_plan(self) -> None:
         async def approve(plan: Plan, waiting: set[str]) -> None:
+            steps = self.steps.rows.items
             try:
                 decision = await self.mesh.plans.approve(plan.id)
+                self.steps.forget_choices(plan.run_id, steps[: decision.plan.spent])
             finally:
                 self.waiting.deciding -= {key for key in waiting if self._is_pending(key)}
             went_well = decision.run.status == "completed" and not decision.difference
@@ -150,7 +155,8 @@ class ReviewTab(desk.Desk):
         )
 
     def action_next_change(self) -> None:
-        if not self.detail.sheet.next_hunk() and self.steps.has_steps:
+        sheet = self.detail.sheet
+        if not sheet.is_preparing and not sheet.next_hunk() and self.steps.has_steps:
             self.steps.rows.action_step(1)
 
     def action_undo_write(self) -> None:

@@ -10,7 +10,7 @@ from textual.widgets import Static
 from meshtui.servers.traffic.log import StoredFrame
 from meshtui.text import count
 from meshtui.tui.tab import Pane
-from meshtui.tui.widgets.log_view import LogView
+from meshtui.tui.widgets.log_view import LogView, holds_stderr
 from meshtui.tui.widgets.time_format import duration
 from meshtui.values import Json, as_object, pretty
 
@@ -20,11 +20,6 @@ _TITLES = {
     "http": "HTTP",
     "note": "meshtui's own remark",
 }
-
-
-def holds_stderr(text: str) -> bool:
-    """Whether one of meshtui's own messages quotes a server's stderr."""
-    return "\n  stderr:" in text
 
 
 def readable(frame: StoredFrame) -> str:

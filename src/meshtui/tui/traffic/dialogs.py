@@ -12,11 +12,11 @@ from meshtui.calls.resending import EditedRequest
 from meshtui.errors import MeshError
 from meshtui.servers.traffic.log import StoredFrame
 from meshtui.tui.connected import stylesheet
-from meshtui.tui.traffic.details import comparable, holds_stderr
+from meshtui.tui.traffic.details import comparable
 from meshtui.tui.widgets.dialogs import Buttons, Dialog
 from meshtui.tui.widgets.diff_lines import diff_lines, remark
 from meshtui.tui.widgets.editable import check_editable, editable_json
-from meshtui.tui.widgets.log_view import LogView
+from meshtui.tui.widgets.log_view import LogView, holds_stderr
 from meshtui.tui.widgets.sheet import Sheet
 from meshtui.tui.widgets.text_editor import TextEditor
 from meshtui.tui.widgets.time_format import duration

@@ -42,7 +42,7 @@ def within_limits(text: str, limits: Limits) -> tuple[list[str], list[Line]]:
 def diff_lines(diff: Diff, mask: Masker, limits: Limits = Limits()) -> list[Line]:  # noqa: B008 (it is immutable)
     """Takes long for large texts, so call it through `Sheet.prepare`. Comparing stops where the limits are reached."""
     # Masked before it is cut into lines, since a secret may span several.
-    before, after = mask(diff.before), mask(diff.after)
+    before, after = mask.apart(diff.before, diff.after)
     if before == after:
         return [remark("No difference." if diff.before == diff.after else "Only masked text differs.")]
     lines: list[Line] = []

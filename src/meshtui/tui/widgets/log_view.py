@@ -8,6 +8,11 @@ from meshtui.text import visible
 from meshtui.tui.widgets.text_view import TextView, excerpt
 
 
+def holds_stderr(text: str) -> bool:
+    """Whether one of meshtui's own messages quotes a server's stderr."""
+    return "\n  stderr:" in text
+
+
 class LogView(TextView):
     DEFAULT_CSS = "LogView { overflow-x: auto; scrollbar-size-horizontal: 1; }"
     BINDINGS = [Binding("left,h", "sideways(-1)", show=False), Binding("right,l", "sideways(1)", show=False)]
