@@ -58,6 +58,13 @@ class ProposalsChanged(Event):
 
 
 @dataclass(frozen=True)
+class ProposalAdded(Event):
+    """This process is storing a proposal that is to wait for a person. Its transaction may still fail."""
+
+    proposal_id: str
+
+
+@dataclass(frozen=True)
 class RunChanged(Event):
     """A run of this process started, printed, made calls, was held or ended."""
 

@@ -1,8 +1,9 @@
 """A call that has passed the gate, and what came of it."""
 
+import secrets
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from meshtui.catalog.tool import Tool
@@ -23,6 +24,8 @@ class Call:
     verdict: Verdict
     tool: Tool | None = None
     """For a `tools/call`: the live definition that it was checked against."""
+    write_id: str = field(default_factory=lambda: f"w_{secrets.token_hex(5)}", compare=False, kw_only=True)
+    """If it is logged, this ties its entries in the audit log to each other, and to the content that it replaced."""
 
     @property
     def arguments(self) -> JsonObject:

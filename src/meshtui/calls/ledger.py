@@ -1,7 +1,6 @@
 """The record of a write: on disk before the write leaves, and completed afterwards however long that takes."""
 
 import asyncio
-import secrets
 from collections.abc import Callable
 from typing import Literal
 
@@ -108,7 +107,7 @@ class Ledger:
         is_unexpected = before.is_file and before.after(arguments) not in (None, after.content)
         new_content = before.fields(arguments) if before.kind == "record" else [before.replaces]
         replacement = Replacement(
-            id=proposal.id if proposal else f"w_{secrets.token_hex(5)}",
+            id=proposal.id if proposal else call.write_id,
             run_id=call.scope.run_id,
             server=call.server,
             tool=call.tool.wire_name,
@@ -120,6 +119,7 @@ class Ledger:
             if before.is_file
             else {key: None if key in new_content else value for key, value in arguments.items()},
             left=None if after.standing == "unknown" or is_unexpected else before.trace(after, arguments),
+            sent=None if proposal else self._mask.value(arguments),
         )
         self._store.defer(lambda: self._replacements.add(replacement))
 
@@ -141,7 +141,7 @@ class Ledger:
 
     def _log(self, call: Call, event: str, **detail: Json) -> None:
         about = {"server": call.server, "tool": call.params["name"], "run_id": call.scope.run_id}
-        self._audit.record(call.scope.identity.actor, event, **about, **detail)
+        self._audit.record(call.scope.identity.actor, event, **about, writeId=call.write_id, **detail)
 
 
 def explain_unsent(proposal: Proposal) -> Exception:

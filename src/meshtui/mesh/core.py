@@ -2,8 +2,8 @@
 
 import asyncio
 from collections.abc import Mapping
-from functools import partial
-from typing import Any
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 from meshtui.approvals.notes import NoteWriter
 from meshtui.approvals.planning import Planner
@@ -21,7 +21,7 @@ from meshtui.calls.turns import Turns
 from meshtui.catalog.catalog import Catalog
 from meshtui.catalog.search import Search
 from meshtui.catalog.tool import Tool
-from meshtui.events import ConfigChanged, Events, Notice
+from meshtui.events import ConfigChanged, Events, Notice, ProposalAdded
 from meshtui.mesh.housekeeping import Housekeeping
 from meshtui.notes.store import Notes
 from meshtui.runs.following import Follower
@@ -32,6 +32,7 @@ from meshtui.runs.run import Run
 from meshtui.runs.runner import Runner
 from meshtui.runs.store import RunStore
 from meshtui.runs.takeover import Takeover
+from meshtui.runs.write_counts import WriteCounts
 from meshtui.sandbox.pool import Sandbox
 from meshtui.servers.pool import Servers
 from meshtui.servers.traffic.log import TrafficLog
@@ -52,6 +53,10 @@ from meshtui.workspace.config.watching import watch_workspace
 from meshtui.workspace.masking import Masker
 from meshtui.workspace.paths import LOCK_SECONDS, Workspace
 from meshtui.workspace.state import StateStore
+
+if TYPE_CHECKING:
+    from meshtui.approvals.notices import Bursts, Notifier
+    from meshtui.approvals.unattended import Unattended
 
 
 class Core:
@@ -111,6 +116,9 @@ class Core:
         self._rehearsals = Rehearsals(rehearsal, plans, runs, proposals, owners, store, events, mask)
         self.planner = Planner(plans, self._rehearsals, self.review, proposals, runner, runs, takeover, waiter, store)
         self.undo = Undo(replacements, proposals, runner, self.pipeline, audit, store, events)
+        self.write_counts = WriteCounts(store)
+        self._notifier: Notifier | None = None
+        events.subscribe(ProposalAdded, self._notify)
         prunable = (proposals, plans, replacements, audit)
         self.housekeeping = Housekeeping(store, takeover, self.note_writer, runs, prunable, servers)
 
@@ -136,6 +144,26 @@ class Core:
         self._stop = asyncio.Event()
         self._watching: asyncio.Future[Any] | None = None
 
+    # These parts are loaded on first use, so that they add nothing to a gateway's start.
+
+    @cached_property
+    def unattended(self) -> "Unattended":
+        from meshtui.approvals.unattended import Unattended
+
+        return Unattended(self.store, self.mask, self.source.workspace.root)
+
+    @cached_property
+    def bursts(self) -> "Bursts":
+        from meshtui.approvals.notices import Bursts
+
+        return Bursts(self.store, self.proposals, self.mask)
+
+    def _notify(self, event: ProposalAdded) -> None:
+        from meshtui.approvals.notices import Notifier
+
+        self._notifier = self._notifier or Notifier(self.bursts, self.store, self.events)
+        self._notifier.note(event.proposal_id)
+
     def start_background(self) -> None:
         if self._watching is None:
             watching = watch_workspace(self.source.workspace, self._stop, self.source.refresh, self.notes.reload)
@@ -148,6 +176,8 @@ class Core:
         await self.housekeeping.stop()
         await self._rehearsals.close()
         await self.runner.close()
+        if self._notifier:
+            await self._notifier.close()
         self.catalog.close()
         await self.store.flush()
         # Released before the slow part, so that others can take over the held runs at once.

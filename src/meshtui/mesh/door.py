@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from meshtui.approvals.planning import Planner
 from meshtui.approvals.review import Review
@@ -35,6 +35,11 @@ from meshtui.values import JsonObject
 from meshtui.workspace.config.editing import ConfigEditor
 from meshtui.workspace.config.source import ConfigSource
 from meshtui.workspace.paths import Workspace
+
+if TYPE_CHECKING:
+    from meshtui.approvals.notices import Bursts
+    from meshtui.approvals.unattended import Unattended
+    from meshtui.mesh.reads import Reads
 
 
 class Mesh(View):
@@ -134,9 +139,24 @@ class Mesh(View):
         return self._own("undo a write").undo
 
     @property
+    def bursts(self) -> "Bursts":
+        return self._own("be told of proposals").bursts
+
+    @property
+    def unattended(self) -> "Unattended":
+        return self._own("see the unattended writes").unattended
+
+    @property
+    def reads(self) -> "Reads":
+        from meshtui.mesh.reads import Reads
+
+        core = self._own("say which tools read")
+        return Reads(core.source, core.catalog, core.editor)
+
+    @property
     def history(self) -> RunHistory:
         core = self._own("see every run")
-        return RunHistory(core.runner, core.runs)
+        return RunHistory(core.runner, core.runs, core.write_counts)
 
     @property
     def audit(self) -> AuditLog:

@@ -10,6 +10,7 @@ from meshtui.runs.records import Notebook, RunRecord, RunReport, RunRequest, Run
 from meshtui.runs.run import Run
 from meshtui.runs.runner import Runner
 from meshtui.runs.store import RunStore
+from meshtui.runs.write_counts import WriteCounts
 from meshtui.sandbox.values import to_argument
 from meshtui.trust.gate import Gate
 from meshtui.trust.identity import Identity
@@ -84,10 +85,14 @@ class RunHistory:
 
     _runner: Runner
     _runs: RunStore
+    _write_counts: WriteCounts
 
     def recent(self, limit: int) -> list[RunSummary]:
         """Newest first."""
         return self._runs.recent(limit)
+
+    async def write_counts(self, runs: Sequence[RunSummary]) -> dict[str, int]:
+        return await self._write_counts.of(runs)
 
     def record(self, run_id: str) -> RunRecord:
         return self._runner.record(run_id)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from sqlite3 import Row
 
 from meshtui.errors import UnknownNameError
-from meshtui.events import Events, ProposalsChanged
+from meshtui.events import Events, ProposalAdded, ProposalsChanged
 from meshtui.trust.audit import RETENTION_DAYS, Audit
 from meshtui.trust.identity import SYSTEM_ACTOR, Identity
 from meshtui.trust.preview import Preview
@@ -52,6 +52,7 @@ class ProposalStore:
     def add(self, identity: Identity, run_id: str | None, request: Request, policy: PolicyConfig) -> Proposal:
         now = time.time()
         proposal_id = f"p_{secrets.token_hex(5)}"
+        self._events.emit(ProposalAdded(proposal_id))
         return self.propose(
             Proposal(
                 proposal_id, "pending", run_id, identity.agent or "", request, now, now + policy.expire_hours * 3600

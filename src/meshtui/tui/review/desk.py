@@ -17,6 +17,7 @@ from meshtui.tui.review.details import DonePane, ProposalPane, SnippetPane
 from meshtui.tui.review.lists import Decided, ProposalList, Waiting
 from meshtui.tui.review.plan import PLAN_SECONDS, PlanPane
 from meshtui.tui.review.sight import Sight
+from meshtui.tui.review.unattended import UnattendedPane
 from meshtui.tui.tab import Tab
 from meshtui.tui.widgets.rows import Rows
 
@@ -31,7 +32,7 @@ class Desk(Tab):
 
     def __init__(self) -> None:
         super().__init__()
-        self.waiting, self.decided = Waiting(), Decided()
+        self.waiting, self.unattended, self.decided = Waiting(), UnattendedPane(), Decided()
         self.detail, self.snippet, self.done = ProposalPane(), SnippetPane(), DonePane()
         self.steps = PlanPane(lambda: self.screen.set_focus(self.waiting.rows))
         self._source: ProposalList = self.waiting
@@ -43,7 +44,7 @@ class Desk(Tab):
         # In this order, Tab leads from the queue to its proposal without passing through the history.
         yield self.waiting
         yield Vertical(self.steps, self.detail, self.snippet, self.done, id="proposal-details")
-        yield self.decided
+        yield Vertical(self.unattended, self.decided, id="review-history")
 
     def on_mount(self) -> None:
         self.sight = Sight(self.detail.sheet, self._in_view, lambda: self.sight.stop())

@@ -96,6 +96,9 @@ class ConfigEditor:
     def set_rule(self, server_id: str, tool: str, rule: Rule) -> None:
         self._edit(lambda data: _table(_server(data, server_id), "tools").update({tool: rule}))
 
+    def set_rules(self, server_id: str, rules: dict[str, Rule]) -> None:
+        self._edit(lambda data: _table(_server(data, server_id), "tools").update(rules))
+
     def set_mode(self, mode: Mode) -> None:
         self._edit(lambda data: _table(data, "policy").update(mode=mode))
 
