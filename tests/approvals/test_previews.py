@@ -1,5 +1,6 @@
 """What a write replaces is read from its server, checked again before it is sent, and can be put back."""
 
+import asyncio
 import json
 import subprocess
 import sys
@@ -10,11 +11,12 @@ from hypothesis import strategies as st
 
 from meshtui import Mesh
 from meshtui.approvals.diffs import Diff, extent_of, keys_in_diff, mask_warning, true_diffs, unified, why_unknown
+from meshtui.calls.call import Caller
 from meshtui.errors import ConflictError
 from meshtui.trust.preview import Preview
 from meshtui.workspace.masking import Masker
 from tests.approvals.wiki import Page, servers_of
-from tests.support import MOCKS, core_of, first_id, hold, sql
+from tests.support import MOCKS, core_of, first_id, hold, sql, until
 
 WRITE = "await files.write_file(path='a.txt', content='new\\n')"
 PAGES = {"command": [sys.executable, str(MOCKS / "pages.py"), "pages.json"]}
@@ -123,6 +125,7 @@ async def test_a_preview_ignores_tool_names_and_a_write_with_none_says_so(desk, 
         ({"p": {"text": "old", "views": 3}}, "found", "old"),
         ({"p": "[1,  2]"}, "found", "[1,  2]"),
         ({"p": {"error": "No such page."}}, "missing", None),
+        ({"p": {"error": "502: host not found"}}, "unknown", "502: host not found"),
         ({"p": {"error": "The database is down."}}, "unknown", "The database is down."),
     ],
 )
@@ -209,6 +212,8 @@ async def test_records_are_restored_field_by_field_and_a_created_one_is_deleted(
     assert list(wiki.pages.values()) == [Page(id=1, title="Home", body="mine"), Page(id=6, title="Six", body="mine")]
     appended = await applied(desk, "await wiki.update_page(id=1, title='Start', append='!')")
     assert await undo(desk, appended) == [("left", "wiki.get_page does not show what append changed")]
+    emptied = await applied(desk, "await wiki.update_page(id=1, title='Go', append='')")
+    assert await undo(desk, emptied) == [("left", "wiki.get_page does not show what append changed")]
 
 
 @pytest.mark.parametrize(("mode", "state"), [("audit", "undone"), ("direct", "left")])
@@ -284,3 +289,49 @@ async def test_a_mask_that_is_written_back_is_pointed_out(desk, folder):
     proposal = await proposal_of(desk, "await files.write_file(path='a.txt', content='KEY=•••')")
     assert "the secret is lost" in mask_warning(proposal)
     assert [step.note for step in desk.plans.steps(await desk.plans.make(proposal.run_id))] == ["mask"]
+
+
+async def test_an_undo_that_the_server_takes_and_ignores_is_not_called_done(desk, wiki):
+    wiki.pages[1].title = ""
+    run_id = await applied(desk, "await wiki.update_page(id=1, title='Start')")
+    for _ in range(2):
+        assert await undo(desk, run_id) == [
+            ("left", "wiki.update_page was sent, but its target does not read as it did before")
+        ]
+
+
+async def test_an_undo_is_not_on_record_as_done_until_it_is(desk, wiki):
+    run_id = await applied(desk, "await wiki.update_page(id=1, title='Start')")
+    ready, pipeline = await desk.undo.prepare(run_id), core_of(desk).pipeline
+    async with pipeline.turns.take("wiki", desk.proposals.get(ready[0].id).preview.turn, Caller()):
+        undoing = asyncio.create_task(desk.undo.apply(ready))
+        await until(lambda: any(entry.event == "undoing" for entry in desk.audit.entries()))
+        assert desk.undo.is_possible(run_id)
+    assert ((await undoing)[0].state, desk.undo.is_possible(run_id)) == ("undone", False)
+
+
+async def test_undo_never_deletes_what_an_update_changed(desk, wiki):
+    wiki.read_error = "Page 1 was not found."
+    proposal = await proposal_of(desk, "await wiki.update_page(id=1, title='Start')")
+    await desk.proposals.approve(proposal.id)
+    await desk.get_run(proposal.run_id, None)
+    assert await undo(desk, proposal.id) == [("left", "wiki.get_page did not find what wiki.update_page then changed")]
+
+
+@pytest.mark.parametrize(
+    ("pages", "name"), [({"p": {"text": "old", "colour": "red"}}, "p"), ({"titled": "old"}, "titled")]
+)
+async def test_a_text_is_not_restored_from_a_read_that_gives_more_or_less_than_is_stored(project, pages, name):
+    (project.root / "pages.json").write_text(json.dumps(pages))
+    project.configure({"wiki": PAGES | {"previews": SAVE_PAGE}})
+    async with Mesh.open(project.root) as mesh:
+        run_id = await applied(mesh, f"await wiki.save_page(name={name!r}, text='new')")
+        assert await undo(mesh, run_id) == [("left", "it was not read back as it was written")]
+
+
+async def test_of_two_writes_to_one_file_by_two_names_the_second_is_stale(desk, folder):
+    (folder / "a.txt").write_text("old")
+    (folder / "link").symlink_to("a.txt")
+    code = "import asyncio\nawait asyncio.gather(*[files.write_file(path=n, content=n) for n in ('a.txt', 'link')])"
+    decision = await desk.plans.approve((await desk.plans.make((await hold(desk, code)).run_id)).id)
+    assert [item["state"] for item in decision.run.proposals] == ["applied", "stale"]

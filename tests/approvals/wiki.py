@@ -18,9 +18,12 @@ class Wiki:
     def __init__(self):
         self.pages = {1: Page(id=1, title="Home", body="one\ntwo\n")}
         self.reads = 0
+        self.read_error = ""
 
     def get_page(self, id: int) -> Page:
         self.reads += 1
+        if self.read_error:
+            raise LookupError(self.read_error)
         if id not in self.pages:
             raise LookupError(f"Page {id} was not found.")
         return self.pages[id]
@@ -30,7 +33,7 @@ class Wiki:
         return self.pages.setdefault(page.id, page)
 
     def update_page(self, id: int, title: str | None = None, body: str | None = None, append: str = "") -> Page:
-        page = self.pages[id]
+        page, self.read_error = self.pages[id], ""
         page.title, page.body = title or page.title, (page.body if body is None else body) + append
         return page
 

@@ -20,6 +20,7 @@ def call(tool, arguments):
     page = pages[arguments["name"]]
     error = isinstance(page, dict) and page.get("error")
     text = error or (page if isinstance(page, str) else json.dumps(page))
+    text = f"# Title\n\n{text}" if arguments["name"] == "titled" else text
     return {"content": [{"type": "text", "text": text}], "isError": bool(error)}
 
 

@@ -10,6 +10,7 @@ from meshtui.approvals.decision import Reversal
 from meshtui.approvals.diffs import Diff, true_diffs
 from meshtui.calls.call import Caller
 from meshtui.calls.pipeline import Pipeline
+from meshtui.catalog.names import snake_case
 from meshtui.errors import ConflictError, MeshError, UnknownNameError
 from meshtui.events import Events, ProposalsChanged
 from meshtui.runs.runner import Runner
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from meshtui.approvals.tally import Write
 
 _SCOPE = Scope(PERSON)
+_ONLY_CHANGING = frozenset(("update", "edit"))
 _NOT_KEPT = "its previous content is not known"
 
 
@@ -111,24 +113,28 @@ class Undo:
     async def _write_back(self, item: Replacement) -> None:
         pipeline, about = self._pipeline, {"server": item.server, "run_id": item.run_id, "proposal_id": item.id}
 
-        def claim() -> None:
-            if not self._replacements.set_undone(item.id, True):
+        def begin() -> None:
+            if not self._replacements.has_any(item.id):
                 raise ConflictError("it has been undone already")
             self._audit.record(PERSON.actor, "undoing", tool=item.tool, **about)
 
         def conclude(failure: str | None) -> None:
-            self._replacements.set_undone(item.id, failure is None)
+            # Only now, so that an undo which was killed can be tried again.
+            if failure is None:
+                self._replacements.set_undone(item.id)
             event = "undone" if failure is None else "not-undone"
             self._audit.record(PERSON.actor, event, tool=item.tool, outcome=failure, **about)
 
         # The wait for storage comes first, so that nothing slow lies between the last read and the write.
-        await self._store.write(claim, durable=True)
+        await self._store.write(begin, durable=True)
         failure: str | None = "It was interrupted."
         try:
-            async with pipeline.turns.take(item.server, item.before.key, Caller()):
+            async with pipeline.turns.take(item.server, item.before.turn, Caller()):
                 way = self._way_back(item, await self._read(item))
                 tool = await pipeline.live_tool(_SCOPE, item.server, way.tool, wire_first=True)
                 (await pipeline.send(await pipeline.prepare(_SCOPE, tool, [way.arguments], {}))).checked_value()
+                if not item.before.is_back_in(await self._read(item), item.arguments):
+                    raise ConflictError(f"{tool.name} was sent, but its target does not read as it did before")
             failure = None
         except MeshError as error:
             failure = str(error)
@@ -155,6 +161,9 @@ class Undo:
         if before.trace(now, item.arguments) != item.left:
             raise ConflictError("it has changed since it was written")
         if before.standing == "missing":
+            # An error of another kind may have been taken for "not found", and deleting cannot be taken back.
+            if not _ONLY_CHANGING.isdisjoint(snake_case(item.tool).split("_")):
+                raise ConflictError(f"{before.source} did not find what {item.name} then changed")
             if deleter := self._pipeline.previews.deleter(item.server, before):
                 return _WayBack(deleter.wire_name, before.target)
             raise ConflictError(f"the write created it, and {item.server} has no tool that deletes it")
@@ -164,7 +173,7 @@ class Undo:
             return _WayBack(item.tool, item.arguments | {before.replaces or "": before.content})
         fields = before.replaced(item.arguments)
         # Such an argument may have changed what no field of its name shows, and sending it again would repeat that.
-        others = [key for key, value in item.arguments.items() if value and key not in fields | before.target]
+        others = [key for key in item.arguments if key not in fields | before.target]
         if others or not fields:
             raise ConflictError(f"{before.source} does not show what {', '.join(others) or 'it'} changed")
         return _WayBack(item.tool, item.arguments | fields)

@@ -27,6 +27,8 @@ class Preview:
     standing: Standing = "unknown"
     content: Json = None
     """The text or record that was found. If it is `opaque`, a description with a digest; if `unknown`, the reason."""
+    is_field: bool = False
+    """Whether the text is one field of the answer, and not all of it."""
 
     @property
     def key(self) -> str:
@@ -62,6 +64,26 @@ class Preview:
         """A digest of all in `now` that undoing the write would take away."""
         return digest(now.content if self.standing == "missing" else now.replaced(arguments))
 
+    def is_back_in(self, now: "Preview", arguments: JsonObject) -> bool:
+        """Whether `now` has again what a write with these arguments replaced."""
+        if self.kind == "text" and self.standing == now.standing == "found":
+            return _trimmed(self.content) == _trimmed(now.content)
+        return digest(self.replaced(arguments)) == digest(now.replaced(arguments))
+
+    def is_read_faithfully(self, back: "Preview", arguments: JsonObject) -> bool:
+        """Whether a text was read `back` as it had just been written.
+
+        If not, it has been changed again already, or its read adds something that writing it back would store.
+        """
+        if back.standing == "unknown":
+            return False
+        if self.kind == "record" or (written := self.after(arguments)) is None:
+            return True
+        if self.is_file:
+            return bool(written == back.content)
+        is_read_alike = self.standing != "found" or self.is_field == back.is_field
+        return is_read_alike and _trimmed(written) == _trimmed(back.content)
+
     def after(self, arguments: JsonObject) -> Json:
         """The text or the record that the write would leave, or None where that cannot be told."""
         if self.kind == "record":
@@ -91,6 +113,11 @@ class Preview:
         return replace(self, standing="found", content=content)
 
 
+def _trimmed(text: Json) -> str:
+    """Many servers store a text without the space around it, and with line ends of their own."""
+    return as_text(text).replace("\r\n", "\n").strip()
+
+
 def encode_preview(preview: Preview) -> str:
     stored = {
         "source": preview.source,
@@ -100,6 +127,7 @@ def encode_preview(preview: Preview) -> str:
         "replaces": preview.replaces,
         "standing": preview.standing,
         "content": preview.content,
+        "is_field": preview.is_field,
     }
     return json.dumps(stored)
 
@@ -114,4 +142,5 @@ def decode_preview(text: str) -> Preview:
         replaces=stored["replaces"],
         standing=stored["standing"],
         content=stored["content"],
+        is_field=stored["is_field"],
     )

@@ -75,10 +75,8 @@ class ReplacementStore:
         )
         return bool(self._store.value(query, key))
 
-    def set_undone(self, key: str, is_undone: bool) -> bool:
-        """Whether this caller was the one to change it."""
-        query = "UPDATE previews SET is_undone = ?1 WHERE id = ?2 AND is_undone != ?1"
-        return bool(self._store.execute(query, is_undone, key))
+    def set_undone(self, key: str) -> None:
+        self._store.execute("UPDATE previews SET is_undone = 1 WHERE id = ?", key)
 
     def prune(self) -> None:
         self._store.execute(

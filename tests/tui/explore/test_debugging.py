@@ -134,3 +134,14 @@ async def test_a_theme_is_applied_from_a_settings_file_that_is_made_later(projec
     async with open_app(project.root) as pilot:
         settings_file().parent.mkdir(parents=True)
         await until(lambda: settings_file().write_text('theme = "paper"') and pilot.app.theme == "paper")
+
+
+async def test_the_stderr_that_a_crash_quotes_is_not_wrapped_in_the_answer(project):
+    crash = f"import sys; print({FRAME!r}, file=sys.stderr, flush=True); import runpy; sys.argv.pop(0); "
+    crash += "runpy.run_path(sys.argv[0], run_name='__main__')"
+    project.configure({"shop": {"command": [sys.executable, "-c", crash, str(MOCKS / "scripted.py")]}})
+    async with open_app(project.root) as pilot:
+        view = await open_try(pilot, "crash")
+        await call(pilot)
+        await until(lambda: view.trial.outcome == "failed")
+        await until(lambda: view.query_one("#answer").log_width >= len(FRAME))

@@ -22,7 +22,7 @@ from meshtui.tui.explore.selection import Offering, identify
 from meshtui.tui.explore.story_view import StoryView
 from meshtui.tui.forms.form import SchemaForm
 from meshtui.tui.widgets.dialogs import Prompt
-from meshtui.tui.widgets.text_view import TextView
+from meshtui.tui.widgets.log_view import LogView, holds_stderr
 from meshtui.tui.widgets.time_format import duration, span
 from meshtui.values import JsonObject
 
@@ -57,7 +57,7 @@ class TryView(Connected, Vertical):
         self._status = Static(id="status")
         self._picture = Picture()
         self._verdict = Static(id="verdict")
-        self._answer = TextView(id="answer")
+        self._answer = LogView(id="answer")
         self._story = StoryView()
         self._prefers_raw = False
 
@@ -187,13 +187,14 @@ class TryView(Connected, Vertical):
         is_over, shows_raw = trial.outcome != "running", self._prefers_raw and self.has_raw
 
         async def show_raw() -> None:
-            self._answer.show(await asyncio.to_thread(trial.raw_text), "json")
+            self._answer.put(await asyncio.to_thread(trial.raw_text), "json")
 
         self.workers.cancel_group(self, "raw")
         if shows_raw:
             self.attempt(show_raw, group="raw")
         else:
-            self._answer.show(trial.text if is_over else "", trial.language)
+            is_log = trial.outcome == "failed" and holds_stderr(trial.text)
+            self._answer.put(trial.text if is_over else "", trial.language, is_log=is_log)
         # A short answer leaves its room to the story.
         is_short = not shows_raw and len(trial.text) < _SHORT_ANSWER
         self._answer.styles.max_height = trial.text.count("\n") + len(trial.text) // 30 + 2 if is_short else None
