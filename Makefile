@@ -31,7 +31,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-interop: $(VENV)/.installed-test .tools/.npm .tools/servers/.installed
+interop: $(VENV)/.installed-test .tools/.npm .tools/servers/.installed .tools/sqlite/.installed
 	$(BIN)/pytest -q -m interop
 
 conformance: $(VENV)/.installed-test
@@ -51,6 +51,7 @@ stubs: $(VENV)/.installed-dev
 bench: $(VENV)/.installed-test .tools/.npm .tools/peers/.installed
 	$(BIN)/python -m benchmarks.speed $(if $(CORPUS),--corpus $(CORPUS))
 	$(BIN)/python -m benchmarks.tap
+	$(BIN)/python -m benchmarks.rules
 
 liveness: $(VENV)/.installed-test .tools/.npm
 	$(BIN)/python -m benchmarks.liveness
@@ -85,6 +86,11 @@ $(VENV)/.installed-%: pyproject.toml
 .tools/servers/.installed: Makefile
 	$(call make_venv,.tools/servers)
 	$(call install,.tools/servers,mcp-server-git mcp-server-time)
+	touch $@
+
+.tools/sqlite/.installed: Makefile
+	$(call make_venv,.tools/sqlite)
+	$(call install,.tools/sqlite,mcp-server-sqlite==2025.4.25 'mcp<2')
 	touch $@
 
 .tools/peers/.installed: Makefile

@@ -2,7 +2,7 @@
 
 import glob
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from meshtui.approvals.decision import Decision
 from meshtui.approvals.waiting import OutcomeWaiter
@@ -117,28 +117,50 @@ class Review:
 
     async def always_allow(self, proposal_id: str) -> Decision:
         """Approve, and write a rule so that this tool's calls are logged and no longer queued."""
-        [proposal] = await self._admit([proposal_id], "approved", None)
-        if not self.can_always_allow(proposal):
-            raise self._refusal(proposal, "notes, and tools with a secret or deny rule, cannot be always allowed")
-        # Escaped, or a tool named `*` would get a rule that allows all the others.
-        self._editor.set_rule(proposal.request.server, glob.escape(proposal.request.tool), "allow")
-        return await self.approve(proposal_id)
+
+        def write_rule() -> None:
+            proposal = self.get(proposal_id)
+            if not self.can_always_allow(proposal):
+                raise self._refusal(proposal, "notes, and tools with a secret or deny rule, cannot be always allowed")
+            # Escaped, or a tool named `*` would get a rule that allows all the others.
+            self._editor.set_rule(proposal.request.server, glob.escape(proposal.request.tool), "allow")
+
+        return (await self.approve_with(proposal_id, before=write_rule))[0]
+
+    async def approve_with(
+        self, proposal_id: str, *, before: Callable[[], None] | None = None, during: Callable[[], list[Proposal]] = list
+    ) -> list[Decision]:
+        """`before` runs once the proposal is known to be approvable, so that its run's next call meets what that did.
+
+        `during` runs in the approval's transaction, and gives any other proposals that it has approved there.
+        """
+        if before:
+            await self._admit([proposal_id], "approved", None)
+            before()
+        return await self._decide([proposal_id], "approved", during=during)
 
     async def _decide(
-        self, proposal_ids: Sequence[str], state: State, *, edited: JsonObject | None = None, reason: str = ""
+        self,
+        proposal_ids: Sequence[str],
+        state: State,
+        *,
+        edited: JsonObject | None = None,
+        reason: str = "",
+        during: Callable[[], list[Proposal]] = list,
     ) -> list[Decision]:
         proposals = await self._admit(proposal_ids, state, edited)
 
-        def decide() -> None:
+        def decide() -> list[Proposal]:
             for proposal in proposals:
                 # By digest, since Python takes 1 and true for the same.
                 change = edited if edited is not None and digest(edited) != digest(proposal.request.arguments) else None
                 if not self._proposals.move(proposal, state, PERSON.actor, outcome=reason or None, edited=change):
                     raise _conflict(self.get(proposal.id))
+            return during()
 
-        await self._store.write(decide, durable=True)
+        others = await self._store.write(decide, durable=True)
         taken: set[str] = set()
-        return [await self._waiter.wait(proposal, taken) for proposal in proposals]
+        return [await self._waiter.wait(proposal, taken) for proposal in [*proposals, *others]]
 
     async def _admit(self, proposal_ids: Sequence[str], state: State, edited: JsonObject | None) -> list[Proposal]:
         """The proposals, if each of them can be decided this way now."""

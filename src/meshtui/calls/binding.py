@@ -28,6 +28,8 @@ class Bindings:
             definition=tool.definition,
             launch_digest=launch_digest,
             held_because=call.verdict.reason,
+            rule=call.verdict.rule,
+            doubt=call.verdict.doubt,
             secret=call.verdict.access.is_secret,
             destructive=tool.destructive_hint,
             preview=preview,

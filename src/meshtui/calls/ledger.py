@@ -3,13 +3,17 @@
 import asyncio
 import secrets
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Literal
 
 from meshtui.calls.call import Call
+from meshtui.catalog.tool import Tool
 from meshtui.errors import ServerError, StorageError
 from meshtui.trust.audit import Audit
 from meshtui.trust.gate import Gate
-from meshtui.trust.identity import Identity
+from meshtui.trust.grant import GRANT_ACTOR
+from meshtui.trust.grants import GrantStore
+from meshtui.trust.identity import Identity, Scope
 from meshtui.trust.origin import Origin
 from meshtui.trust.preview import Preview
 from meshtui.trust.proposal import Proposal
@@ -34,6 +38,7 @@ class Ledger:
         self,
         store: StateStore,
         gate: Gate,
+        grants: GrantStore,
         audit: Audit,
         proposals: ProposalStore,
         replacements: ReplacementStore,
@@ -44,27 +49,52 @@ class Ledger:
         self._replacements = replacements
         self._store = store
         self._gate = gate
+        self._grants = grants
         self._audit = audit
         self._proposals = proposals
         self._origin = origin
 
-    async def open_logged(self, call: Call, *, is_private: bool, has_waited: bool) -> None:
-        """Log a write that is about to be sent. If this raises, it must not be."""
+    async def open_logged(self, call: Call, *, is_private: bool, has_waited: bool) -> Call:
+        """Log a write that is about to be sent, and give it with its last verdict.
+
+        It must not be sent if this raises, or if that verdict is `hold`, as when a grant's last call has been taken.
+        """
         assert call.tool is not None
         tool = call.tool
 
-        def log() -> None:
+        def log() -> Call:
             nonlocal has_waited
-            if has_waited and self._gate.judge(call.scope, tool, call.arguments).action not in ("run", "log"):
-                raise self._gate.refuse_call(call.scope, tool, "the policy changed while it waited to be logged")
-            has_waited = True
-            with self._store.transaction():
-                self._log(call, "sent", arguments=None if is_private else call.arguments)
+            while True:
+                verdict = self._gate.judge(call.scope, tool, call.arguments) if has_waited else call.verdict
+                has_waited = True
+                if verdict.action == "hold" and call.verdict.is_conditional:
+                    return replace(call, verdict=verdict)
+                if verdict.action not in ("run", "log"):
+                    reason = "the policy changed while it waited to be logged"
+                    raise self._gate.refuse_call(call.scope, tool, reason, rule=verdict.rule)
+                with self._store.transaction():
+                    target = "(withheld)" if is_private else label_of(call.arguments, self._mask)
+                    # False if another process has taken the grant's last call since the verdict, or has revoked it.
+                    if verdict.grant_id is None or self._grants.spend(verdict.grant_id, target):
+                        arguments = None if is_private else call.arguments
+                        self._log(call, "sent", arguments=arguments, rule=verdict.rule, grantId=verdict.grant_id)
+                        return call
 
         try:
-            await self._store.retry(log)
+            return await self._store.retry(log)
         except StorageError as error:
             raise StorageError(f"{tool.name} was not sent, because it cannot be logged.\n  {error}") from error
+
+    def why_ungranted(self, scope: Scope, tool: Tool, proposal: Proposal) -> str | None:
+        """For a waiting write that a new grant approved, and that nobody looked at: why it is no longer covered."""
+        decider = proposal.decided_by or ""
+        if not decider.startswith(GRANT_ACTOR):
+            return None
+        grant = self._grants.find(decider.removeprefix(GRANT_ACTOR))
+        verdict = self._gate.judge(scope, tool, proposal.arguments, grants=[grant] if grant else [])
+        if verdict.action in ("run", "log"):
+            return None
+        return f"Its grant no longer covers it: {verdict.reason or verdict.doubt or verdict.rule}."
 
     async def open_approved(self, proposal: Proposal, check: Callable[[], Call]) -> Call | None:
         """Move a proposal to `running`, with nothing awaited since `check` passed. None while storage is failing."""

@@ -65,6 +65,7 @@ class Pipeline:
         self.gate.admit_tool(scope, tool)
         arguments = bind(tool, positional, keywords)
         await self.check(tool, arguments)
+        await self.gate.study(scope, tool, arguments)
         verdict = self.gate.admit_call(scope, tool, arguments)
         return Call(scope, tool.server, "tools/call", {"name": tool.wire_name, "arguments": arguments}, verdict, tool)
 
@@ -92,16 +93,21 @@ class Pipeline:
         self, scope: Scope, tool: Tool, arguments: JsonObject, *, is_private: bool = False
     ) -> Preview | None:
         """What this call would replace at this moment, if its server can be asked."""
-        way = None if self.gate.access(tool).is_secret else self.previews.locate(tool, arguments)
+        way = None if self.gate.is_secret(scope, tool, arguments) else self.previews.locate(tool, arguments)
         return way and await self.previews.read(self.sender, scope, tool.server, way, is_private=is_private)
 
     async def send(self, call: Call, caller: Caller = _ANYONE) -> Outcome:
         """Raises RefusedError or StorageError if it was not sent. A held call is sent only by `deliver`."""
+        outcome = await self.send_unless_held(call, caller)
+        if isinstance(outcome, Call):
+            raise self.gate.refuse(call.scope, call.server, call.params.get("name"), "it has not been approved")
+        return outcome
+
+    async def send_unless_held(self, call: Call, caller: Caller = _ANYONE) -> Outcome | Call:
+        """Gives the call back, with its last verdict, if it needs approval. That may turn out only as it is logged."""
         if call.verdict.action == "log":
             return await self._send_logged(call, caller)
-        if call.verdict.action != "run":
-            raise self.gate.refuse(call.scope, call.server, call.params.get("name"), "it has not been approved")
-        return await self._transmit(call, caller, None)
+        return await self._transmit(call, caller, None) if call.verdict.action == "run" else call
 
     async def list_all(self, call: Call) -> list[JsonObject]:
         return await self.sender.list_all(call)
@@ -122,14 +128,14 @@ class Pipeline:
                     raise await self.ledger.close_unsent(proposal, error) from None
             return await self._replace(*released, caller, proposal)
 
-    async def _send_logged(self, call: Call, caller: Caller) -> Outcome:
+    async def _send_logged(self, call: Call, caller: Caller) -> Outcome | Call:
         assert call.tool is not None
         way = None if caller.has_secret() else self.previews.locate(call.tool, call.arguments)
         async with self.turns.take(call.server, way.key if way else None, caller):
             with caller.waiting():
                 before = way and await self.previews.read(self.sender, call.scope, call.server, way, is_private=False)
-                await self.ledger.open_logged(call, is_private=caller.has_secret(), has_waited=way is not None)
-            return await self._replace(call, before, caller, None)
+                call = await self.ledger.open_logged(call, is_private=caller.has_secret(), has_waited=way is not None)
+            return call if call.verdict.action == "hold" else await self._replace(call, before, caller, None)
 
     async def _replace(self, call: Call, before: Preview | None, caller: Caller, proposal: Proposal | None) -> Outcome:
         """Send a write, and keep what is needed to undo it."""
@@ -155,6 +161,7 @@ class Pipeline:
         except ServerError as error:
             raise NotSentError("failed", f"Not sent. {error}") from error
         uploads = await self.bindings.uploads(tool, request.arguments)
+        await self.gate.study(scope, tool, proposal.arguments)
         now = await self.preview(scope, tool, proposal.arguments, is_private=caller.has_secret())
         params: JsonObject = {"name": tool.wire_name, "arguments": proposal.arguments}
         if uploads and proposal.edited is None:
@@ -168,6 +175,8 @@ class Pipeline:
                 raise NotSentError("stale", why)
             if verdict.action == "refuse":
                 raise NotSentError("stale", f"Policy now refuses it: {verdict.reason}.")
+            if why := self.ledger.why_ungranted(scope, tool, proposal):
+                raise NotSentError("stale", why)
             if time.time() >= proposal.expires_at:
                 raise NotSentError("expired", "It was not carried out in time.")
             access = replace(verdict.access, is_secret=verdict.access.is_secret or request.secret)

@@ -7,6 +7,7 @@ from meshtui.calls.resources import Resources
 from meshtui.catalog.catalog import Catalog
 from meshtui.diagnosis.finding import Diagnosis, Severity
 from meshtui.diagnosis.lint import lint_tools
+from meshtui.diagnosis.rules import lint_rules
 from meshtui.errors import ServerError
 from meshtui.servers.connection import Connection
 from meshtui.servers.pool import Servers
@@ -31,6 +32,7 @@ async def diagnose(
     found = [Diagnosis(server_id, None, severity, message) for severity, message in steps]
     if connection.state == "ready":
         found += lint_tools(catalog, server_id, connection.config.tools)
+        found += lint_rules(connection.launch, connection.config, catalog.tools(server_id))
     return [replace(item, message=mask(item.message)) for item in found]
 
 

@@ -198,9 +198,11 @@ class Dispatcher:
         if entry.is_write and not any(other is entry for other in self._record.calls):
             self._record.calls.append(entry)
         raw = is_builtin and host_call.function == "raw"
-        if call.verdict.action != "hold":
-            return self._value(await pipeline.send(call, caller), entry, raw=raw)
-        request = await pipeline.hold(call, caller)
+        outcome = await pipeline.send_unless_held(call, caller)
+        if isinstance(outcome, Outcome):
+            return self._value(outcome, entry, raw=raw)
+        entry.access = outcome.verdict.access.rule
+        request = await pipeline.hold(outcome, caller)
         request = replace(
             request, reason=self._record.request.reason, after_secret=self._record.secret, line=host_call.line
         )

@@ -1,18 +1,30 @@
 """The one gate that every call passes. Nothing else refuses a call, and each refusal is in the audit log."""
 
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
 from meshtui.catalog.changes import Changes
 from meshtui.catalog.search import Search
 from meshtui.catalog.search.log import RECENT_SECONDS
 from meshtui.catalog.tool import Tool
-from meshtui.errors import RefusedError
+from meshtui.errors import RefusedError, StorageError
+from meshtui.offload import in_thread
 from meshtui.servers.pool import Servers
 from meshtui.trust.audit import Audit
 from meshtui.trust.fingerprints import Fingerprints
+from meshtui.trust.grant import Grant
+from meshtui.trust.grants import GrantStore
 from meshtui.trust.identity import Identity, Scope
-from meshtui.trust.policy import ACCESS, Access, Verdict, decide, rule_for
+from meshtui.trust.plans import PlanStore
+from meshtui.trust.policy import ACCESS, Access, Verdict, decide, may_be_secret, pattern_for, rule_for
 from meshtui.trust.proposal import NOTE_TOOL
+from meshtui.trust.rules.conditions import Arguments, Conditions
+from meshtui.trust.rules.paths import Paths
+from meshtui.trust.rules.rulebook import PERMITTING, Rulebook
 from meshtui.trust.tripwire import Tripwire
-from meshtui.values import JsonObject
+from meshtui.values import Json, JsonObject, digest
+from meshtui.workspace.config.launch import resolve_launch
 from meshtui.workspace.config.settings import Config, Rule, ServerConfig
 from meshtui.workspace.config.source import ConfigSource
 from meshtui.workspace.masking import Masker
@@ -44,6 +56,8 @@ class Gate:
         changes: Changes,
         search: Search,
         fingerprints: Fingerprints,
+        grants: GrantStore,
+        plans: PlanStore,
         audit: Audit,
         store: StateStore,
         mask: Masker,
@@ -53,14 +67,17 @@ class Gate:
         self._changes = changes
         self._search = search
         self._fingerprints = fingerprints
+        self._grants = grants
+        self._plans = plans
         self._audit = audit
         self._store = store
         self._mask = mask
         self._tripwire: Tripwire | None = None
+        self._rulebooks: dict[str, Rulebook] = {}
 
     def access(self, tool: Tool) -> Access:
-        """How agents' calls to this tool are treated, by the config as it was last read."""
-        return self._access(self._source.current, tool)
+        """How agents' calls to this tool are treated where no rule on arguments matches, by the config as last read."""
+        return self._by_name(self._settings(self._source.current, tool.server), tool)[0]
 
     def hides(self, identity: Identity, tool: Tool) -> bool:
         if identity.agent is None:
@@ -82,12 +99,25 @@ class Gate:
         if scope.only_tools is not None and (tool.server, tool.wire_name) not in scope.only_tools:
             raise self.refuse_call(scope, tool, "it is not among this run's toolNames")
         if self.hides(scope.identity, tool):
-            raise self.refuse_call(scope, tool, "a rule denies it")
+            _, rule = self._by_name(self._settings(self._source.current, tool.server), tool)
+            raise self.refuse_call(scope, tool, "a rule denies it", rule=rule)
+
+    async def study(self, scope: Scope, tool: Tool, arguments: JsonObject) -> None:
+        """Parse in a thread the SQL that a verdict will ask about, so that `judge` finds that done."""
+        settings = self._settings(self._source.current, tool.server)
+        if settings is None:
+            return
+        book = self._rulebook(tool.server, settings)
+        keys = book.sql_keys(tool.wire_name)
+        if scope.identity.agent is not None and self.access(tool).effect == "write":
+            keys = keys | {key for grant in self._grants_for(tool) for key, item in grant.when.items() if item.sql}
+        for key in keys:
+            await in_thread("rules", partial(Arguments(arguments, book.paths).read, key, "sql"))
 
     def admit_call(self, scope: Scope, tool: Tool, arguments: JsonObject) -> Verdict:
         verdict, agent = self.judge(scope, tool, arguments), scope.identity.agent
         if verdict.action == "refuse":
-            raise self.refuse_call(scope, tool, verdict.reason)
+            raise self.refuse_call(scope, tool, verdict.reason, rule=verdict.rule)
         if agent is not None and self._source.current.search.collect and not self._search.was_found(tool, agent):
             reason = (
                 f"this workspace collects searches, and none in the last {RECENT_SECONDS // 60} minutes returned it. "
@@ -106,7 +136,10 @@ class Gate:
             self.require_person(scope.identity, f"send {method} by hand")
             if scope.read_only:
                 raise self.refuse(scope, server, method, _WRITES_ARE_OFF)
-            rule = rule_for(rules, str(params.get("name"))) if method == "tools/call" else None
+            if method != "tools/call":
+                return Verdict("run", ACCESS["write"])
+            name = str(params.get("name"))
+            rule = "secret" if settings and may_be_secret(settings, name) else rule_for(rules, name)
             return Verdict("run", ACCESS[rule or "write"])
         if scope.only_tools is not None:
             raise self.refuse(scope, server, method, "it is not among this run's toolNames")
@@ -137,14 +170,58 @@ class Gate:
         if identity.agent is not None:
             raise self.refuse(Scope(identity), None, None, f"only a person can {action}", subject="That")
 
-    def judge(self, scope: Scope, tool: Tool, arguments: JsonObject) -> Verdict:
+    def judge(self, scope: Scope, tool: Tool, arguments: JsonObject, *, grants: list[Grant] | None = None) -> Verdict:
+        """With `grants`, as if those were the live ones."""
         is_agent = scope.identity.agent is not None
         config = self._source.refresh() if is_agent or scope.read_only else self._source.current
-        access = self._access(config, tool)
-        verdict = self._judge(scope, config, access, arguments)
+        settings = self._settings(config, tool.server)
+        if settings is None:
+            return self._judge(scope, config, ACCESS["deny"], arguments)
+        book = self._rulebook(tool.server, settings)
+        given = Arguments(arguments, book.paths)
+        access, rule = self._by_name(settings, tool)
+        entry = None if access.permission == "deny" else book.strictest(tool.wire_name, given)
+        if entry and access.is_secret and entry.then != "deny":
+            entry = None
+        if entry:
+            access, rule = ACCESS[entry.then], entry.name
+        if not is_agent and not scope.read_only and may_be_secret(settings, tool.wire_name):
+            # A person's call runs even where a rule denies it, and that rule must not hide one that keeps a secret.
+            access = ACCESS["secret"] if access.permission == "deny" else access
+        verdict = self._judge(scope, config, access, [arguments, given.linked_places()] if entry else arguments)
+        doubt = entry.conditions.doubt(given) if entry and entry.then not in PERMITTING else ""
+        if rule:
+            verdict = replace(verdict, rule=rule, doubt=doubt, is_conditional=entry is not None)
+        if entry and entry.then == "deny" and is_agent:
+            return replace(verdict, reason=f"{rule} denies it{f': {doubt}' if doubt else ''}")
         if is_agent and verdict.action != "refuse" and (why := self._why_out_of_step(config, tool.server)):
             return Verdict("refuse", access, why)
-        return verdict
+        if verdict.action != "hold" or verdict.reason or (entry and entry.then == "write"):
+            return verdict
+        if not entry:
+            verdict = replace(verdict, doubt=book.near_miss(tool.wire_name, given))
+        return self._granted(scope, config, tool, given, verdict, self._grants_for(tool) if grants is None else grants)
+
+    def is_secret(self, scope: Scope, tool: Tool, arguments: JsonObject) -> bool:
+        settings = self._settings(self._source.current, tool.server)
+        if settings is None or not may_be_secret(settings, tool.wire_name):
+            return False
+        return self.judge(scope, tool, arguments).access.rule in ("secret", "deny")
+
+    def paths(self, server: str) -> Paths | None:
+        """How the rules read this server's paths. None if there is no such server."""
+        settings = self._settings(self._source.current, server)
+        return self._rulebook(server, settings).paths if settings else None
+
+    def binding(self, tool: Tool) -> str:
+        """What a grant is bound to. The workspace's path is part of it, so that a copy inherits no grant."""
+        settings = self._settings(self._source.current, tool.server)
+        return digest([tool.digest, settings and settings.launch_digest, str(self._source.workspace.root)])
+
+    def has_lapsed(self, run_id: str | None) -> bool:
+        """Whether the run's plan has lapsed, after which only a grant for that run lets its writes through."""
+        plan = self._plans.decided_for(run_id) if run_id else None
+        return plan is not None and plan.state == "lapsed"
 
     def may_look_ahead(self, server: str | None = None) -> bool:
         """Whether reads may be made for plans and previews: at all, or on this server."""
@@ -164,8 +241,8 @@ class Gate:
             "  Decide from a shell with the agent's variables, or start the agent's gateway again"
         )
 
-    def refuse_call(self, scope: Scope, tool: Tool, reason: str) -> RefusedError:
-        return self.refuse(scope, tool.server, tool.wire_name, reason, subject=tool.name)
+    def refuse_call(self, scope: Scope, tool: Tool, reason: str, *, rule: str = "") -> RefusedError:
+        return self.refuse(scope, tool.server, tool.wire_name, reason, subject=tool.name, rule=rule)
 
     def refuse(
         self,
@@ -176,16 +253,16 @@ class Gate:
         *,
         subject: str | None = None,
         proposal_id: str | None = None,
+        rule: str = "",
     ) -> RefusedError:
         """Log a refusal, and give the error to raise. The refusal holds even while it cannot be logged."""
         actor, name = scope.identity.actor, tool and self._mask.clip(tool, 200)
         about = {"server": server, "tool": name, "run_id": scope.run_id, "proposal_id": proposal_id}
-        self._store.defer(
-            lambda: self._audit.record(actor, "refused", **about, outcome=reason, rehearsal=scope.is_rehearsal or None)
-        )
-        return RefusedError(f"{subject or f'{server}.{name}'} was refused: {reason}.")
+        detail: JsonObject = {"outcome": reason, "rule": rule, "rehearsal": scope.is_rehearsal or None}
+        self._store.defer(lambda: self._audit.record(actor, "refused", **about, **detail))
+        return RefusedError(f"{subject or f'{server}.{name}'} was refused: {self._mask(reason) if rule else reason}.")
 
-    def _judge(self, scope: Scope, config: Config, access: Access, arguments: JsonObject | None) -> Verdict:
+    def _judge(self, scope: Scope, config: Config, access: Access, arguments: Json) -> Verdict:
         if scope.read_only and access.effect == "write":
             return Verdict("refuse", access, _WRITES_ARE_OFF)
         if scope.identity.agent is None:
@@ -195,20 +272,63 @@ class Gate:
             return verdict
         if self._source.error is not None:
             return Verdict("hold", access, "the config cannot be read, so no write runs unapproved")
-        if self._tripwire is None or self._tripwire.config is not config:
-            self._tripwire = Tripwire(config, self._source.workspace)
-        if reason := self._tripwire.tripped_by(arguments):
+        if reason := self._tripped_by(config, arguments):
             return Verdict("hold", access, reason)
         return Verdict("hold", access) if scope.holds_writes else verdict
 
-    def _access(self, config: Config, tool: Tool) -> Access:
-        settings = self._settings(config, tool.server)
+    def _granted(
+        self, scope: Scope, config: Config, tool: Tool, given: Arguments, held: Verdict, grants: list[Grant]
+    ) -> Verdict:
+        """The verdict on a call that would be `held`, once grants are taken into account."""
+        if scope.is_rehearsal or not grants:
+            return held
+        if scope.holds_writes:
+            grants = [grant for grant in grants if grant.run_id is not None] if self.has_lapsed(scope.run_id) else []
+        binding, doubt = self.binding(tool), ""
+        # One with no count is used first, so that no count is spent where there is no need.
+        for grant in sorted(grants, key=lambda grant: grant.max_calls is not None):
+            if grant.run_id not in (None, scope.run_id):
+                continue
+            conditions = Conditions(grant.when, given.paths, permits=True, folders=grant.folders)
+            if grant.binding != binding:
+                doubt = f"grant {grant.id} was given for another definition of the tool, or other launch settings"
+            elif not conditions.match(given):
+                doubt = f"grant {grant.id} does not match: {conditions.doubt(given)}"
+            elif reason := self._tripped_by(config, given.linked_places()):
+                return replace(held, reason=reason)
+            else:
+                return Verdict("log", ACCESS["allow"], rule=grant.name, grant_id=grant.id, is_conditional=True)
+        return replace(held, doubt=doubt or held.doubt)
+
+    def _grants_for(self, tool: Tool) -> list[Grant]:
+        with suppress(StorageError):
+            return self._grants.live_for(tool.server, tool.wire_name)
+        return []
+
+    def _tripped_by(self, config: Config, arguments: Json) -> str | None:
+        if self._tripwire is None or self._tripwire.config is not config:
+            self._tripwire = Tripwire(config, self._source.workspace)
+        return self._tripwire.tripped_by(arguments)
+
+    def _rulebook(self, server: str, settings: ServerConfig) -> Rulebook:
+        if server in self._servers and self._servers[server].config.launch_digest == settings.launch_digest:
+            launch = self._servers[server].launch
+        else:
+            launch = resolve_launch(server, settings, self._source.workspace.root)
+        book = self._rulebooks.get(server)
+        if book is None or book.settings is not settings or book.launch is not launch:
+            book = self._rulebooks[server] = Rulebook(launch, settings)
+        return book
+
+    def _by_name(self, settings: ServerConfig | None, tool: Tool) -> tuple[Access, str]:
+        """What the `tools` table or else the hints say, and the name of the rule where it is the table."""
         if settings is None:
-            return ACCESS["deny"]
-        if rule := rule_for(settings.tools, tool.wire_name):
-            return ACCESS[rule]
+            return ACCESS["deny"], ""
+        if (pattern := pattern_for(settings.tools, tool.wire_name)) is not None:
+            rule = settings.tools[pattern]
+            return ACCESS[rule], f"the tools table of {tool.server} ({rule} {pattern})"
         is_trusted = settings.trust_hints and tool.read_only_hint and not self._changes.turned_read_only(tool)
-        return ACCESS["read" if is_trusted else "write"]
+        return ACCESS["read" if is_trusted else "write"], ""
 
     def _settings(self, config: Config, server: str) -> ServerConfig | None:
         if server in self._servers and self._servers[server].is_provided:

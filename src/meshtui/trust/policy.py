@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from typing import Literal
 
 from meshtui.values import JsonObject
-from meshtui.workspace.config.settings import Config, Mode, Rule
+from meshtui.workspace.config.settings import Config, Mode, Rule, ServerConfig
 
 Action = Literal["run", "log", "hold", "refuse"]
 
@@ -41,16 +41,40 @@ class Verdict:
     access: Access
     reason: str = ""
     """Why it is refused, or why it is held when the mode alone would not hold it."""
+    rule: str = ""
+    """The rule or grant that decided, in words. Empty where the hints and the mode did."""
+    doubt: str = ""
+    """What the deciding rule could not judge, or why a rule or grant that might have let the call through did not."""
+    grant_id: str | None = None
+    is_conditional: bool = False
+    """A grant or a rule on arguments decided, so the verdict can change while the config does not."""
+
+
+def names_tool(pattern: str, wire_name: str) -> bool:
+    return pattern == wire_name or fnmatchcase(wire_name, pattern)
+
+
+def pattern_for(rules: Mapping[str, Rule], wire_name: str) -> str | None:
+    """The key of the `tools` table that applies. An exact name beats a glob, and among globs the strictest wins."""
+    if not rules:
+        return None
+    for exact in (wire_name, glob.escape(wire_name)):
+        if exact in rules:
+            return exact
+    matching = {rule: pattern for pattern, rule in rules.items() if fnmatchcase(wire_name, pattern)}
+    return next((matching[rule] for rule in ACCESS if rule in matching), None)
 
 
 def rule_for(rules: Mapping[str, Rule], wire_name: str) -> Rule | None:
-    """An exact name beats a glob, and among globs the strictest wins."""
-    if not rules:
-        return None
-    if exact := rules.get(wire_name) or rules.get(glob.escape(wire_name)):
-        return exact
-    matching = {rule for pattern, rule in rules.items() if fnmatchcase(wire_name, pattern)}
-    return next((rule for rule in ACCESS if rule in matching), None)
+    pattern = pattern_for(rules, wire_name)
+    return None if pattern is None else rules[pattern]
+
+
+def may_be_secret(settings: ServerConfig, wire_name: str) -> bool:
+    """For whoever sees a call without judging it: whether its result is a secret for any arguments."""
+    return rule_for(settings.tools, wire_name) == "secret" or any(
+        rule.then == "secret" and names_tool(rule.tool, wire_name) for rule in settings.rules
+    )
 
 
 def decide(access: Access, mode: Mode) -> Verdict:
@@ -72,6 +96,10 @@ def summarise(config: Config) -> JsonObject:
     }
     for server_id, server in config.servers.items():
         summary |= {f"servers.{server_id}.tools.{pattern}": rule for pattern, rule in server.tools.items()}
+        # Keyed by what a rule says and not by its place, so that adding one is logged as one change.
+        summary |= {f"servers.{server_id}.rules: {rule}": rule.then for rule in server.rules}
+        if server.path_base is not None:
+            summary[f"servers.{server_id}.path_base"] = server.path_base
         if not server.trust_hints:
             summary[f"servers.{server_id}.trust_hints"] = False
     return summary

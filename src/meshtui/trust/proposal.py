@@ -57,6 +57,10 @@ class Request:
     """For a call: what it would replace, where its server can be asked. It is stored apart, and for less long."""
     uploads: dict[str, str] | None = None
     """For a server that sends files from disk: the SHA-256 of each that this call would send, by its path."""
+    rule: str = ""
+    """The rule that the call met, in words."""
+    doubt: str = ""
+    """What that rule could not judge, or why a rule or grant that might have let the call through did not."""
 
     @property
     def as_tool(self) -> Tool:
@@ -126,8 +130,9 @@ def encode_request(request: Request) -> str:
         "note_pattern": request.note_pattern,
         "before": request.before,
     }
-    # Left out where it is not needed, as an older gateway that is still running refuses keys that it does not know.
-    return json.dumps(stored if request.uploads is None else stored | {"uploads": request.uploads})
+    # Left out where not needed, as an older gateway that is still running refuses keys that it does not know.
+    optional = {"uploads": request.uploads, "rule": request.rule or None, "doubt": request.doubt or None}
+    return json.dumps(stored | {key: value for key, value in optional.items() if value is not None})
 
 
 def decode_request(text: str, preview: str | None) -> Request:
@@ -149,6 +154,8 @@ def decode_request(text: str, preview: str | None) -> Request:
         before=None if stored["note_pattern"] is None else stored["before"],
         preview=decode_preview(preview) if preview else _format_1_preview(stored),
         uploads=stored.get("uploads"),
+        rule=stored.get("rule", ""),
+        doubt=stored.get("doubt", ""),
     )
 
 

@@ -172,6 +172,8 @@ def _describe(mesh: "Mesh", proposal: "Proposal") -> str:
         else "",
         "reason": one_line(mesh.mask(request.reason), 500),
         "held because": request.held_because,
+        "meets": request.rule,
+        "note": request.doubt,
         "outcome": one_line(mesh.mask(proposal.outcome or ""), 500),
         "arguments" if masked == request.arguments else "arguments (••• masks a secret)": pretty(masked),
         "edited to": "" if proposal.edited is None else pretty(mesh.mask.value(proposal.edited)),

@@ -85,6 +85,8 @@ def describe(proposal: Proposal, mask: Masker, *, agent_has_left: bool = False, 
         lines.append(_warning(TAKEOVER))
     if request.held_because and proposal.state == "pending":
         lines.append(_warning(f"Held because {mask(request.held_because)}."))
+    if rules := "; ".join(filter(None, (request.rule and f"it meets {request.rule}", request.doubt))):
+        lines.append(remark(one_line(mask(f"{rules[0].upper()}{rules[1:]}."), 1000)))
     if (arguments := mask.value(proposal.arguments)) != proposal.arguments:
         lines.append(_warning(f"{MASK} masks a secret. The call carries its real value."))
     if with_reason and (reason := one_line(mask(request.reason), len(request.reason) * 10)):

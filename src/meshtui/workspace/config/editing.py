@@ -14,8 +14,9 @@ from meshtui.text import did_you_mean
 from meshtui.values import Json, JsonObject
 from meshtui.workspace.config.acceptance import Acceptance
 from meshtui.workspace.config.codemesh import parse_codemesh
-from meshtui.workspace.config.layout import with_headings_restored, with_server_renamed, without_server
+from meshtui.workspace.config.layout import with_headings_restored, with_rule_added, with_server_renamed, without_server
 from meshtui.workspace.config.parsing import parse_toml, validate_config
+from meshtui.workspace.config.rules import ArgumentRule
 from meshtui.workspace.config.settings import Config, Mode, Rule, ServerConfig
 from meshtui.workspace.config.source import ConfigSource
 from meshtui.workspace.files import decode, read_bytes, read_text, write_text
@@ -96,6 +97,19 @@ class ConfigEditor:
     def set_rule(self, server_id: str, tool: str, rule: Rule) -> None:
         self._edit(lambda data: _table(_server(data, server_id), "tools").update({tool: rule}))
 
+    def add_rule(self, server_id: str, rule: ArgumentRule) -> None:
+        """Append a rule on arguments, unless the server has the very same one."""
+        written = rule.model_dump(exclude_defaults=True)
+
+        def add(data: JsonObject) -> None:
+            rules = _server(data, server_id).setdefault("rules", [])
+            if isinstance(rules, list):
+                rules.append(written)
+
+        server = self.current.servers.get(server_id)
+        if server is None or str(rule) not in map(str, server.rules):
+            self._edit(add, lambda text: with_rule_added(text, server_id, written))
+
     def set_mode(self, mode: Mode) -> None:
         self._edit(lambda data: _table(data, "policy").update(mode=mode))
 
@@ -119,7 +133,7 @@ class ConfigEditor:
                 old = parse_codemesh(read_text(self._source.path), self._source.path)
                 data["servers"] = _plain(old.model_dump(exclude_defaults=True).get("servers", {}))
             change(data)
-            config = validate_config(data, path)
+            config = validate_config(data, path, text)
             edited = next((draft for draft in _drafts(text, data, rewrite) if _means(draft, config)), None)
             if edited is None:
                 raise ConfigError(f"{path}: its layout cannot take this edit safely. Make the change by hand.")

@@ -5,12 +5,15 @@ checks that it means what it should.
 """
 
 import itertools
+import json
 import re
 import tomllib
 
+from meshtui.values import Json, JsonObject
+
 _KEY = r"""(?:[\w-]+|"(?:[^"\\]|\\.)*"|'[^']*')"""
-_HEADER = re.compile(rf"\s*\[\s*{_KEY}(?:\s*\.\s*{_KEY})*\s*\]\s*(#.*)?$")
-_SERVER_HEADER = re.compile(rf"\s*\[\s*servers\s*\.\s*(?P<id>{_KEY})")
+_HEADER = re.compile(rf"\s*\[\[?\s*{_KEY}(?:\s*\.\s*{_KEY})*\s*\]\]?\s*(#.*)?$")
+_SERVER_HEADER = re.compile(rf"\s*\[\[?\s*servers\s*\.\s*(?P<id>{_KEY})")
 
 
 def without_server(text: str, server_id: str) -> str:
@@ -34,13 +37,32 @@ def with_server_renamed(text: str, server_id: str, new_id: str) -> str:
     return "\n".join(map(rename, text.split("\n")))
 
 
+def with_rule_added(text: str, server_id: str, rule: JsonObject) -> str:
+    """After the last of that server's tables, and above any comment that introduces the next."""
+    import tomlkit
+
+    def inline(value: Json) -> str:
+        if isinstance(value, dict):
+            pairs = ", ".join(f"{tomlkit.key(key).as_string()} = {inline(item)}" for key, item in value.items())
+            return f"{{ {pairs} }}"
+        if isinstance(value, list):
+            return f"[{', '.join(map(inline, value))}]"
+        return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+    blocks = _blocks(text)
+    if own := [block for block in blocks if _header_of(block[0], server_id)]:
+        header, end = f"[[servers.{tomlkit.key(server_id).as_string()}.rules]]", _end_of_settings(own[-1])
+        own[-1][end:end] = ["", header, *(f"{key} = {inline(value)}" for key, value in rule.items())]
+    return "\n".join(itertools.chain(*blocks))
+
+
 def with_headings_restored(before: str, after: str) -> str:
     """Move each comment that stood above a header back there, if an edit has parted the two or lost it."""
     blocks = _blocks(before)
     lines = after.split("\n")
     for block, following in itertools.pairwise(blocks):
         gap = block[_end_of_settings(block) :]
-        if not any(line.strip() for line in gap) or following[0] not in lines:
+        if not any(line.strip() for line in gap) or lines.count(following[0]) != 1:
             continue
         header = lines.index(following[0])
         starts = [start for start in range(header - len(gap) + 1) if lines[start : start + len(gap)] == gap]

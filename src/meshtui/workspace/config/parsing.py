@@ -12,6 +12,8 @@ from pydantic_core import ErrorDetails
 from meshtui.errors import ConfigError
 from meshtui.text import did_you_mean, one_line
 from meshtui.values import Json, JsonObject
+from meshtui.workspace.config.lines import Lines
+from meshtui.workspace.config.rules import ArgumentRule, Condition
 from meshtui.workspace.config.settings import Config, OAuthConfig, ServerConfig
 
 MAX_COMMENTED_JSON = 256 * 1024
@@ -42,7 +44,7 @@ _OTHER_CLIENTS_KEYS = {
 
 def parse_config(text: str, source: Path | str) -> Config:
     """Raises ConfigError, which names the file and the line or key."""
-    return validate_config(parse_toml(text, source), source)
+    return validate_config(parse_toml(text, source), source, text)
 
 
 def parse_toml(text: str, source: Path | str) -> JsonObject:
@@ -95,14 +97,21 @@ def parse_yaml(text: str, source: Path | str) -> Json:
         raise ConfigError(f"{place}: not valid YAML: {reason}. {hint}.") from error
 
 
-def validate_config(data: Json, source: Path | str) -> Config:
+def validate_config(data: Json, source: Path | str, text: str = "") -> Config:
+    """With the file's `text`, a mistake in a rule is given its line, as a rule has no name to be found by."""
     try:
         return Config.model_validate(data)
     except ValidationError as error:
         # A value that fits no member of a union is reported once for each member.
-        mistakes = dict(_explain_setting(details) for details in reversed(error.errors()))
-        lines = [f"{source}: {key}: {reason}" for key, reason in reversed(mistakes.items())]
-        raise ConfigError("\n".join(lines[:10])) from error
+        mistakes: dict[str, tuple[str, ErrorDetails]] = {}
+        for details in error.errors():
+            key, reason = _explain_setting(details)
+            mistakes.setdefault(key, (reason, details))
+        lines, messages = Lines(text), []
+        for key, (reason, details) in list(mistakes.items())[:10]:
+            number = lines.of(details["loc"]) if details["loc"][2:3] in (("rules",), ("path_base",)) else None
+            messages.append(f"{source}{f', line {number}' if number else ''}: {key}: {reason}")
+        raise ConfigError("\n".join(messages)) from error
 
 
 def _json_hint(text: str) -> str:
@@ -136,7 +145,12 @@ def _explain_toml(message: str, text: str, source: Path | str) -> str:
 def _explain_setting(details: ErrorDetails) -> tuple[str, str]:
     path = [str(part) for part in details["loc"]]
     reason = details["msg"].removeprefix("Value error, ").replace("Input should", "should")
-    if details["type"] == "extra_forbidden":
+    if is_rule := path[2:3] == ["rules"]:
+        # Counted from 1, as the log and the screens count rules.
+        path[3:4] = [str(int(number) + 1) for number in path[3:4]]
+    if is_rule and (shape := _rule_shape(path, details["type"])):
+        reason = shape
+    elif details["type"] == "extra_forbidden":
         known = _keys_beside(path)
         hint = did_you_mean(_OTHER_CLIENTS_KEYS.get(path[-1], path[-1]), known)
         reason = f"unknown key.{hint or ' Known keys: ' + ', '.join(known) + '.'}"
@@ -157,7 +171,19 @@ def _explain_setting(details: ErrorDetails) -> tuple[str, str]:
     return one_line(".".join(path)), reason
 
 
+def _rule_shape(path: list[str], kind: str) -> str | None:
+    if kind == "missing":
+        return 'is missing. A rule needs tool and then, as in tool = "write_file" and then = "allow".'
+    if len(path) <= 4 and kind in ("list_type", "model_type"):
+        return f"start each rule with [[{'.'.join(path[:3])}]], in double brackets."
+    if kind in ("model_type", "dict_type"):
+        return 'should name an argument and a matcher, as in when = { path = { under = "docs" } }.'
+    return None
+
+
 def _keys_beside(path: list[str]) -> list[str]:
+    if path[2:3] == ["rules"] and len(path) > 3:
+        return list((ArgumentRule if len(path) == 5 else Condition).model_fields)
     if len(path) == 1:
         return list(Config.model_fields)
     if path[0] == "servers":

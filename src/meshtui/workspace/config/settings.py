@@ -9,9 +9,10 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, field_validator, model_validator
 
 from meshtui.values import JsonObject, digest
+from meshtui.workspace.config.rules import MAX_RULES, ArgumentRule, check_folder
+from meshtui.workspace.config.rules import Rule as Rule
 
 Mode = Literal["queue", "audit", "direct", "read-only"]
-Rule = Literal["read", "write", "allow", "deny", "secret"]
 Transport = Literal["stdio", "http", "sse", "websocket", "inline", "openapi"]
 ProtocolVersion = Literal["auto", "legacy", "2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"]
 LogLevel = Literal["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"]
@@ -113,10 +114,16 @@ class ServerConfig(LaunchConfig):
     """Globs, relative to the workspace. The server restarts when a matching file changes."""
     tools: dict[str, Rule] = {}
     """Rules for agents, by wire name or glob."""
+    rules: Annotated[list[ArgumentRule], Field(max_length=MAX_RULES)] = []
+    """Rules for agents that look at a call's arguments."""
+    path_base: str | None = None
+    """The folder from which the server counts relative paths, for `under`. Relative to the workspace."""
     rehearse: bool = True
     """Whether its reads may be made for plans and previews. Turn it off where a read costs or consumes."""
     previews: dict[str, PreviewConfig] = {}
     """How to read what a write replaces, by the write's wire name."""
+
+    _check_path_base = field_validator("path_base")(check_folder)
 
     @field_validator("command")
     @classmethod

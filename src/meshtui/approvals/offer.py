@@ -1,0 +1,23 @@
+"""What Review offers in place of deciding the like of a proposal again and again."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from meshtui.trust.grant import Term
+from meshtui.trust.proposal import Proposal
+from meshtui.workspace.config.rules import When
+
+Kind = Literal["grant", "allow", "read"]
+
+
+@dataclass(frozen=True)
+class Offer:
+    """Accepting it approves its proposal, and gives a grant or writes a rule that covers it."""
+
+    kind: Kind
+    proposal: Proposal
+    when: When
+    term: Term | None = None
+    """For a grant."""
+    others: list[Proposal] = field(default_factory=list)
+    """For a grant: the run's other waiting calls of this tool. Once it is checked, only those that it approves."""

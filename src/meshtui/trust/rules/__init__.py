@@ -1,0 +1,1 @@
+"""Rules on arguments: the matchers, and which rule a call meets."""
