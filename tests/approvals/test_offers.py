@@ -10,7 +10,7 @@ from meshtui.trust.rules.conditions import Arguments, Conditions
 from meshtui.trust.rules.spelling import parse_when, spell_when
 from tests.support import until
 from tests.trust.rules.bench import Bench, together, under, write
-from tests.trust.rules.test_matchers import paths_of
+from tests.trust.rules.test_matchers import server_at
 
 
 @pytest.fixture
@@ -51,7 +51,7 @@ def tool_with(*keys):
 def test_the_narrowest_conditions_cover_the_call_and_can_be_typed(tmp_path, arguments, left_out, expected):
     (tmp_path / "real").mkdir()
     (tmp_path / "link").symlink_to("real")
-    tool, given = tool_with(*arguments, *left_out), Arguments(arguments, paths_of(tmp_path))
+    tool, given = tool_with(*arguments, *left_out), Arguments(arguments, server_at(tmp_path).paths)
     when = narrowest(tool, given)
     assert (spell_when(when), parse_when(tool, expected)) == (expected, when)
     assert Conditions(when, given.paths, permits=True).match(given)
@@ -59,7 +59,7 @@ def test_the_narrowest_conditions_cover_the_call_and_can_be_typed(tmp_path, argu
 
 def test_a_tool_that_runs_sql_or_commands_is_a_read_only_for_the_like_of_this_call():
     def offered(**arguments):
-        return spell_when(narrowest_read(tool_with(*arguments), Arguments(arguments, paths_of("."))))
+        return spell_when(narrowest_read(tool_with(*arguments), Arguments(arguments, server_at(".").paths)))
 
     assert (offered(id=3, query="cheap laptops"), offered(sql="SELECT 1", database="a")) == ([], ["sql.sql=select"])
     for arguments in ({"sql": "DROP TABLE t"}, {"command": "ls | sh"}):

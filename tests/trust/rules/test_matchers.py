@@ -10,27 +10,34 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meshtui.trust.rules import conditions
-from meshtui.trust.rules.conditions import Arguments, Conditions
-from meshtui.trust.rules.paths import Paths
+from meshtui.trust.rules import rulebook
+from meshtui.trust.rules.conditions import Arguments
 from meshtui.workspace.config.launch import resolve_launch
-from meshtui.workspace.config.rules import Condition
+from meshtui.workspace.config.rules import ArgumentRule
 from meshtui.workspace.config.settings import ServerConfig
 
 YES, NO, UNJUDGED = (True, True), (False, False), (False, True)
 MISSING = object()
 
 
-def paths_of(root, **settings):
+def server_at(root, **settings):
     config = ServerConfig(**(settings or {"inline": "filesystem"}))
-    return Paths(resolve_launch("s", config, Path(root).resolve()), config.path_base)
+    return rulebook.Rulebook(resolve_launch("s", config, Path(root).resolve()), config)
 
 
-def answers(condition, value, paths=None, **others):
+def books_of(condition, server):
+    """One with an `allow` rule, and one with a `deny` rule."""
+    rules = [[ArgumentRule(tool="t", when={"x": condition}, then=then)] for then in ("allow", "deny")]
+    return [rulebook.Rulebook(server.launch, server.settings.model_copy(update={"rules": own})) for own in rules]
+
+
+def ask(books, arguments):
+    return tuple(book.strictest("t", Arguments(arguments, book.paths)) is not None for book in books)
+
+
+def answers(condition, value, server=None, **others):
     """Whether an `allow` rule matches, and whether a `deny` rule does."""
-    paths, when = paths or paths_of("."), {"x": Condition(**condition)}
-    given = Arguments(others if value is MISSING else {"x": value, **others}, paths)
-    return tuple(Conditions(when, paths, permits=permits).match(given) for permits in (True, False))
+    return ask(books_of(condition, server or server_at(".")), others if value is MISSING else {"x": value, **others})
 
 
 @pytest.mark.parametrize(
@@ -182,7 +189,7 @@ def tree(tmp_path):
     ids=lambda value: ascii(value)[:30],
 )
 def test_under_goes_by_whole_segments_and_by_where_links_lead(tree, path, expected):
-    assert answers({"under": "docs"}, path.format(root=tree), paths_of(tree)) == expected
+    assert answers({"under": "docs"}, path.format(root=tree), server_at(tree)) == expected
 
 
 @pytest.mark.parametrize(
@@ -200,25 +207,24 @@ def test_under_goes_by_whole_segments_and_by_where_links_lead(tree, path, expect
     ],
 )
 def test_the_base_is_assumed_only_where_there_is_no_doubt(tree, settings, base):
-    assert paths_of(tree, **settings).base == (base and str(tree / base))
+    assert server_at(tree, **settings).paths.base == (base and str(tree / base))
 
 
 def test_with_no_base_a_relative_path_cannot_be_judged_and_a_relative_folder_excludes_nothing(tree, monkeypatch):
     monkeypatch.chdir(tree)
-    paths, folder = paths_of(tree, command=["server"]), str(tree / "docs")
-    assert answers({"under": folder}, "docs/a", paths) == UNJUDGED
-    assert answers({"under": folder}, str(tree / "other/a"), paths) == NO
-    assert answers({"under": "docs"}, str(tree / "docs/a"), paths) == YES
-    assert answers({"under": "docs"}, str(tree / "other/docs/a"), paths) == UNJUDGED
+    server, folder = server_at(tree, command=["server"]), str(tree / "docs")
+    assert answers({"under": folder}, "docs/a", server) == UNJUDGED
+    assert answers({"under": folder}, str(tree / "other/a"), server) == NO
+    assert answers({"under": "docs"}, str(tree / "docs/a"), server) == YES
+    assert answers({"under": "docs"}, str(tree / "other/docs/a"), server) == UNJUDGED
 
 
 def test_a_link_in_place_of_the_folder_opens_nothing_more_and_is_closed_too(tree, monkeypatch):
-    monkeypatch.setattr(conditions, "FOLDER_SECONDS", 0)
-    paths, when = paths_of(tree), {"x": Condition(under="later")}
-    allow, deny = (Conditions(when, paths, permits=permits) for permits in (True, False))
+    monkeypatch.setattr(rulebook, "FOLDER_SECONDS", 0)
+    books = books_of({"under": "later"}, server_at(tree))
+    assert ask(books, {"x": "later/a"}) == YES
     (tree / "later").symlink_to("other")
-    for path in ("later/a", "other/a"):
-        assert (allow.match(Arguments({"x": path}, paths)), deny.match(Arguments({"x": path}, paths))) == UNJUDGED
+    assert [ask(books, {"x": path}) for path in ("later/a", "other/a")] == [UNJUDGED] * 2
 
 
 NAMES = st.sampled_from(["d", "dd", "e"])
@@ -244,7 +250,7 @@ def test_under_agrees_with_where_the_system_puts_a_file(folders, links, paths):
             if is_ours(name) and os.path.isdir((root / name).parent) and not os.path.lexists(root / name):
                 (root / name).symlink_to(f"./{target}")
         for path in filter(is_ours, (f"./{path}" for path in paths)):
-            is_allowed, is_denied = answers({"under": "d"}, path, paths_of(root))
+            is_allowed, is_denied = answers({"under": "d"}, path, server_at(root))
             try:
                 with open(os.path.join(root, path), "w"):
                     pass

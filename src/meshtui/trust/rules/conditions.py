@@ -2,7 +2,6 @@
 
 import math
 import re
-import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +9,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from meshtui.trust.rules.commands import starts_with, words_of
-from meshtui.trust.rules.paths import Folder, Paths, Place
+from meshtui.trust.rules.paths import Paths, Place
 from meshtui.trust.rules.sql import is_select
 from meshtui.values import Json, JsonObject
 from meshtui.workspace.config.rules import When, describe_matcher, plain_host
@@ -20,8 +19,6 @@ MAX_CHARACTERS = 20_000
 """Of one path, URL, command or statement, or of a list of them together."""
 COMMAND_CONTEXT = ("cwd", "stdin", "env", "workdir", "working_dir", "working_directory")
 """Arguments that change what a command does."""
-FOLDER_SECONDS = 1.0
-"""How long a rule that restricts takes its own folder's links to be unchanged. A call's links are never remembered."""
 
 Truth = bool | str
 """Text says why it cannot be judged."""
@@ -42,17 +39,17 @@ class Arguments:
     def __init__(self, values: JsonObject, paths: Paths) -> None:
         self.values = values
         self.paths = paths
-        self.readings: dict[tuple[str, str], list[Any]] = {}
+        self._readings: dict[tuple[str, str], list[Any]] = {}
 
     def read(self, key: str, way: str) -> list[Any]:
         """What a matcher compares, or `Unjudged`, for the argument or for each item of a list."""
-        if (key, way) not in self.readings:
-            self.readings[key, way] = self._read(self.values.get(key), way)
-        return self.readings[key, way]
+        if (key, way) not in self._readings:
+            self._readings[key, way] = self._read(self.values.get(key), way)
+        return self._readings[key, way]
 
     def linked_places(self) -> list[str]:
         """Where those paths lead that have been read, and that pass through a link."""
-        places = (item for items in self.readings.values() for item in items if isinstance(item, Place))
+        places = (item for items in self._readings.values() for item in items if isinstance(item, Place))
         return [place.real for place in places if len(place.spellings) > 1]
 
     def _read(self, value: Json, way: str) -> list[Any]:
@@ -80,11 +77,16 @@ class Arguments:
 
 
 @dataclass(frozen=True)
-class _Test:
+class Test:
     subject: tuple[str, str]
     """The argument, and the way in which it is read."""
     holds: Callable[[Any], Truth]
     wording: str
+    keys: tuple[str, ...] = ()
+    """Where there are any, it is false for a text that is none of them, and for a place that is under none of them."""
+
+    def truths(self, arguments: Arguments) -> list[Truth]:
+        return [item.why if type(item) is Unjudged else self.holds(item) for item in arguments.read(*self.subject)]
 
 
 class Conditions:
@@ -96,44 +98,27 @@ class Conditions:
 
     def __init__(self, when: When, paths: Paths, *, permits: bool, folders: Mapping[str, str] | None = None) -> None:
         self._permits = permits
-        self._tests = [
-            _Test(
-                (key, _way(name, wanted)),
-                _Under(paths, wanted, (folders or {}).get(wanted), is_pinned=permits).holds
-                if name == "under"
-                else _comparison(name, wanted),
-                f"{key} {describe_matcher(name, wanted)}",
-            )
+        self.tests = [
+            _test(key, name, wanted, paths, folders or {})
             for key, condition in when.items()
             for name, wanted in condition.matchers.items()
         ]
         if permits and any(condition.command for condition in when.values()):
-            self._tests += [
-                _Test((key, "whole"), lambda value: value in (None, "", {}), f"{key} is left out")
+            self.tests += [
+                Test((key, "whole"), lambda value: value in (None, "", {}), f"{key} is left out")
                 for key in COMMAND_CONTEXT
                 if key not in when
             ]
 
     def match(self, arguments: Arguments) -> bool:
-        # Plain loops, because this runs for each of a tool's rules on each call.
-        permits, known = self._permits, arguments.readings
-        for test in self._tests:
-            for reading in known.get(test.subject) or arguments.read(*test.subject):
-                truth = reading.why if type(reading) is Unjudged else test.holds(reading)
-                if permits and truth is not True:
-                    return False
-                if not permits and truth is not False:
-                    break
-            else:
-                if not permits:
-                    return False
-        return True
+        if self._permits:
+            return all(truth is True for test in self.tests for truth in test.truths(arguments))
+        return all(any(truth is not False for truth in test.truths(arguments)) for test in self.tests)
 
     def doubt(self, arguments: Arguments) -> str:
         """Why a rule that permits does not match, or what one that restricts could not judge. It quotes no value."""
-        for test in self._tests:
-            for reading in arguments.read(*test.subject):
-                truth = reading.why if type(reading) is Unjudged else test.holds(reading)
+        for test in self.tests:
+            for truth in test.truths(arguments):
                 if isinstance(truth, str):
                     return f"{test.subject[0]} cannot be judged, as {truth}"
                 if self._permits and not truth:
@@ -141,18 +126,14 @@ class Conditions:
         return ""
 
 
-class _Under:
-    """A folder that permits stays where it first led, so that putting a link in its place opens nothing more."""
-
-    def __init__(self, paths: Paths, text: str, real: str | None, *, is_pinned: bool) -> None:
-        self._find: Callable[[], Folder] = partial(paths.folder, text, real)
-        self._folder = self._find()
-        self._due = None if is_pinned else time.monotonic() + FOLDER_SECONDS
-
-    def holds(self, place: Place) -> Truth:
-        if self._due is not None and time.monotonic() >= self._due:
-            self._folder, self._due = self._find(), time.monotonic() + FOLDER_SECONDS
-        return self._folder.holds(place)
+def _test(key: str, name: str, wanted: Json, paths: Paths, folders: Mapping[str, str]) -> Test:
+    subject, wording = (key, _way(name, wanted)), f"{key} {describe_matcher(name, wanted)}"
+    if name == "under":
+        folder = paths.folder(wanted, folders.get(wanted))
+        return Test(subject, folder.holds, wording, () if folder.is_assumed else folder.spellings)
+    options = {"equals": [wanted], "one_of": wanted}.get(name, [plain_host(wanted)] if name == "host" else [])
+    is_text = all(isinstance(option, str) for option in options)
+    return Test(subject, _comparison(name, wanted), wording, tuple(options) if is_text else ())
 
 
 def _way(name: str, wanted: Json) -> str:

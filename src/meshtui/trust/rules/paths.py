@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
@@ -102,6 +103,8 @@ class Paths:
 
 
 def _resolved(path: str) -> str:
+    if os.name == "posix" and path.isascii() and _has_no_link(path):
+        return path
     try:
         # This fails on a loop of links or a closed folder, both of which `realpath` passes over in silence.
         os.stat(path)
@@ -109,6 +112,18 @@ def _resolved(path: str) -> str:
         if not path.isascii():
             _refuse_lookalike(path)
     return os.path.realpath(path)
+
+
+def _has_no_link(path: str) -> bool:
+    """Most paths have none, and this finds that out in a fraction of the time that `realpath` takes."""
+    start = ""
+    for name in path[1:].split("/"):
+        try:
+            if not name or stat.S_ISLNK(os.lstat(start := f"{start}/{name}").st_mode):
+                return False
+        except (FileNotFoundError, NotADirectoryError):
+            break
+    return True
 
 
 def _refuse_lookalike(path: str) -> None:

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 from meshtui.values import Json, JsonObject, compact
 
 Rule = Literal["read", "write", "allow", "deny", "secret"]
-MAX_RULES = 10_000
+MAX_RULES = 1_000
 
 _HOST_NAME = re.compile(r"(?:[a-z\d_-]+\.)*(?!\d+$|0x[\da-f]*$)[a-z\d_-]+", re.ASCII)
 
