@@ -179,20 +179,15 @@ class Gate:
             return self._judge(scope, config, ACCESS["deny"], arguments)
         book = self._rulebook(tool.server, settings)
         given = Arguments(arguments, book.paths)
-        access, rule = self._by_name(settings, tool)
-        entry = None if access.permission == "deny" else book.strictest(tool.wire_name, given)
-        if entry and access.is_secret and entry.then != "deny":
-            entry = None
-        if entry:
-            access, rule = ACCESS[entry.then], entry.name
-        if not is_agent and not scope.read_only and may_be_secret(settings, tool.wire_name):
+        entry = book.strictest(tool.wire_name, given)
+        access, rule = (ACCESS[entry.then], entry.name) if entry else self._by_name(settings, tool)
+        if not is_agent and access.rule == "deny" and may_be_secret(settings, tool.wire_name):
             # A person's call runs even where a rule denies it, and that rule must not hide one that keeps a secret.
-            access = ACCESS["secret"] if access.permission == "deny" else access
+            access = ACCESS["secret"]
         verdict = self._judge(scope, config, access, [arguments, given.linked_places()] if entry else arguments)
         doubt = entry.conditions.doubt(given) if entry and entry.then not in PERMITTING else ""
-        if rule:
-            verdict = replace(verdict, rule=rule, doubt=doubt, is_conditional=entry is not None)
-        if entry and entry.then == "deny" and is_agent:
+        verdict = Verdict(verdict.action, access, verdict.reason, rule, doubt, is_conditional=entry is not None)
+        if is_agent and entry and entry.then == "deny":
             return replace(verdict, reason=f"{rule} denies it{f': {doubt}' if doubt else ''}")
         if is_agent and verdict.action != "refuse" and (why := self._why_out_of_step(config, tool.server)):
             return Verdict("refuse", access, why)

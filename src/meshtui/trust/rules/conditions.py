@@ -15,6 +15,7 @@ from meshtui.values import Json, JsonObject
 from meshtui.workspace.config.rules import When, describe_matcher, plain_host
 
 MAX_ITEMS = 1_000
+MAX_STATEMENTS = 20
 MAX_CHARACTERS = 20_000
 """Of one path, URL, command or statement, or of a list of them together."""
 COMMAND_CONTEXT = ("cwd", "stdin", "env", "workdir", "working_dir", "working_directory")
@@ -58,8 +59,8 @@ class Arguments:
         if value is None or value == []:
             return [Unjudged("it is missing" if value is None else "it is empty")]
         items = value if isinstance(value, list) else [value]
-        if len(items) > MAX_ITEMS:
-            return [Unjudged(f"it has more than {MAX_ITEMS:,} items")]
+        if len(items) > (limit := MAX_STATEMENTS if way == "sql" else MAX_ITEMS):
+            return [Unjudged(f"it has more than {limit:,} items")]
         if way == "items":
             return items
         if sum(len(item) for item in items if isinstance(item, str)) > MAX_CHARACTERS:
@@ -70,10 +71,9 @@ class Arguments:
             "command": words_of,
             "sql": is_select,
         }
-        readings = [_attempt(readers[way], item) for item in items]
         if way == "command" and items is value:
             return [Unjudged("it is a list, which may be one command or several")]
-        return readings
+        return [_attempt(readers[way], item) for item in items]
 
 
 @dataclass(frozen=True)

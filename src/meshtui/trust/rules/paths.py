@@ -137,8 +137,8 @@ def _refuse_lookalike(path: str) -> None:
 
 
 def _closed(path: str) -> str:
-    return os.path.join(path, "")
+    return path if path.endswith(os.sep) else path + os.sep
 
 
 def _folded(*paths: str) -> tuple[str, ...]:
-    return tuple({unicodedata.normalize("NFC", path).casefold() for path in paths})
+    return tuple({unicodedata.normalize("NFC", path).casefold() for path in set(paths)})

@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from meshtui.text import count, one_line
-from meshtui.trust.policy import ACCESS, names_tool
+from meshtui.trust.policy import ACCESS, names_tool, rule_for
 from meshtui.trust.rules.conditions import Arguments, Conditions
 from meshtui.trust.rules.paths import Paths, Place
 from meshtui.workspace.config.launch import Launch
@@ -58,8 +58,10 @@ class Rulebook:
         index = self._indexes.get(wire_name)
         if index is None:
             own = [item for item in enumerate(self.settings.rules, 1) if names_tool(item[1].tool, wire_name)]
-            entries = [self._entry(number, rule) for then in ACCESS for number, rule in own if rule.then == then]
-        elif index.movable and time.monotonic() - index.made_at >= FOLDER_SECONDS:
+            # A deny or a secret in the tools table gives way only to what is stricter still.
+            kinds = {"deny": [], "secret": ["deny"]}.get(rule_for(self.settings.tools, wire_name) or "", list(ACCESS))
+            entries = [self._entry(number, rule) for then in kinds for number, rule in own if rule.then == then]
+        elif index.movable and time.monotonic() - index.created_at >= FOLDER_SECONDS:
             entries = [
                 self._entry(entry.number, self.settings.rules[entry.number - 1])
                 if entry.number in index.movable
@@ -81,7 +83,7 @@ class _Index:
 
     def __init__(self, entries: list[Entry]) -> None:
         self.entries = entries
-        self.made_at = time.monotonic()
+        self.created_at = time.monotonic()
         subjects = [(entry, *test.subject) for entry in entries for test in entry.conditions.tests]
         self.sql_keys = {key for _, key, way in subjects if way == "sql"}
         self.movable = {entry.number for entry, _, way in subjects if way == "under" and entry.then not in PERMITTING}

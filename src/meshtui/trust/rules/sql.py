@@ -2,9 +2,10 @@
 
 import logging
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
+from typing import Any
 
-MAX_NODES = 5_000
+MAX_STEPS = 30_000
 """The parser backtracks, so a short text can be made to take hours. This ends it after the same work on any machine."""
 
 _DIALECTS = ("sqlite", "postgres", "mysql")
@@ -23,6 +24,10 @@ _NOT_ONE_READ = "it is not one statement that only reads"
 logging.getLogger("sqlglot").addHandler(logging.NullHandler())
 
 
+class _TooIntricateError(Exception):
+    pass
+
+
 @lru_cache(maxsize=512)
 def is_select(text: str) -> bool | str:
     """Text says why that cannot be judged. The first use imports the parser, so make it in a thread."""
@@ -31,6 +36,8 @@ def is_select(text: str) -> bool | str:
     for dialect in _DIALECTS:
         try:
             answer = _judge(body, dialect)
+        except _TooIntricateError:
+            return "it is too intricate to parse"
         except Exception:
             # Besides its own errors, the parser raises RecursionError and others on text that it did not foresee.
             continue
@@ -40,11 +47,27 @@ def is_select(text: str) -> bool | str:
     return "it does not parse as SQL"
 
 
+@cache
+def _bounded(parser_class: Any) -> Any:
+    """The parser's own `max_nodes` does not count the attempts that build no node."""
+
+    class Bounded(parser_class):  # type: ignore[misc]
+        steps = 0
+
+        def _advance(self, times: int = 1) -> None:
+            self.steps += 1
+            if self.steps > MAX_STEPS:
+                raise _TooIntricateError
+            super()._advance(times)
+
+    return Bounded
+
+
 def _judge(text: str, dialect_name: str) -> bool | str:
     from sqlglot import Dialect, TokenType, exp
 
     dialect = Dialect.get_or_raise(dialect_name)
-    tokens, parser = dialect.tokenize(text), dialect.parser(max_nodes=MAX_NODES)
+    tokens, parser = dialect.tokenize(text), _bounded(dialect.parser_class)(dialect=dialect)
     while tokens[-1].token_type == TokenType.SEMICOLON:
         tokens.pop()
     kinds = [token.token_type for token in tokens]

@@ -12,6 +12,7 @@ from meshtui.trust.rules.spelling import spell_when
 from meshtui.tui.connected import stylesheet
 from meshtui.tui.widgets.dialogs import Buttons, Dialog
 from meshtui.tui.widgets.line_input import LineInput
+from meshtui.values import as_object
 from meshtui.workspace.config.rules import describe_when
 
 _WORDS = {
@@ -116,4 +117,9 @@ def _meaning(offer: Offer) -> str:
     effect = "runs without asking, and is logged"
     if offer.kind == "read":
         effect = "runs without asking, is not logged, and may run again in a plan's rehearsal"
+        if (
+            not offer.when
+            and as_object(offer.proposal.request.definition.get("annotations")).get("readOnlyHint") is False
+        ):
+            effect += ". ⚠ Its server says that this tool writes"
     return f"This call is approved, and a rule is written to the config. For every agent, {calls} then {effect}."
