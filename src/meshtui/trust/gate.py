@@ -321,7 +321,7 @@ class Gate:
             return ACCESS["deny"], ""
         if (pattern := pattern_for(settings.tools, tool.wire_name)) is not None:
             rule = settings.tools[pattern]
-            return ACCESS[rule], f"the tools table of {tool.server} ({rule} {pattern})"
+            return ACCESS[rule], f"the tools table of {tool.server} ({rule}: {pattern})"
         is_trusted = settings.trust_hints and tool.read_only_hint and not self._changes.turned_read_only(tool)
         return ACCESS["read" if is_trusted else "write"], ""
 

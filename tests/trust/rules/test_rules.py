@@ -40,9 +40,9 @@ async def test_the_log_and_the_proposal_name_the_rule_that_decided(bench):
     met, missed = await bench.held(write("config/a")), await bench.held(write("a"))
     refused = await bench.run("await files.write_file(path='scratch/a', content='bad')")
     assert [bench.logged(event)[0]["rule"] for event in ("sent", "proposed", "refused")] == [
-        "rule 1 of files (allow write_file when path is under scratch/)",
+        "rule 1 of files (allow: write_file when path is under scratch/)",
         met.request.rule,
-        'rule 3 of files (deny write_file when content is "bad")',
+        'rule 3 of files (deny: write_file when content is "bad")',
     ]
     assert met.request.rule.startswith("rule 2 ") and "rule 3 of files" in refused.error.message
     assert missed.request.doubt == "rule 1 does not match: it applies only if path is under scratch/"

@@ -38,6 +38,7 @@ async def test_two_keys_give_the_narrowest_grant_and_two_revoke_it(screen):
     await see(pilot, "scratch/ › b")
     await pilot.press("x", "x")
     await until(lambda: not pilot.app.query_one(ReviewTab).grants.display)
+    assert pilot.app.query_one(ReviewTab).waiting.has_focus_within
     assert (bench.written(), await bench.status("scratch/c")) == (["a", "b"], "pending")
 
 

@@ -1,5 +1,7 @@
 """The pane of live grants."""
 
+from collections.abc import Callable
+
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
@@ -25,8 +27,9 @@ class GrantsPane(Pane):
     )
     BINDINGS = [Binding("x", "revoke", "Revoke", id="grants.revoke", tooltip="End this grant now")]
 
-    def __init__(self) -> None:
+    def __init__(self, give_up_focus: Callable[[], object]) -> None:
         super().__init__()
+        self._give_up_focus = give_up_focus
         self.rows: Rows[Grant] = Rows(lambda grant: grant.id, self._draw, "", height=lambda grant: 3)
         self.display = False
 
@@ -41,7 +44,7 @@ class GrantsPane(Pane):
     def reload(self) -> None:
         live = self.mesh.grants.live()
         if not live and self.has_focus_within:
-            self.screen.focus_next()
+            self._give_up_focus()
         self.display = bool(live)
         if self.parent:
             self.parent.set_class(bool(live), "-grants")

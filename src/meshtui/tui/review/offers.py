@@ -14,10 +14,11 @@ from meshtui.tui.widgets.dialogs import Buttons, Dialog
 from meshtui.tui.widgets.line_input import LineInput
 from meshtui.values import as_object
 from meshtui.workspace.config.rules import describe_when
+from meshtui.workspace.masking import Masker
 
 _WORDS = {
-    "grant": ("Grant this for a while?", "Grant"),
-    "allow": ("Always allow this tool?", "Always allow"),
+    "grant": ("Allow {} for a while?", "Grant"),
+    "allow": ("Always allow {}?", "Always allow"),
     "read": ("Is this a read?", "It is a read"),
 }
 
@@ -34,7 +35,7 @@ class OfferDialog(Dialog[Offer]):
     ]
 
     def __init__(self, offer: Offer) -> None:
-        super().__init__(_WORDS[offer.kind][0])
+        super().__init__(_WORDS[offer.kind][0].format("calls like this" if offer.when else "this tool"))
         self._offer = self._described = offer
         # A field that is left alone stands for its exact text, though it shows control characters spelled out.
         self._exact = {visible(text).replace("\n", "\\n").replace("\t", "\\t"): text for text in spell_when(offer.when)}
@@ -105,21 +106,20 @@ class OfferDialog(Dialog[Offer]):
     def _describe(self, offer: Offer) -> None:
         self._described = offer
         self._problem.update("")
-        self._meaning.update(self.literal(_meaning(offer)))
+        self._meaning.update(self.literal(_meaning(offer, self.mesh.mask)))
 
 
-def _meaning(offer: Offer) -> str:
-    scope = f"when {one_line(describe_when(offer.when), 400)}" if offer.when else "with ANY arguments"
-    calls = f"{one_line(offer.proposal.request.name)} {scope}"
-    others = f", with {count(len(offer.others), 'other')} of its run that the grant covers" if offer.others else ""
+def _meaning(offer: Offer, mask: Masker) -> str:
+    request = offer.proposal.request
+    name = one_line(request.name)
+    scope = f"when {one_line(mask(describe_when(offer.when)), 400)}" if offer.when else "with ANY arguments"
+    allowed = f"agents may call {name} without asking {scope}. Each call is logged."
     if offer.kind == "grant":
-        return f"This call is approved{others}. For {offer.term}, {calls} runs without asking, and is logged."
-    effect = "runs without asking, and is logged"
-    if offer.kind == "read":
-        effect = "runs without asking, is not logged, and may run again in a plan's rehearsal"
-        if (
-            not offer.when
-            and as_object(offer.proposal.request.definition.get("annotations")).get("readOnlyHint") is False
-        ):
-            effect += ". ⚠ Its server says that this tool writes"
-    return f"This call is approved, and a rule is written to the config. For every agent, {calls} then {effect}."
+        others = f", with {count(len(offer.others), 'other')} of its run that the grant covers" if offer.others else ""
+        return f"This call is approved{others}. For {offer.term}, {allowed}"
+    start = "This call is approved, and a rule is written to the config. From then on,"
+    if offer.kind == "allow":
+        return f"{start} {allowed}"
+    is_disputed = not offer.when and as_object(request.definition.get("annotations")).get("readOnlyHint") is False
+    warning = "\n⚠ Its server says that this tool writes." if is_disputed else ""
+    return f"{start} {name} is a read {scope}: it is not asked or logged, and a plan may run it twice.{warning}"

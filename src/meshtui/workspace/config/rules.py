@@ -114,7 +114,7 @@ class ArgumentRule(BaseModel):
     then: Rule
 
     def __str__(self) -> str:
-        return f"{self.then} {self.tool}{f' when {describe_when(self.when)}' if self.when else ''}"
+        return f"{self.then}: {self.tool}{f' when {describe_when(self.when)}' if self.when else ''}"
 
 
 def when_to_json(when: When) -> JsonObject:
