@@ -230,30 +230,24 @@ def test_a_link_in_place_of_the_folder_opens_nothing_more_and_is_closed_too(tree
     assert [ask(books, {"x": path}) for path in ("later/a", "other/a")] == [UNJUDGED] * 2
 
 
-NAMES = st.sampled_from(["d", "dd", "e"])
-RELATIVE = st.lists(NAMES, min_size=1, max_size=3).map("/".join)
-SPELLED = st.lists(st.sampled_from(["d", "d", "dd", "e", "new", ".", "..", ""]), min_size=1, max_size=4).map("/".join)
+FOLDERS = ["d", "d/e", "dd", "e"]
+LINKS = st.sampled_from(["l", "m", "d/l", "d/m", "d/e/l", "dd/l", "e/l"])
+ENDINGS = st.lists(st.sampled_from(["new", "new", "e", "l", "m", ".", "..", ""]), max_size=2)
+PATHS = st.builds(lambda start, rest: "/".join([start, *rest]), st.sampled_from(FOLDERS) | LINKS, ENDINGS)
 
 
-@given(
-    st.lists(RELATIVE, max_size=4),
-    st.dictionaries(RELATIVE, SPELLED, max_size=5),
-    st.lists(SPELLED, min_size=12, max_size=12),
-)
-def test_under_agrees_with_where_the_system_puts_a_file(folders, links, paths):
+@given(st.dictionaries(LINKS, PATHS, min_size=3), st.lists(PATHS, min_size=12, max_size=12))
+def test_under_agrees_with_where_the_system_puts_a_file(links, paths):
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch, "x", "x").resolve()
-
-        def is_ours(path):
-            return Path(os.path.realpath(root / path)).is_relative_to(root.parents[1])
-
-        for folder in ("d", *folders):
-            (root / folder).mkdir(parents=True, exist_ok=True)
+        for folder in FOLDERS:
+            (root / folder).mkdir(parents=True)
         for name, target in links.items():
-            if is_ours(name) and os.path.isdir((root / name).parent) and not os.path.lexists(root / name):
-                (root / name).symlink_to(f"./{target}")
-        for path in filter(is_ours, (f"./{path}" for path in paths)):
+            (root / name).symlink_to("../" * name.count("/") + target)
+        for path in [*paths, *(f"{name}/new" for name in links)]:
             is_allowed, is_denied = answers({"under": "d"}, path, server_at(root))
+            if not Path(os.path.realpath(root / path)).is_relative_to(root.parents[1]):
+                continue
             try:
                 with open(os.path.join(root, path), "w"):
                     pass

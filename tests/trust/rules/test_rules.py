@@ -91,6 +91,8 @@ async def test_a_result_that_is_secret_by_its_arguments_is_not_kept(bench):
     bench.mesh.config.refresh()
     assert (await bench.mesh.run("await files.read_file(path='config/key')")).has_secret
     assert (await bench.held("await files.read_file(path='config/other')")).request.secret
+    tool = await bench.mesh.calls.live_tool("files", "read_file")
+    assert (await bench.mesh.calls.send(tool, {"path": "config/key"}, unchecked=True)).call.verdict.access.is_secret
     tapped = SecretTools(bench.mesh.config, "files")
     assert (tapped.exist(), tapped.include("read_file"), tapped.include("write_file")) == (True, True, False)
 
