@@ -110,6 +110,9 @@ class ConfigEditor:
         if server is None or str(rule) not in map(str, server.rules):
             self._edit(add, lambda text: with_rule_added(text, server_id, written))
 
+    def set_rules(self, server_id: str, rules: dict[str, Rule]) -> None:
+        self._edit(lambda data: _table(_server(data, server_id), "tools").update(rules))
+
     def set_mode(self, mode: Mode) -> None:
         self._edit(lambda data: _table(data, "policy").update(mode=mode))
 
