@@ -23,6 +23,8 @@ async def screen(project, monkeypatch):
 
 async def open_offer(pilot, key, title):
     tab = pilot.app.query_one(ReviewTab)
+    await until(lambda: tab.steps.plan)
+    await pilot.pause()
     await until(lambda: tab.is_armed and tab.detail.proposal)
     await pilot.press(key)
     await see(pilot, title)

@@ -43,6 +43,8 @@ class GrantsPane(Pane):
 
     def reload(self) -> None:
         live = self.mesh.grants.live()
+        if not (live or self.display):
+            return
         if not live and self.has_focus_within:
             self._give_up_focus()
         self.display = bool(live)
