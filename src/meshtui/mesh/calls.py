@@ -55,7 +55,8 @@ class Calls:
 
     async def send_unless_held(self, tool: Tool, arguments: JsonObject) -> Outcome | None:
         call = await self._pipeline.prepare(self._scope, tool, [to_argument(arguments)], {})
-        return None if call.verdict.action == "hold" else await self._pipeline.send(call)
+        outcome = await self._pipeline.send_unless_held(call)
+        return outcome if isinstance(outcome, Outcome) else None
 
     @asynccontextmanager
     async def watched(self, server_id: str, story: Story) -> AsyncIterator["Calls"]:

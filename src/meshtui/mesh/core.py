@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
+from meshtui.approvals.granting import Grants
 from meshtui.approvals.notes import NoteWriter
+from meshtui.approvals.offering import Offers
 from meshtui.approvals.planning import Planner
 from meshtui.approvals.rehearsal import Rehearsal
 from meshtui.approvals.rehearsing import Rehearsals
@@ -41,6 +43,7 @@ from meshtui.servers.watch import watch_sources
 from meshtui.trust.audit import Audit
 from meshtui.trust.fingerprints import Fingerprints
 from meshtui.trust.gate import Gate
+from meshtui.trust.grants import GrantStore
 from meshtui.trust.origin import Origin
 from meshtui.trust.owners import Owners
 from meshtui.trust.plans import PlanStore
@@ -86,9 +89,12 @@ class Core:
         plans = PlanStore(store, proposals, audit, mask)
         owners = self.owners = Owners(workspace, events)
         fingerprints, origin = Fingerprints(servers, store), Origin(store)
-        gate = self.gate = Gate(source, servers, catalog.changes, search, fingerprints, audit, store, mask)
+        grants = GrantStore(store, audit, events)
+        gate = Gate(source, servers, catalog.changes, search, fingerprints, grants, plans, audit, store, mask)
+        self.gate = gate
 
-        bindings, ledger = Bindings(source, servers), Ledger(store, gate, audit, proposals, replacements, origin, mask)
+        bindings = Bindings(source, servers)
+        ledger = Ledger(store, gate, grants, audit, proposals, replacements, origin, mask)
         previews = Previews(servers, catalog, gate, mask)
         sender: Sender = StrictSender(LiveSender(servers), events, mask) if strict else LiveSender(servers)
         self.pipeline = Pipeline(sender, servers, catalog, gate, bindings, ledger, events, mask, previews, Turns())
@@ -112,6 +118,8 @@ class Core:
         self.note_writer = NoteWriter(notes, gate, proposals, audit, servers, source, store)
         waiter = OutcomeWaiter(runner, takeover, self.note_writer, proposals, plans, runs, store, events)
         self.review = Review(proposals, gate, bindings, takeover, waiter, servers, notes, self.editor, store, mask)
+        self.grants = Grants(grants, gate, catalog, source, runs, store)
+        self.offers = Offers(self.review, self.grants, gate, proposals, self.editor, mask)
         rehearsal = Rehearsal(self.pipeline, lifecycle, self.preflight, sandbox)
         self._rehearsals = Rehearsals(rehearsal, plans, runs, proposals, owners, store, events, mask)
         self.planner = Planner(plans, self._rehearsals, self.review, proposals, runner, runs, takeover, waiter, store)
@@ -119,7 +127,7 @@ class Core:
         self.write_counts = WriteCounts(store)
         self._notifier: Notifier | None = None
         events.subscribe(ProposalAdded, self._notify)
-        prunable = (proposals, plans, replacements, audit)
+        prunable = (proposals, plans, grants, replacements, audit)
         self.housekeeping = Housekeeping(store, takeover, self.note_writer, runs, prunable, servers)
 
         def prepare_database() -> None:

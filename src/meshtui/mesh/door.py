@@ -8,6 +8,8 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from meshtui.approvals.granting import Grants
+from meshtui.approvals.offering import Offers
 from meshtui.approvals.planning import Planner
 from meshtui.approvals.review import Review
 from meshtui.approvals.undo import Undo
@@ -133,6 +135,14 @@ class Mesh(View):
     @property
     def plans(self) -> Planner:
         return self._own("make or approve a plan").planner
+
+    @property
+    def grants(self) -> Grants:
+        return self._own("give or revoke a grant, or ask how the rules decide").grants
+
+    @property
+    def offers(self) -> Offers:
+        return self._own("make a grant or a rule from a proposal").offers
 
     @property
     def undo(self) -> Undo:

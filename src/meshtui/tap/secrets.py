@@ -1,16 +1,15 @@
 """What a tap must keep out of the record. A client starts it, so it learns that from all that it can see."""
 
 import os
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
 from meshtui.errors import MeshError
 from meshtui.tap.observer import Subject
-from meshtui.trust.policy import rule_for
+from meshtui.trust.policy import may_be_secret
 from meshtui.workspace.config.env_files import read_secrets
 from meshtui.workspace.config.launch import resolve_launch
-from meshtui.workspace.config.settings import Rule
+from meshtui.workspace.config.settings import ServerConfig
 from meshtui.workspace.config.source import ConfigSource
 from meshtui.workspace.masking import Masker, credentials_in_launch
 
@@ -27,17 +26,18 @@ def masker_for(subject: Subject, source: ConfigSource) -> Masker:
 
 @dataclass(frozen=True)
 class SecretTools:
-    """The tools that have the rule `secret` on the workspace's server of the tap's name. With no config, none."""
+    """The tools that any `secret` rule names on the workspace's server of the tap's name. With no config, none."""
 
     source: ConfigSource | None = None
     server: str = ""
 
     def exist(self) -> bool:
-        return "secret" in self._rules().values()
+        config = self._config()
+        return config is not None and "secret" in (*config.tools.values(), *(rule.then for rule in config.rules))
 
     def include(self, wire_name: str) -> bool:
-        return rule_for(self._rules(), wire_name) == "secret"
+        config = self._config()
+        return config is not None and may_be_secret(config, wire_name)
 
-    def _rules(self) -> Mapping[str, Rule]:
-        config = self.source.refresh().servers.get(self.server) if self.source else None
-        return config.tools if config else {}
+    def _config(self) -> ServerConfig | None:
+        return self.source.refresh().servers.get(self.server) if self.source else None

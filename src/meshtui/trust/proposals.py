@@ -63,7 +63,8 @@ class ProposalStore:
         request = proposal.request
         self.insert(proposal)
         arguments = None if request.after_secret else request.arguments
-        self._log(proposal, Identity(proposal.agent).actor, "proposed", arguments=arguments, reason=request.reason)
+        actor = Identity(proposal.agent).actor
+        self._log(proposal, actor, "proposed", arguments=arguments, reason=request.reason, rule=request.rule)
         self._events.emit(ProposalsChanged())
         return proposal
 

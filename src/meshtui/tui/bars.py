@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from textual import events
-from textual.binding import Binding
+from textual.binding import ActiveBinding, Binding
 from textual.content import Content
 from textual.widget import Widget
 
@@ -92,8 +92,13 @@ class KeyBar(Bar):
         def place(binding: Binding) -> int:
             return {"app.help": 0, "app.quit": 1, "app.palette": 3, "app.jump": 4}.get(binding.id or "", 2)
 
+        def declared_at(active: ActiveBinding) -> tuple[int, int]:
+            """Textual lists a key that an outer widget takes from an inner one among the keys of the inner one."""
+            ids = [getattr(binding, "id", "") for binding in active.node.BINDINGS]
+            return -len(active.node.ancestors), ids.index(active.binding.id) if active.binding.id in ids else -1
+
         shown: dict[object, Binding] = {}
-        for _, binding, enabled, _ in self.screen.active_bindings.values():
+        for _, binding, enabled, _ in sorted(self.screen.active_bindings.values(), key=declared_at):
             if binding.show and enabled and binding.description:
                 shown.setdefault(binding.id or binding.action, binding)
         items: list[Item] = []

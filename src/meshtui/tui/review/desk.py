@@ -14,6 +14,7 @@ from meshtui.trust.plan import Step
 from meshtui.trust.proposal import Proposal
 from meshtui.tui.review.describing import outcome_of
 from meshtui.tui.review.details import DonePane, ProposalPane, SnippetPane
+from meshtui.tui.review.grants import GrantsPane
 from meshtui.tui.review.lists import Decided, ProposalList, Waiting
 from meshtui.tui.review.plan import PLAN_SECONDS, PlanPane
 from meshtui.tui.review.sight import Sight
@@ -33,17 +34,19 @@ class Desk(Tab):
     def __init__(self) -> None:
         super().__init__()
         self.waiting, self.unattended, self.decided = Waiting(), UnattendedPane(), Decided()
+        self.grants = GrantsPane(lambda: self.screen.set_focus(self.waiting.rows))
         self.detail, self.snippet, self.done = ProposalPane(), SnippetPane(), DonePane()
         self.steps = PlanPane(lambda: self.screen.set_focus(self.waiting.rows))
         self._source: ProposalList = self.waiting
         self._shown: Hashable = ()
         self._record: RunRecord | None = None
-        self._is_asking = False
+        self._is_asking = self._has_missed_changes = False
 
     def compose(self) -> ComposeResult:
         # In this order, Tab leads from the queue to its proposal without passing through the history.
         yield self.waiting
         yield Vertical(self.steps, self.detail, self.snippet, self.done, id="proposal-details")
+        yield self.grants
         yield Vertical(self.unattended, self.decided, id="review-history")
 
     def on_mount(self) -> None:
@@ -53,7 +56,9 @@ class Desk(Tab):
         self.set_interval(1, self._tick)
 
     def enter(self) -> None:
-        if not self.region.area:
+        # A hidden tab's region is not always empty, as Textual may lay it out anew when it is asked.
+        if self._has_missed_changes or not self.region.area:
+            self._has_missed_changes = False
             # The notices that announced the proposal would now cover it.
             self.app.clear_notifications()
             self._shown, self._source = (), self.waiting
@@ -154,6 +159,7 @@ class Desk(Tab):
         return self.mesh.proposals.get(proposal_id).state == "pending"
 
     def _follow_queue(self) -> None:
+        self._has_missed_changes |= not self.display
         if self.display:
             self.waiting.reload()
             self._display()

@@ -7,6 +7,7 @@ from functools import partial
 from textual.binding import Binding
 
 from meshtui.approvals.decision import Decision
+from meshtui.approvals.offer import Kind
 from meshtui.text import count
 from meshtui.trust.plan import Choice, Plan, Step
 from meshtui.trust.proposal import Proposal
@@ -15,13 +16,15 @@ from meshtui.tui.requests import OpenCode
 from meshtui.tui.review import desk
 from meshtui.tui.review.describing import outcome_of_plan, subject
 from meshtui.tui.review.dialogs import DecideTogether, EditableArguments, EditArguments
+from meshtui.tui.review.offers import OfferDialog
 from meshtui.tui.review.plan import PLAN_SECONDS
 from meshtui.tui.review.undo import UndoDialog
-from meshtui.tui.widgets.dialogs import Confirm, Prompt
+from meshtui.tui.widgets.dialogs import Prompt
 from meshtui.values import JsonObject
 
 _UNDO_RUN = Binding("U", "undo_run", "Undo run", id="review.undo_run", tooltip="Undo all of this run's writes")
-_DECISIONS = ("approve", "edit", "reject", "always_allow", "together", "skip")
+_OFFERS: dict[str, Kind] = {"grant": "grant", "always_allow": "allow", "mark_read": "read"}
+_DECISIONS = ("approve", "edit", "reject", "together", "skip", *_OFFERS)
 
 
 class ReviewTab(desk.Desk):
@@ -32,13 +35,15 @@ class ReviewTab(desk.Desk):
         Binding("s", "skip", "Skip", id="review.skip", tooltip="Leave this write out, and let its run go on"),
         Binding("e", "edit", "Edit", id="review.edit", tooltip="Edit the arguments"),
         Binding("r", "reject", "Reject", id="review.reject", tooltip="Reject the proposal, with a reason"),
+        # This has priority, because a list takes g for Home.
+        Binding("g", "grant", "Grant", id="review.grant", tooltip="Allow its like for a while", priority=True),
         Binding("n", "next_change", "Next", id="review.next", tooltip="Show the next hunk, or the next step"),
+        Binding("x", "grants", "Grants", id="review.grants", tooltip="Go to the live grants, to revoke one"),
         Binding("u", "undo_write", "Undo", id="review.undo", tooltip="Undo this write"),
         _UNDO_RUN,
         Binding("t", "together", "Together", id="review.together", tooltip="Decide all of this run's proposals"),
-        Binding(
-            "A", "always_allow", "Always allow", id="review.allow", tooltip="Approve, and stop asking for this tool"
-        ),
+        Binding("A", "always_allow", "Always allow", id="review.allow", tooltip="Allow its like, by a rule"),
+        Binding("R", "mark_read", "Is a read", id="review.read", tooltip="Mark its like as reads, by a rule"),
         Binding("o", "open", "Open code", id="review.open", tooltip="Open the snippet in the editor"),
         Binding("m", "app.choose_mode", "Mode", id="review.mode", tooltip="Change the mode for agents' writes"),
         Binding("space", "page(1)", "Read on", id="review.down", tooltip="Scroll the proposal down", show=False),
@@ -49,6 +54,8 @@ class ReviewTab(desk.Desk):
         proposal = self.detail.proposal
         if action == "open":
             return self._record is not None
+        if action == "grants":
+            return self.grants.display and not self.grants.has_focus_within
         if action == "approve_plan":
             return self.steps.approvable is not None
         if action == "next_change":
@@ -68,7 +75,7 @@ class ReviewTab(desk.Desk):
             return len(self.waiting.together(proposal)) > 1
         if action == "skip":
             return not proposal.is_note
-        return action != "always_allow" or (proposal.edited is None and self.mesh.proposals.can_always_allow(proposal))
+        return action not in _OFFERS or self.mesh.offers.is_possible(_OFFERS[action], proposal)
 
     def action_approve_plan(self) -> None:
         async def approve(plan: Plan, waiting: set[str]) -> None:
@@ -165,19 +172,24 @@ class ReviewTab(desk.Desk):
     def action_undo_run(self) -> None:
         self.app.push_screen(UndoDialog(self._undoable(whole_run=True)))
 
+    def action_grant(self) -> None:
+        self._offer("grant")
+
     def action_always_allow(self) -> None:
-        async def allow(proposal: Proposal) -> None:
-            async def approve() -> list[Decision]:
-                return [await self.mesh.proposals.always_allow(proposal.id)]
+        self._offer("allow")
 
-            text = (
-                f"This call is approved, and a rule is written to the config. From then on, every agent's calls of "
-                f"{proposal.request.name} run without asking, with any arguments, and are logged."
-            )
-            if await self.app.push_screen_wait(Confirm("Always allow this tool?", text, "Always allow")):
-                self._decide([proposal], approve)
+    def action_mark_read(self) -> None:
+        self._offer("read")
 
-        self._ask(allow)
+    def _offer(self, kind: Kind) -> None:
+        async def offer(proposal: Proposal) -> None:
+            if chosen := await self.app.push_screen_wait(OfferDialog(await self.mesh.offers.make(kind, proposal))):
+                self._decide([proposal, *chosen.others], lambda: self.mesh.offers.accept(chosen))
+
+        self._ask(offer)
+
+    def action_grants(self) -> None:
+        self.screen.set_focus(self.grants.rows)
 
     def action_together(self) -> None:
         async def decide(proposal: Proposal) -> None:
