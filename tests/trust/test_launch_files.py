@@ -11,6 +11,8 @@ from tests.support import core_of
     ("text", "is_held"),
     [
         ("conf/.env", True),
+        ("/home/someone/.config/meshtui/settings.toml", True),
+        ("app/settings.toml", False),
         ("./CONF/.ENV", True),
         ("ls\necho NODE_OPTIONS=x >>.env", True),
         ("conf%2F.env", True),

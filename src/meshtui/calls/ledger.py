@@ -133,8 +133,6 @@ class Ledger:
         """`after` is the target as it was read back, once the write had been applied."""
         assert call.tool is not None
         arguments = call.arguments
-        # A file that is not as it was written has been changed again already, or is not read as it is stored.
-        is_unexpected = before.is_file and before.after(arguments) not in (None, after.content)
         new_content = before.fields(arguments) if before.kind == "record" else [before.replaces]
         replacement = Replacement(
             id=proposal.id if proposal else call.write_id,
@@ -148,7 +146,7 @@ class Ledger:
             arguments=before.target
             if before.is_file
             else {key: None if key in new_content else value for key, value in arguments.items()},
-            left=None if after.standing == "unknown" or is_unexpected else before.trace(after, arguments),
+            left=before.trace(after, arguments) if before.is_read_faithfully(after, arguments) else None,
             sent=None if proposal else self._mask.value(arguments),
         )
         self._store.defer(lambda: self._replacements.add(replacement))

@@ -118,7 +118,7 @@ class Pipeline:
         Raises what `explain_unsent` gives if it will not be sent.
         """
         released, arguments = None, proposal.arguments
-        target = proposal.preview.key if proposal.preview else path_in(arguments)
+        target = proposal.preview.turn if proposal.preview else path_in(arguments)
         async with self.turns.take(proposal.request.server, target, caller):
             with caller.waiting():
                 try:
@@ -131,7 +131,7 @@ class Pipeline:
     async def _send_logged(self, call: Call, caller: Caller) -> Outcome | Call:
         assert call.tool is not None
         way = None if caller.has_secret() else self.previews.locate(call.tool, call.arguments)
-        async with self.turns.take(call.server, way.key if way else None, caller):
+        async with self.turns.take(call.server, way.turn if way else None, caller):
             with caller.waiting():
                 before = way and await self.previews.read(self.sender, call.scope, call.server, way, is_private=False)
                 call = await self.ledger.open_logged(call, is_private=caller.has_secret(), has_waited=way is not None)

@@ -30,6 +30,11 @@ _GETTING_VERB = re.compile(r"(?:^|(?<=[_.-]))(?:get|read|fetch)(?:_text)?(?=[A-Z
 _NOT_FOUND = re.compile(
     r"ENOENT|not.?found|no such|does ?n.t exist|does not exist|there is no\b|\b404\b", re.IGNORECASE
 )
+_OTHER_FAILURE = re.compile(
+    r"(?<![\w/.-])(5\d\d|host|upstream|ENOTFOUND|token|credentials?|session|module|command)(?![\w/-]|\.\w)",
+    re.IGNORECASE,
+)
+"""With one of these words, what was not found is probably not the target."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +74,8 @@ class Previews:
 
     async def read(self, sender: Sender, scope: Scope, server: str, way: Preview, *, is_private: bool) -> Preview:
         """The target as it is now."""
+
+        way = replace(way, is_field=False)
 
         def unknown(why: str) -> Preview:
             return replace(way, standing="unknown", content=self.mask.clip(why, 300))
@@ -122,9 +129,9 @@ def _takes_exactly(tool: Tool, arguments: JsonObject) -> bool:
 def _says_not_found(message: str, way: Preview) -> bool:
     # The target's own name says nothing, though it may be `404.html`.
     for value in way.target.values():
-        if _NOT_FOUND.search(str(value)):
-            message = re.sub(rf"(?<!\w){re.escape(str(value))}(?!\w)", "", message)
-    return bool(_NOT_FOUND.search(message[:2000]))
+        if _NOT_FOUND.search(text := str(value)) or _OTHER_FAILURE.search(text):
+            message = re.sub(rf"(?<!\w){re.escape(text)}(?!\w)", "", message)
+    return bool(_NOT_FOUND.search(message[:2000])) and not _OTHER_FAILURE.search(message[:2000])
 
 
 def _from_bytes(way: Preview, data: bytes | None) -> Preview:
@@ -149,9 +156,10 @@ def _from_result(way: Preview, read: Tool, result: JsonObject) -> Preview:
     # A file may itself hold JSON with a key named `content`, so its text is never parsed.
     structured = result.get("structuredContent")
     value = structured if way.is_file else result_value(read, result)
-    for content in (as_object(value).get(way.replaces or "content"), structured):
-        if isinstance(content, str):
-            return replace(way, standing="found", content=content)
+    if isinstance(content := as_object(value).get(way.replaces or "content"), str):
+        return replace(way, standing="found", content=content, is_field=True)
+    if isinstance(structured, str):
+        return replace(way, standing="found", content=structured)
     blocks = as_list(result.get("content"))
     if any(as_object(block).get("type") != "text" for block in blocks) or (structured and not blocks):
         return _unreadable(way, "text")

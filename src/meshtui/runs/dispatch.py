@@ -293,7 +293,9 @@ class Dispatcher:
     def _preview(self, text: str) -> str:
         if self._record.secret:
             return "(withheld: this run has read a secret)"
-        return self._pipeline.mask.clip(text, PREVIEW_CHARACTERS)
+        # The whole record is stored again at each step of a plan, so a long one keeps less of each call.
+        is_long_plan = self.scope.holds_writes and self._record.call_count > 100
+        return self._pipeline.mask.clip(text, PREVIEW_CHARACTERS // 5 + 1 if is_long_plan else PREVIEW_CHARACTERS)
 
 
 _AS_BUILTIN: tuple[tuple[type[Exception], type[Exception]], ...] = (

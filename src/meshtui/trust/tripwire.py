@@ -24,6 +24,9 @@ class Tripwire:
         if workspace.config_file.is_symlink():
             name = os.path.basename(os.path.realpath(workspace.config_file))
             self._reasons[name.casefold()] = f"its arguments name {name}, which holds the policy"
+        for separator in "/\\":
+            name = f"meshtui{separator}settings.toml"
+            self._reasons[name] = f"its arguments name {name}, which can hold a command that meshtui runs"
         self._reasons.pop("", None)
 
     def tripped_by(self, arguments: Json) -> str | None:

@@ -49,6 +49,7 @@ async def test_a_plan_is_read_approved_without_a_step_and_undone(project, folder
             await see(pilot, text)
         seen = ""
         while tab.steps.rows.index == 0:
+            await until(lambda: tab.detail.sheet.lines_in_view)
             seen += screen_text(pilot.app)
             await pilot.press("n")
         assert all(f"+ line {number}!" in seen for number in range(0, 57, 10))

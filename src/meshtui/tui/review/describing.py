@@ -9,7 +9,7 @@ from itertools import islice
 from textual.content import Content
 
 from meshtui.approvals.decision import Decision, PlanDecision
-from meshtui.approvals.diffs import Diff, diffs_of, extent_of, keys_in_diff, true_diffs, why_unknown
+from meshtui.approvals.diffs import Diff, diffs_of, extent_of, keys_in_diff, mask_warning, true_diffs, why_unknown
 from meshtui.text import clip, count, one_line
 from meshtui.trust.proposal import Proposal, State
 from meshtui.tui.widgets.background import give_way
@@ -178,6 +178,8 @@ def _about_previous(proposal: Proposal, in_diff: list[str], mask: Masker) -> lis
     )
     keys, origin = (marked(one_line(text), "$text-muted") for text in (", ".join(in_diff), mask(source)))
     lines = [Line(body=Content.assemble(keys, "  ", counts(extent), (" · ", "$text-muted"), origin))]
+    if warning := mask_warning(proposal):
+        lines.append(_warning(warning))
     if extent.is_large_removal:
         lines.append(_warning(f"It removes {extent.removed - extent.added:,} of {count(extent.before, 'line')}."))
     return lines
