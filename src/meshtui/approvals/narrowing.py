@@ -1,4 +1,4 @@
-"""The narrowest conditions that cover one call, and that its like would meet too. They are only ever proposed."""
+"""The narrowest conditions that cover one call, and that similar calls would meet too. They are only ever proposed."""
 
 import os
 import re
@@ -70,7 +70,7 @@ def narrowest(tool: Tool, given: Arguments, *, with_names: bool = True) -> When:
 
 
 def narrowest_read(tool: Tool, given: Arguments) -> When:
-    """Empty for a tool that does one thing. Of one that runs SQL or commands, only the like of this call is a read."""
+    """Empty for a tool that does one thing. Of one that runs SQL or commands, only calls like this one are reads."""
     when = _effects(given)
     if any(item.equals is not None for item in when.values()):
         raise UsageError("This call is not one SELECT or one simple command, so no rule can mark it as a read.")
