@@ -1,5 +1,7 @@
 """What Review offers for a proposal, and what accepting does."""
 
+from dataclasses import replace
+
 import pytest
 
 from meshtui import Mesh
@@ -36,13 +38,17 @@ def tool_with(*keys):
         ({"where": "docs/a.md"}, [], ["where.under=docs"]),
         ({"changes": [{"path": "a/x"}]}, [], ['changes.equals=[{"path":"a/x"}]']),
         ({"url": "https://example.com/a", "body": "b"}, [], ["url.host=example.com"]),
-        ({"command": "git status -s", "timeout": 3}, ["cwd"], ["command.command=git status -s"]),
+        ({"command": "rm a", "timeout": 3}, ["cwd"], ["command.equals=rm a", "cwd.absent=true"]),
         (
             {"command": "cat", "cwd": "real", "stdin": "x"},
             [],
-            ["command.command=cat", "cwd.under=real", "stdin.equals=x"],
+            ["command.equals=cat", "cwd.equals=real", "stdin.equals=x"],
         ),
-        ({"command": "a && b"}, ["cwd"], ["command.equals=a && b", "cwd.absent=true"]),
+        ({"command": "cd a && sh"}, ["stdin"], ["command.equals=cd a && sh", "stdin.absent=true"]),
+        ({"command": "git", "args": ["status"]}, [], ["command.equals=git", 'args.equals=["status"]']),
+        ({"input": "a.png", "out": "b"}, [], ["input.equals=a.png", "out.equals=b"]),
+        ({"apiKey": "sk-0123456789", "issueKey": "A-1"}, [], ["issueKey.equals=A-1"]),
+        ({"query": "VACUUM"}, [], ["query.equals=VACUUM"]),
         ({"query": "select 1"}, [], ["query.sql=select"]),
         ({"query": "delete from t"}, [], ["query.equals=delete from t"]),
         ({"repo": "ours", "issueNumber": 3, "title": "A"}, [], ["repo.equals=ours", "issueNumber.equals=3"]),
@@ -57,14 +63,36 @@ def test_the_narrowest_conditions_cover_the_call_and_can_be_typed(tmp_path, argu
     assert Conditions(when, given.paths, permits=True).match(given)
 
 
-def test_a_tool_that_runs_sql_or_commands_is_a_read_only_for_the_like_of_this_call():
+def test_a_tool_that_runs_sql_or_commands_is_a_read_only_for_calls_like_this_one():
     def offered(**arguments):
         return spell_when(narrowest_read(tool_with(*arguments), Arguments(arguments, server_at(".").paths)))
 
     assert (offered(id=3, query="cheap laptops"), offered(sql="SELECT 1", database="a")) == ([], ["sql.sql=select"])
-    for arguments in ({"sql": "DROP TABLE t"}, {"command": "ls | sh"}):
-        with pytest.raises(UsageError, match="not one SELECT"):
+    assert offered(url="https://example.com", method="GET") == ["method.equals=GET"]
+    assert offered(command="git", args=["log"]) == ["command.equals=git", 'args.equals=["log"]']
+    for arguments in ({"sql": "DROP TABLE t"}, {"query": "SHOW TABLES"}, {"command": "ls | sh"}):
+        with pytest.raises(UsageError, match="not one"):
             offered(**arguments)
+
+
+def test_a_query_is_sql_where_its_tool_says_so():
+    tool, given = tool_with("query"), Arguments({"query": "show tables"}, server_at(".").paths)
+    assert narrowest_read(tool, given) == {}
+    with pytest.raises(UsageError, match="not one SELECT"):
+        narrowest_read(replace(tool, definition=tool.definition | {"description": "Runs SQL."}), given)
+
+
+async def test_an_argument_is_sql_where_a_rule_says_so(bench):
+    select = {"tool": "bump", "when": {"tag": {"sql": "select"}}, "then": "read"}
+    bench.project.configure({"mock": bench.project.mock | {"rules": [select]}})
+    with pytest.raises(UsageError, match="not one SELECT"):
+        await bench.mesh.offers.make("read", await bench.held("await mock.bump(tag='explain select 1')"))
+
+
+@pytest.mark.parametrize("command", ["curl -H 'Authorization: Bearer abc' x", "deploy --token 0123456789abcdef"])
+def test_no_condition_copies_a_credential(command):
+    with pytest.raises(UsageError, match="credential"):
+        narrowest(tool_with("command"), Arguments({"command": command}, server_at(".").paths))
 
 
 async def test_a_grant_approves_its_proposal_and_those_of_its_run_that_it_covers(bench):

@@ -180,3 +180,8 @@ async def test_each_run_has_the_count_of_the_writes_that_it_has_done(project, de
     assert await counts() == [1]
     await desk.run("for n in range(3):\n    await mock.bump(n=n)\nawait mock.crash()")
     assert await counts() == [4, 1]
+
+
+async def test_a_statement_that_deletes_counts_as_a_deletion(audited):
+    await work(audited, "await wiki.run_sql(sql='DROP TABLE t')")
+    assert await lines(audited) == [("run_sql", "DROP TABLE t", {"deletion": 1})]

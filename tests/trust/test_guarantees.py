@@ -118,4 +118,5 @@ async def test_the_audit_log_is_masked_on_disk(project, monkeypatch):
     project.configure({"mock": project.mock | {"env": {"ACCOUNT": "${ACCOUNT}"}}}, policy={"mode": "audit"})
     async with Mesh.open(project.root) as mesh:
         await mesh.as_agent("tester").run("await mock.bump(tag=await mock.env(name='ACCOUNT'))")
-    assert sql(project, "SELECT detail FROM audit WHERE event = 'sent'") == [('{"arguments":{"tag":"•••"}}',)]
+    [(detail,)] = sql(project, "SELECT detail FROM audit WHERE event = 'sent'")
+    assert (detail.endswith('"arguments":{"tag":"•••"}}'), TOKEN in detail) == (True, False)

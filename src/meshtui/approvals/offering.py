@@ -49,7 +49,8 @@ class Offers:
             raise UsageError("A note, an edited call, and a call that has to do with a secret are decided singly.")
         await self._require_liftable(kind, proposal)
         has_lapsed = kind == "grant" and self._gate.has_lapsed(proposal.run_id)
-        when = await in_thread("rules", lambda: self._narrow(kind, proposal, with_names=not has_lapsed))
+        sql_keys = self._gate.sql_keys(proposal.request.as_tool)
+        when = await in_thread("rules", lambda: self._narrow(kind, proposal, sql_keys, with_names=not has_lapsed))
         if kind != "grant":
             return Offer(kind, proposal, when)
         term = Term(run_id=proposal.run_id) if has_lapsed else Term(GRANT_SECONDS)
@@ -86,9 +87,12 @@ class Offers:
 
         return await self._review.approve_with(proposal.id, before=write_rule)
 
-    def _narrow(self, kind: Kind, proposal: Proposal, *, with_names: bool) -> When:
+    def _narrow(self, kind: Kind, proposal: Proposal, sql_keys: set[str], *, with_names: bool) -> When:
         given, tool = self._arguments(proposal), proposal.request.as_tool
-        when = narrowest_read(tool, given) if kind == "read" else narrowest(tool, given, with_names=with_names)
+        if kind == "read":
+            when = narrowest_read(tool, given, sql_keys=sql_keys)
+        else:
+            when = narrowest(tool, given, with_names=with_names, sql_keys=sql_keys)
         text = describe_when(when)
         if when and (proposal.request.after_secret or self._mask(text) != text):
             raise UsageError("Its conditions could spell out a secret, so this call is decided by itself.")

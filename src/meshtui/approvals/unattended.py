@@ -23,7 +23,7 @@ from meshtui.workspace.state import StateStore
 from meshtui.workspace.store import Store
 
 _SEEN_KEY = "unattended_seen"
-_DELETING = frozenset(("delete", "destroy", "drop", "erase", "purge", "remove", "rm"))
+_DELETING = frozenset(("delete", "destroy", "drop", "erase", "purge", "remove", "rm", "rmdir", "truncate"))
 _PAGE = 200
 _TURN_SECONDS = 0.2
 """The thread works this long at a time, so that other reads get a turn and quitting need not wait for all of it."""
@@ -137,7 +137,7 @@ class _Reader:
         elif row["event"] == "failed":
             self._writes.pop(key, None)
         elif key in self._writes and key not in self._measured:
-            self._writes[key] = replace(self._writes[key], effect="deletion" if _deletes(row["tool"]) else "other")
+            self._writes[key] = replace(write := self._writes[key], effect="deletion" if _deletes(write) else "other")
 
     def _with_effect(self, write: Write, item: Replacement) -> Write:
         # The audit log cuts long arguments, which these have whole.
@@ -165,8 +165,10 @@ def _effect(item: Replacement, extent: Extent | None) -> Effect:
     return "other" if extent and not (extent.added or extent.removed) else "overwrite"
 
 
-def _deletes(tool: str) -> bool:
-    return not _DELETING.isdisjoint(snake_case(tool).split("_"))
+def _deletes(write: Write) -> bool:
+    """By its tool's name, or by the first word of its statement or command."""
+    first_word = [] if write.is_path else write.target.lower().split()[:1]
+    return not _DELETING.isdisjoint([*snake_case(write.tool).split("_"), *first_word])
 
 
 def _detail(row: Row) -> JsonObject:

@@ -208,6 +208,11 @@ class Gate:
         settings = self._settings(self._source.current, server)
         return self._rulebook(server, settings).paths if settings else None
 
+    def sql_keys(self, tool: Tool) -> set[str]:
+        """The arguments that this tool's rules take for SQL."""
+        settings = self._settings(self._source.current, tool.server)
+        return self._rulebook(tool.server, settings).sql_keys(tool.wire_name) if settings else set()
+
     def binding(self, tool: Tool) -> str:
         """What a grant is bound to. The workspace's path is part of it, so that a copy inherits no grant."""
         settings = self._settings(self._source.current, tool.server)

@@ -50,7 +50,7 @@ class GrantsPane(Pane):
         self.display = bool(live)
         if self.parent:
             self.parent.set_class(bool(live), "-grants")
-        self.rows.show(live[::-1])
+        self.rows.show(live[::-1], select=live[-1].id if live and not self.has_focus_within else None)
         self.set_title(f"Grants {len(live)}")
 
     def on_rows_moved(self, event: Rows.Moved) -> None:

@@ -25,7 +25,7 @@ class UnattendedPane(Pane):
     HELP = (
         "The writes that agents made without asking you, under an allow rule, a grant or audit mode, by tool and by "
         "folder or target. The gravest come first: ⚠ a large removal, − a deletion, ± an overwrite, ? no answer, "
-        "✓ any other write, + something new, ↶ undone.\n\n"
+        "• any other write, + something new, ↶ undone.\n\n"
         "They stay here, also after a restart, until you mark them as seen. Activity and the audit log keep them."
     )
     BINDINGS = [

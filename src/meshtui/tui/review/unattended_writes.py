@@ -24,7 +24,7 @@ SIGNS: dict[Effect, tuple[str, str]] = {
     "deletion": ("−", "bold $text-warning"),
     "overwrite": ("±", "$text-warning"),
     "unanswered": ("?", "$text-warning"),
-    "other": ("✓", "$text-success"),
+    "other": ("•", "$text-muted"),
     "new": ("+", "$text-success"),
     "undone": ("↶", "$text-muted"),
 }
