@@ -3,13 +3,16 @@
 import asyncio
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 
 from meshtui import Mesh
+from meshtui.calls.rehearsed import RehearsedSender
 from meshtui.errors import ArgumentError, ConflictError, RefusedError, UsageError
 from meshtui.gateway.tools import AgentTools
 from meshtui.servers.traffic.log import TrafficFilter
+from meshtui.trust.identity import PERSON, Scope
 from tests.approvals.wiki import servers_of
 from tests.gateway.clients import RawGateway
 from tests.support import core_of, first_id, hold, scripted, sql, until
@@ -426,3 +429,32 @@ async def test_traffic_marks_the_reads_of_previews_and_rehearsals(desk):
         for server, source in (("wiki", "preview"), ("wiki", "rehearsal"), ("mock", "rehearsal"))
         for role in ("request", "answer")
     }
+
+
+async def test_a_plan_that_has_lapsed_approves_nothing_more(project, mesh):
+    plan = await plan_of(mesh, f"{TELLS}if is_real:\n    await mock.bump(n=7)\nawait mock.bump(n=1)")
+    await mesh.plans.approve(plan.id)
+    await mesh.proposals.approve(*mesh.proposals.pending_ids())
+    [waiting] = await until(mesh.proposals.pending)
+    assert (waiting.arguments, project.writes) == ({"n": 1}, [{"n": 0}, {"n": 7}])
+
+
+async def test_an_edit_that_holds_a_stand_in_is_checked_once_that_is_real(project, mesh):
+    plan = await plan_of(mesh, "made = await mock.bump(tag='x')\nawait mock.bump(n=1, tag=made['tag'])")
+    choices = mesh.plans.with_edit({}, plan, mesh.plans.steps(plan)[1], {"n": "‹tag from step 1›"})
+    decision = await mesh.plans.approve((await mesh.plans.make(plan.run_id, choices)).id)
+    assert ("does not fit its tool" in decision.difference, project.writes) == (True, [{"tag": "x"}])
+
+
+async def test_a_void_plan_is_not_shown_as_one_that_can_be_approved(mesh):
+    plan = await plan_of(mesh, LOOP)
+    await mesh.proposals.approve(plan.waiting[0])
+    with pytest.raises(ConflictError, match="which waited when it was made"):
+        mesh.plans.get_open(plan.id)
+
+
+async def test_a_rehearsals_sender_refuses_a_write_that_the_gate_has_let_through(project, mesh):
+    pipeline, scope = core_of(mesh).pipeline, Scope(PERSON)
+    call = await pipeline.prepare(scope, await pipeline.live_tool(scope, "mock", "bump", wire_first=True), [], {})
+    outcome = await replace(pipeline, sender=RehearsedSender(pipeline.sender)).send(call)
+    assert (str(outcome.error), project.writes) == ("A rehearsal sends no write.", [])

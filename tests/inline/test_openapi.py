@@ -112,6 +112,16 @@ async def hold_upload(mesh, project):
     return photo, report.proposals[0]["id"]
 
 
+async def test_a_planned_upload_is_bound_to_the_bytes_that_its_rehearsal_found(mesh, project):
+    photo, _ = await hold_upload(mesh, project)
+    photo.with_name("b.png").write_bytes(b"seen")
+    code = "for name in 'ab':\n    await it.upload(body={'photos': [f'files/{name}.png'], 'caption': name})"
+    plan = await mesh.plans.make((await mesh.as_agent("tester").run(code)).run_id)
+    photo.with_name("b.png").write_bytes(b"else")
+    assert "a file that it uploads had changed" in (await mesh.plans.approve(plan.id)).difference
+    assert sum(request.url.path == "/photos" for request in shop.seen) == 1
+
+
 @pytest.mark.parametrize(("content", "state"), [(b"seen", "applied"), (b"else", "stale"), (None, "stale")])
 async def test_a_held_upload_is_bound_to_the_bytes_of_its_file(mesh, project, content, state):
     photo, proposal_id = await hold_upload(mesh, project)

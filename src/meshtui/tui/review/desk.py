@@ -213,12 +213,15 @@ class Desk(Tab):
         return [self._shown] if self._shown and self.detail.sheet.lines_in_view else []
 
     def _show_run(self, *, is_new: bool) -> None:
-        proposal, self._record = self.detail.proposal, None
-        if proposal and proposal.run_id:
-            with suppress(UnknownNameError):
-                self._record = self.mesh.history.record(proposal.run_id)
-        self.snippet.display = self.done.display = self._record is not None
-        if proposal and self._record:
-            self.done.show(self._record)
-            if is_new:
-                self.snippet.show(self._record.request.code, proposal.request.line)
+        proposal, known = self.detail.proposal, self._record
+        # A run's record may be megabytes, so it is not read again for each step of its plan.
+        if not (is_new and proposal and known and known.id == proposal.run_id and self.steps.has_steps):
+            self._record = None
+            if proposal and proposal.run_id:
+                with suppress(UnknownNameError):
+                    self._record = self.mesh.history.record(proposal.run_id)
+            self.snippet.display = self.done.display = self._record is not None
+            if self._record:
+                self.done.show(self._record)
+        if proposal and self._record and is_new:
+            self.snippet.show(self._record.request.code, proposal.request.line)

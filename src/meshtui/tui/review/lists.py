@@ -16,7 +16,7 @@ from meshtui.tui.widgets.rows import ListPane, spread
 from meshtui.tui.widgets.time_format import age
 
 DECIDED_SHOWN = 200
-LOAD_SECONDS = 0.05
+LOAD_SECONDS = 0.015
 
 
 class ProposalList(ListPane[Proposal]):
