@@ -17,6 +17,8 @@ from meshtui.tui.widgets.time_format import age
 
 DECIDED_SHOWN = 200
 LOAD_SECONDS = 0.015
+PAUSE_SECONDS = 0.07
+"""Between two turns of loading. A key takes several turns of the loop, and should fit into one pause."""
 
 
 class ProposalList(ListPane[Proposal]):
@@ -37,7 +39,7 @@ class ProposalList(ListPane[Proposal]):
                 loaded[key], has_read = self.mesh.proposals.get(key), True
             elif not self._will_load_more:
                 self._will_load_more = True
-                self.set_timer(0.02, self._load_more)
+                self.set_timer(PAUSE_SECONDS, self._load_more)
         self.loaded = loaded
 
     @property
