@@ -30,7 +30,7 @@ from tests.support import MESHTUI, scripted
 
 AIM_SECONDS = 0.25
 LOCK_SECONDS = 4
-KNOWN_STALL = "value: 100,000 records as the result"
+KNOWN_STALL = "value: 50,000 records as the result"
 """Monty's conversion and the JSON encoder each hold the GIL for a whole value. It is measured, but fails nothing."""
 TITLE = "Fix the login page so that users can reset a password!!"
 
@@ -136,7 +136,7 @@ CASES = {
         "len([" + "{'id': 1, 'name': 'NAME'},\n".replace("NAME", "n" * 43) * 15_000 + "])", "15000"
     ),
     "database: locked by another process": locked_database,
-    KNOWN_STALL: snippet("[{'id': n, 'name': f'name {n}'} for n in range(100_000)]"),
+    KNOWN_STALL: snippet("[{'id': n, 'name': f'name {n}'} for n in range(50_000)]"),
     "value: 30 MB of text as the result": snippet("'x' * 30 * 10**6"),
     "value: 400 MB as the result": snippet("['x' * 10**6] * 400", "over the limit"),
     "value: 400 MB as arguments": snippet("await m.get(a=['x' * 10**6] * 400)", "over the limit"),

@@ -1,7 +1,7 @@
 """What a proposal would change, where that can be told."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 
@@ -100,12 +100,13 @@ def why_unknown(proposal: Proposal) -> str | None:
     return f"The result cannot be told from what {preview.source} gives: the old text is not in it exactly once."
 
 
-def extent_of(diffs: Sequence[Diff]) -> Extent | None:
-    """Takes long for large texts, so call it in a thread."""
+def extent_of(diffs: Sequence[Diff], pause: Callable[[], None] = lambda: None) -> Extent | None:
+    """Takes long for large texts, so call it in a thread. `pause` is called after each change."""
     added = removed = 0
     for diff in diffs:
         for change in changes(diff.before, diff.after):
             added, removed = added + change.added.count("\n"), removed + change.removed.count("\n")
+            pause()
     return Extent(added, removed, sum(line_count(diff.before) for diff in diffs)) if diffs else None
 
 

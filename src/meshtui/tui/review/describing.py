@@ -171,7 +171,7 @@ def _about_previous(proposal: Proposal, in_diff: list[str], mask: Masker) -> lis
     preview = proposal.preview
     if why := why_unknown(proposal):
         return [_warning(mask(why)) if preview or proposal.request.destructive else remark(why)]
-    if preview is None or (extent := extent_of(true_diffs(preview, proposal.arguments))) is None:
+    if preview is None or (extent := extent_of(true_diffs(preview, proposal.arguments), give_way)) is None:
         return []
     source = (
         f"{preview.source} finds nothing there yet" if preview.standing == "missing" else f"before: {preview.source}"
