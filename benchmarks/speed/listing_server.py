@@ -5,7 +5,11 @@ import sys
 from pathlib import Path
 
 RESULTS = {
-    "initialize": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}},
+    "initialize": {
+        "protocolVersion": "2025-06-18",
+        "capabilities": {"tools": {}},
+        "serverInfo": {"name": "listing", "version": "1"},
+    },
     "tools/list": {"tools": json.loads(Path(sys.argv[1]).read_text())},
 }
 

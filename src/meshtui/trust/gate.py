@@ -109,7 +109,10 @@ class Gate:
             return
         book = self._rulebook(tool.server, settings)
         keys = book.sql_keys(tool.wire_name)
-        if scope.identity.agent is not None and self.access(tool).effect == "write":
+        # Not by `access`, which asks the database. Being wrong here only leaves the parsing to `judge`.
+        is_hinted = settings.trust_hints and tool.read_only_hint
+        rule = rule_for(settings.tools, tool.wire_name) or ("read" if is_hinted else "write")
+        if scope.identity.agent is not None and rule != "read":
             keys = keys | {key for grant in self._grants_for(tool) for key, item in grant.when.items() if item.sql}
         for key in keys:
             await in_thread("rules", partial(Arguments(arguments, book.paths).read, key, "sql"))

@@ -36,7 +36,7 @@ class Desk(Tab):
         self.waiting, self.unattended, self.decided = Waiting(), UnattendedPane(), Decided()
         self.grants = GrantsPane(lambda: self.screen.set_focus(self.waiting.rows))
         self.detail, self.snippet, self.done = ProposalPane(), SnippetPane(), DonePane()
-        self.steps = PlanPane(lambda: self.screen.set_focus(self.waiting.rows))
+        self.steps = PlanPane(lambda: self.screen.set_focus(self.waiting.rows), lambda: self.detail.sheet.is_working)
         self._source: ProposalList = self.waiting
         self._shown: Hashable = ()
         self._record: RunRecord | None = None

@@ -1,5 +1,6 @@
 """The selected run's writes as one list: those that wait, and then all that its rehearsal finds."""
 
+import asyncio
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 
@@ -36,10 +37,14 @@ class PlanPane(Pane):
     class Changed(Message):
         """Its steps are others now."""
 
-    def __init__(self, give_up_focus: Callable[[], object]) -> None:
-        """`give_up_focus` is called when its list is hidden while it has the focus."""
+    def __init__(self, give_up_focus: Callable[[], object], is_preparing: Callable[[], bool]) -> None:
+        """`give_up_focus` is called when its list is hidden while it has the focus.
+
+        A rehearsal waits while `is_preparing` says that the first write is still being made ready to read.
+        """
         super().__init__()
         self._give_up_focus = give_up_focus
+        self._is_preparing = is_preparing
         self.rows: Rows[Step] = Rows(lambda step: step.number, self._draw, "")
         self.plan: Plan | None = None
         """What the rows show. It cannot be approved while a newer one is being rehearsed."""
@@ -113,6 +118,8 @@ class PlanPane(Pane):
             )
 
         async def rehearse(run_id: str) -> None:
+            while self._is_preparing():
+                await asyncio.sleep(0.05)
             try:
                 plan = await self.mesh.plans.make(run_id, self.choices, report)
                 steps = self.mesh.plans.steps(plan)
