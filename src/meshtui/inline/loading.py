@@ -4,7 +4,6 @@ import asyncio
 import pkgutil
 import sys
 from importlib import import_module
-from importlib.metadata import entry_points
 from typing import Any
 
 from meshtui.errors import MeshError, ServerError
@@ -31,6 +30,7 @@ async def load_server(launch: Launch) -> Any:
 
 
 def _load_inline(launch: Launch) -> Any:
+
     from mcp.server import Server
     from mcp.server.mcpserver import MCPServer
 
@@ -63,6 +63,8 @@ def _import_own(name: str, launch: Launch) -> Any:
 
 
 def _import_entry_point(name: str) -> Any:
+    from importlib.metadata import entry_points
+
     installed = entry_points(group=ENTRY_POINT_GROUP)
     if name in installed.names:
         return installed[name].load()
