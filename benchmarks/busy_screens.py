@@ -91,9 +91,8 @@ async def review(project: Project) -> None:
     async with open_app(project.root) as pilot:
         app, queue = pilot.app, pilot.app.mesh.proposals
         tab = await app.show_tab("review")
-        await app.mesh.as_agent("robot").run(
-            "import asyncio\nawait asyncio.gather(*[mock.bump(n=n) for n in range(500)])"
-        )
+        for number in range(500):
+            await app.mesh.as_agent("robot").run(f"await mock.bump(n={number})")
         await until(lambda: "Waiting 500" in screen_text(app))
         report("Review, a key with 500 waiting", await key_times(app, ["down"] * 40, lambda: tab.detail.proposal.id))
         process = multiprocessing.get_context("spawn").Process(target=propose, args=(project.root,))
