@@ -88,6 +88,10 @@ def test_negotiation_is_no_error():
     assert over_http(probe, 401, b"Sign in")[-1].is_error
 
 
+def test_a_client_that_drops_the_body_of_a_202_still_waits_for_its_answer():
+    assert not any(frame.is_error for frame in over_http(call(1, "a"), 202, b"", ending=b"The client hung up."))
+
+
 def test_an_http_failure_stands_in_for_the_answer():
     assert over_http(call(1, "a"), 500, b"it broke")[-1].data == b"HTTP 500 Internal Server Error: it broke"
     assert over_http(call(1, "a"), 400, line(id=1, error=REFUSAL))[-1].kind == "received"

@@ -140,11 +140,14 @@ class Exchange:
         elif request is None:
             if broke_off and not status:
                 yield self._session.frame(chunk.at, "note", chunk.data, is_error=True)
+        elif status == 202:
+            # The answer comes on another stream, and clients drop this body unread.
+            return
         elif broke_off or status >= 300:
             is_normal = not broke_off and (self._was_declined or 300 <= status < 400)
             is_normal |= request.method == SUBSCRIPTION and status == 200
             yield from self._session.abandon(chunk.at, broke_off or reason, request, is_declined=is_normal)
-        elif status != 202 and isinstance(self._received, Body):
+        elif isinstance(self._received, Body):
             # An event stream that ends early is left out, since the client may resume it.
             yield from self._session.abandon(chunk.at, f"{reason} held no answer to this request.", request)
 
