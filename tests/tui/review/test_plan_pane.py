@@ -47,6 +47,9 @@ async def test_a_plan_is_read_approved_without_a_step_and_undone(project, folder
         tab = await planned(pilot, REWRITE)
         for text in ("robot plans 3 writes", "Tidy up", "A large removal: step 3.", "⚠ removes 47", "+12 −59", "/6 ·"):
             await see(pilot, text)
+        # The panes below it fold once there is a plan, and a page is longer from then on.
+        await until(lambda: not tab.snippet.size.height and not tab.done.size.height)
+        await pilot.pause()
         seen = ""
         while tab.steps.rows.index == 0:
             await until(lambda: tab.detail.sheet.lines_in_view)
