@@ -52,6 +52,7 @@ bench: $(VENV)/.installed-test .tools/.npm .tools/peers/.installed
 	$(BIN)/python -m benchmarks.speed $(if $(CORPUS),--corpus $(CORPUS))
 	$(BIN)/python -m benchmarks.tap
 	$(BIN)/python -m benchmarks.rules
+	$(BIN)/python -m benchmarks.tests
 
 liveness: $(VENV)/.installed-test .tools/.npm
 	$(BIN)/python -m benchmarks.liveness

@@ -26,6 +26,13 @@ class ServerChanged(Event):
 
 
 @dataclass(frozen=True)
+class ServerReloaded(Event):
+    """A server is starting again, because a file that it watches was saved."""
+
+    server: str
+
+
+@dataclass(frozen=True)
 class ToolsChanged(Event):
     """A server's tools, or what is known about them, changed."""
 

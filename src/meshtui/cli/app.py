@@ -10,6 +10,7 @@ from meshtui.cli.commands import (
     browse,
     check,
     configure,
+    contract,
     doctor,
     grants,
     importing,
@@ -23,6 +24,7 @@ from meshtui.cli.commands import (
     serve,
     signin,
     tap,
+    test,
     traffic,
 )
 from meshtui.cli.invocation import Invocation
@@ -42,6 +44,7 @@ for group in (
     browse,
     run,
     check,
+    test,
     resources,
     serve,
     review,
@@ -49,6 +52,7 @@ for group in (
     grants,
     notes,
     doctor,
+    contract,
     traffic,
     tap,
     signin,

@@ -13,14 +13,11 @@ from meshtui.catalog.results import media_beside, text_beside
 from meshtui.catalog.tool import Tool
 from meshtui.sandbox.values import to_argument
 from meshtui.servers.protocol.peer import Progress
-from meshtui.servers.story import Story
+from meshtui.servers.story import LINGER_SECONDS, Story
 from meshtui.trust.identity import Scope
 from meshtui.values import JsonObject
 
 __all__ = ["Calls", "Outcome", "Progress", "Resources", "Story", "media_beside", "schema_violations", "text_beside"]
-
-LINGER_SECONDS = 0.15
-"""How long a story goes on after the answer, since stderr has a pipe of its own and may come later."""
 
 
 @dataclass(frozen=True)

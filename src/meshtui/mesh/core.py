@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -60,6 +61,7 @@ from meshtui.workspace.state import StateStore
 if TYPE_CHECKING:
     from meshtui.approvals.notices import Bursts, Notifier
     from meshtui.approvals.unattended import Unattended
+    from meshtui.testing.running import StrictRuns
 
 
 class Core:
@@ -165,6 +167,13 @@ class Core:
         from meshtui.approvals.notices import Bursts
 
         return Bursts(self.store, self.proposals, self.mask)
+
+    @cached_property
+    def test_runs(self) -> "StrictRuns":
+        from meshtui.testing.running import StrictRuns
+
+        sender = StrictSender(LiveSender(self.servers), self.events, self.mask)
+        return StrictRuns(replace(self.pipeline, sender=sender), self.runner, self.follower, self.source)
 
     def _notify(self, event: ProposalAdded) -> None:
         from meshtui.approvals.notices import Notifier

@@ -41,7 +41,10 @@ from meshtui.workspace.paths import Workspace
 if TYPE_CHECKING:
     from meshtui.approvals.notices import Bursts
     from meshtui.approvals.unattended import Unattended
+    from meshtui.mesh.contracts import Contracts
     from meshtui.mesh.reads import Reads
+    from meshtui.testing.drafting import Drafts
+    from meshtui.testing.suite import Suite
 
 
 class Mesh(View):
@@ -125,6 +128,13 @@ class Mesh(View):
         return Definitions(self._own("accept or forget what is known of tools").catalog)
 
     @property
+    def contracts(self) -> "Contracts":
+        from meshtui.mesh.contracts import Contracts
+
+        core = self._own("check or update a contract")
+        return Contracts(core.source.workspace, core.servers, self.calls, core.mask)
+
+    @property
     def notes(self) -> Notes:
         return self._own("edit notes").notes
 
@@ -162,6 +172,20 @@ class Mesh(View):
 
         core = self._own("say which tools read")
         return Reads(core.source, core.catalog, core.editor)
+
+    @property
+    def tests(self) -> "Suite":
+        from meshtui.testing.suite import Suite
+
+        core = self._own("run the tests")
+        return Suite(self.workspace.tests_folder, core.test_runs, self.contracts, core.servers, core.events, core.mask)
+
+    @property
+    def test_drafts(self) -> "Drafts":
+        from meshtui.testing.drafting import Drafts
+
+        core = self._own("save a test")
+        return Drafts(self.workspace, core.test_runs, core.preflight)
 
     @property
     def history(self) -> RunHistory:

@@ -44,5 +44,8 @@ async def use_resources(resources: Resources, function: str, given: JsonObject) 
             return await resources.prompts()
         case "prompt":
             return await resources.prompt(given["name"], given.get("arguments"))
-    contents = await resources.read(given["uri"])
+    return resource_value(await resources.read(given["uri"]))
+
+
+def resource_value(contents: list[JsonObject]) -> Json:
     return contents[0]["text"] if len(contents) == 1 and "text" in contents[0] else contents

@@ -90,8 +90,9 @@ class Lifecycle:
             if record.status == "running" and standing in (None, ("running", self._owners.id)):
                 self._put(record)
 
-        record.is_stored = True
-        self._store.defer(save, key=("progress", record.id))
+        if record.is_kept:
+            record.is_stored = True
+            self._store.defer(save, key=("progress", record.id))
         self._events.emit(RunChanged(record.id))
 
     async def hold(
@@ -160,6 +161,8 @@ class Lifecycle:
         `lost` are its proposals, where the database that held them has been deleted.
         """
         self._end_in_memory(record, status, error)
+        if not record.is_kept:
+            return
 
         def store() -> None:
             if self._may_step(record.id, status, self._owners.id):

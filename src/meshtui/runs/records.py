@@ -91,6 +91,12 @@ class RunRecord:
     """It has called a tool with the `secret` rule."""
     is_stored: bool = False
     """Whether other processes may have seen it."""
+    is_test: bool = False
+
+    @property
+    def is_kept(self) -> bool:
+        """A test is on record only if it writes. Hundreds of them would push agents' runs out of the history."""
+        return not self.is_test or any(call.is_write for call in self.calls)
 
     @property
     def writes(self) -> list[CallRecord]:

@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Protocol
 
+from meshtui.calls.pipeline import Pipeline
 from meshtui.errors import StorageError, UsageError
 from meshtui.events import Events, ProposalsChanged, RunChanged, StateLost, StoreChanged
 from meshtui.runs.lifecycle import Lifecycle
 from meshtui.runs.records import MAX_CODE_CHARACTERS, Notebook, RunError, RunRecord, RunRequest, Suspension
 from meshtui.runs.run import Run
 from meshtui.runs.store import RunStore
-from meshtui.trust.identity import Identity
+from meshtui.trust.identity import PERSON, Identity
 from meshtui.trust.owners import Owners
 from meshtui.trust.proposals import ProposalStore
 from meshtui.workspace.state import StateStore
@@ -41,6 +42,7 @@ class MakeRun(Protocol):
         past: Suspension | None = None,
         notebook: Notebook | None = None,
         on_output: Callable[[str], None] | None = None,
+        pipeline: Pipeline = ...,
     ) -> Run: ...
 
 
@@ -79,14 +81,22 @@ class Runner:
         notebook: Notebook | None = None,
         on_output: Callable[[str], None] | None = None,
     ) -> Run:
+        return self._track(self._make_run(self._new_record(identity, request), notebook=notebook, on_output=on_output))
+
+    def start_test(self, request: RunRequest, pipeline: Pipeline) -> Run:
+        """A person's run, whose calls take this pipeline."""
+        record = self._new_record(PERSON, request)
+        record.is_test = True
+        return self._track(self._make_run(record, pipeline=pipeline))
+
+    def _new_record(self, identity: Identity, request: RunRequest) -> RunRecord:
         if len(request.code) > MAX_CODE_CHARACTERS or len(request.reason) > MAX_REASON_CHARACTERS:
             raise UsageError(
                 f"A snippet may have {MAX_CODE_CHARACTERS:,} characters, and a reason {MAX_REASON_CHARACTERS:,}."
             )
         if not 0 < request.timeout <= 7 * 86400:
             raise UsageError("The timeout must be more than 0 seconds, and at most a week.")
-        record = RunRecord(f"r_{secrets.token_hex(6)}", identity.agent, request, time.time())
-        return self._track(self._make_run(record, notebook=notebook, on_output=on_output))
+        return RunRecord(f"r_{secrets.token_hex(6)}", identity.agent, request, time.time())
 
     async def next_change(self) -> None:
         with suppress(TimeoutError):

@@ -12,6 +12,7 @@ from meshtui.servers.tap import Frame
 from meshtui.workspace.config.launch import Launch
 from meshtui.workspace.config.settings import ServerConfig
 from meshtui.workspace.masking import Masker
+from meshtui.workspace.paths import ONE_SERVER
 
 
 @dataclass
@@ -34,6 +35,6 @@ class ConnectionContext:
     def login_command(self, server_id: str, config: ServerConfig) -> str:
         """How the user signs in to this server, as part of a sentence."""
         # The scratch workspace of `--url` is gone by the time that the user could name it.
-        if (self.root.name, server_id) == ("one-server", "server"):
+        if (self.root.name, server_id) == (ONE_SERVER, "server"):
             return f"`meshtui --url {shlex.quote(config.url or '')} login`"
         return f"`meshtui login {shlex.quote(server_id)}` in {self.root}"

@@ -15,6 +15,8 @@ from meshtui.workspace.masking import Masker
 
 MAX_ENTRIES = 300
 MAX_ENTRY_BYTES = 64 * 1024
+LINGER_SECONDS = 0.15
+"""How long a story goes on after the answer, since stderr has a pipe of its own and may come later."""
 
 Source = Literal["stderr", "stdout", "log", "progress"]
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
-from meshtui.events import ConfigChanged, Events, Notice
+from meshtui.events import ConfigChanged, Events, Notice, ServerReloaded
 from meshtui.servers.pool import Servers
 from meshtui.servers.url_monitor import UrlMonitor
 from meshtui.workspace.config.launch import Launch
@@ -71,6 +71,7 @@ async def _restart_on_changes(
                 events.emit(Notice(f"{server_id}: {Path(changed).name} changed, so it is {doing}."))
                 servers[server_id].restart()
                 monitor.expect_restart(servers[server_id])
+                events.emit(ServerReloaded(server_id))
 
 
 def matches(path: Path, patterns: Sequence[Path]) -> bool:

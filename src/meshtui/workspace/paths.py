@@ -14,6 +14,8 @@ from meshtui.workspace.files import write_text
 FOLDER = ".meshtui"
 CODEMESH_FOLDER = ".codemesh"
 LOCK_SECONDS = 10
+ONE_SERVER = "one-server"
+"""The name of the scratch workspace behind `--stdio` and `--url`."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,10 @@ class Workspace:
     @property
     def snippets_folder(self) -> Path:
         return self.folder / "snippets"
+
+    @property
+    def tests_folder(self) -> Path:
+        return self.folder / "tests"
 
     @property
     def secrets_file(self) -> Path:

@@ -1,6 +1,8 @@
 """The Code tab: the editor, the API of the call under its cursor, and the last run."""
 
 from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -10,6 +12,7 @@ from meshtui.editor.variables import Variables
 from meshtui.errors import MeshError
 from meshtui.mesh.runs import StartedRun
 from meshtui.runs.check.finding import Finding
+from meshtui.runs.records import RunRecord
 from meshtui.text import count
 from meshtui.tui.code import file_dialogs
 from meshtui.tui.code.api_pane import ApiPane
@@ -18,8 +21,12 @@ from meshtui.tui.code.editor_pane import EditorPane
 from meshtui.tui.code.run_pane import RunPane
 from meshtui.tui.connected import stylesheet
 from meshtui.tui.requests import InsertCode, OpenCode, OpenFile, TabRequest
+from meshtui.tui.save_test import SAVE_TEST, save_test
 from meshtui.tui.tab import Tab
 from meshtui.tui.widgets.timeline import Timeline
+
+if TYPE_CHECKING:
+    from meshtui.tui.code.tests_pane import TestsPane
 
 
 class CodeTab(Tab):
@@ -32,6 +39,10 @@ class CodeTab(Tab):
             "ctrl+g", "go_to_problem", "Problem", id="code.problem", tooltip="Go to the failing line or next problem"
         ),
         Binding("ctrl+s", "save", "Save", id="code.save", tooltip="Save the snippet"),
+        SAVE_TEST,
+        Binding(
+            "ctrl+backslash,shift+f5", "run_tests", "Tests", id="code.tests", key_display="^\\", tooltip="Run all tests"
+        ),
         Binding("ctrl+l", "open", "Open", id="code.open", tooltip="Open a buffer, a saved snippet or a file"),
         Binding("ctrl+n", "new_buffer", "New", id="code.new", tooltip="Start a new buffer", show=False),
         Binding("f3", "history", "History", id="code.history", tooltip="Open the code of a past run"),
@@ -49,6 +60,8 @@ class CodeTab(Tab):
         self.api = ApiPane()
         self.editing = EditorPane(self.mesh.editor.buffers(), self.variables, self.api.show)
         self.outcome = RunPane()
+        self.tests: TestsPane | None = None
+        """Mounted when the tests are first run. It then takes turns with the last run for their place."""
         self._run: StartedRun | None = None
         self._ran_in: CodeEditor | None = None
 
@@ -77,6 +90,8 @@ class CodeTab(Tab):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action == "go_to_problem":
             return bool(self.editing.editor.problems or (self._ran_in and self._ran_in.failure))
+        if action == "save_test":
+            return self.outcome.record is not None and self._run is None and not self.has_class("-tests")
         return {"cancel": self._run is not None, "cross": self._run is None}.get(action, True)
 
     async def on_timeline_chosen(self, event: Timeline.Chosen) -> None:
@@ -96,7 +111,7 @@ class CodeTab(Tab):
     def action_cross(self) -> None:
         self.screen.minimize()
         if self.editing.has_focus_within:
-            self.outcome.enter()
+            (self.tests if self.tests and self.has_class("-tests") else self.outcome).enter()
         else:
             self.editing.enter()
 
@@ -120,6 +135,29 @@ class CodeTab(Tab):
 
     def action_save(self, ask: bool = False) -> None:
         self.attempt(partial(file_dialogs.save, self.editing, ask=ask))
+
+    def action_save_test(self) -> None:
+        async def save(record: RunRecord) -> None:
+            path = self._ran_in.buffer.path if self._ran_in else None
+            await save_test(self, await self.mesh.test_drafts.of_run(record, path.stem if path else ""))
+
+        if self.outcome.record:
+            self.attempt(partial(save, self.outcome.record), group="test")
+
+    async def action_run_tests(self) -> None:
+        from meshtui.tui.code.tests_pane import TestsPane
+
+        if self.tests is None:
+            self.tests = TestsPane(self._open_at)
+            await self.mount(self.tests)
+        folder = self.mesh.workspace.tests_folder.resolve()
+        for buffer in self.editing.buffers.all:
+            if buffer.is_changed and buffer.path and buffer.path.is_relative_to(folder):
+                self.notify(f"{buffer.name} has unsaved changes, and is run as it is on disk.", severity="warning")
+        self.screen.minimize()
+        self.add_class("-tests")
+        self.tests.enter()
+        self.tests.run_all()
 
     def action_open(self) -> None:
         self.attempt(partial(file_dialogs.choose_file, self.editing))
@@ -155,6 +193,9 @@ class CodeTab(Tab):
             except MeshError as error:
                 self.notify(str(error), severity="error")
                 return
+            if self.tests and self.tests.has_focus_within:
+                self.editing.enter()
+            self.remove_class("-tests")
             editor = self._ran_in = self.editing.editor
             editor.mark(editor.findings, None)
             self.outcome.begin(self._run.record)
@@ -177,6 +218,11 @@ class CodeTab(Tab):
         finally:
             self._run = None
         self.refresh_bindings()
+
+    async def _open_at(self, path: Path, line: int | None) -> None:
+        await self.editing.open_file(path)
+        if line:
+            self.editing.editor.move_cursor((line - 1, 0), center=True)
 
     async def _return_to_run(self) -> CodeEditor | None:
         """Show the editor of the last run and return it, or return None if its buffer has been closed."""

@@ -39,6 +39,8 @@ class ManualCall:
     """What official clients would reject in it."""
     remark: str = ""
     """What the value that a snippet gets lacks."""
+    exchange: tuple[str, JsonObject, JsonObject] | None = None
+    """The method, the parameters and the result, once there is one."""
 
     @property
     def progress(self) -> Progress | None:
@@ -86,10 +88,16 @@ class ManualCall:
             outcome = await calls.send(tool, arguments, self.story.advance, unchecked=unchecked)
             self.seconds = time.monotonic() - self.started
             self.raw = outcome.checked_result()
+            self.exchange = outcome.call.method, outcome.call.params, self.raw
             self.violations = await schema_violations(outcome.call, self.raw)
             value = outcome.checked_value()
         else:
             value = self.raw = await _fetch(calls, subject, arguments)
+            self.exchange = (
+                ("prompts/get", {"name": subject.address, "arguments": arguments}, {"messages": value})
+                if subject.kind == "prompt"
+                else ("resources/read", {"uri": _address(subject, arguments)}, {"contents": value})
+            )
             self.seconds = time.monotonic() - self.started
         await asyncio.to_thread(self._take, subject, value)
         return "malformed" if self.story.violations else "breach" if self.violations else "done"

@@ -16,6 +16,7 @@ from meshtui.tui.explore.selection import Offering, Opened, Server
 from meshtui.tui.explore.servers import ServersPane
 from meshtui.tui.explore.tools import ToolsPane
 from meshtui.tui.requests import AddServer, EditNote, ImportServers, InsertCode, TabRequest, TryTool
+from meshtui.tui.save_test import SAVE_TEST
 from meshtui.tui.tab import Tab
 from meshtui.tui.widgets.line_input import LineInput
 
@@ -35,6 +36,7 @@ class ExploreTab(Tab):
         # This has priority, so that the letters typed after it cannot reach a list and act as commands.
         Binding("slash", "search", "Search", id="explore.search", tooltip="Search the tools", priority=True),
         Binding("ctrl+r,f5,ctrl+j,ctrl+enter", "send", "Call", id="try.send", tooltip="Send what the form holds"),
+        SAVE_TEST,
         Binding("t", "try", "Try", id="explore.try", tooltip="Try it in a form (also enter)"),
         Binding("R", "suggest_reads", "Reads", id="explore.reads", tooltip="Say which tools without a hint only read"),
         Binding("i", "insert", "Insert", id="explore.insert", tooltip="Put a ready call in the editor"),
@@ -108,6 +110,7 @@ class ExploreTab(Tab):
         return {
             "search": not self._is_in_editor(),
             "send": trying is not None and not trying.is_busy,
+            "save_test": bool(trying and trying.trial and trying.trial.exchange),
             "try": isinstance(subject, Tool | Offering) and not (trying and trying.has_focus_within),
             "insert": isinstance(subject, Tool | Offering),
             "note": is_tool or (isinstance(subject, Server) and subject.id is not None),
@@ -123,6 +126,10 @@ class ExploreTab(Tab):
     def action_send(self) -> None:
         if self.detail.trying:
             self.detail.trying.send()
+
+    def action_save_test(self) -> None:
+        if self.detail.trying:
+            self.detail.trying.save_test()
 
     async def action_try(self) -> None:
         await self.detail.open_view("Try")

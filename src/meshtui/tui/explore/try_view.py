@@ -4,6 +4,7 @@ import asyncio
 import os
 import time
 from collections.abc import Callable
+from functools import partial
 
 from textual.app import ComposeResult
 from textual.containers import HorizontalGroup, Vertical
@@ -21,6 +22,7 @@ from meshtui.tui.explore.pictures import Picture
 from meshtui.tui.explore.selection import Offering, identify
 from meshtui.tui.explore.story_view import StoryView
 from meshtui.tui.forms.form import SchemaForm
+from meshtui.tui.save_test import save_test
 from meshtui.tui.widgets.dialogs import Prompt
 from meshtui.tui.widgets.log_view import LogView, holds_stderr
 from meshtui.tui.widgets.time_format import duration, span
@@ -171,6 +173,13 @@ class TryView(Connected, Vertical):
                 self.app.notify(f"Saved {', '.join(map(str, paths))}.")
 
         self.attempt(save)
+
+    def save_test(self) -> None:
+        async def save(server: str, exchange: tuple[str, JsonObject, JsonObject]) -> None:
+            await save_test(self, await self.mesh.test_drafts.of_request(server, *exchange))
+
+        if self.subject and self.trial and self.trial.exchange:
+            self.attempt(partial(save, self.subject.server, self.trial.exchange), group="test")
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
         actions: dict[str | None, Callable[[], None]] = {

@@ -13,6 +13,7 @@ from meshtui.errors import UsageError
 from meshtui.servers.traffic.log import AGENT_SOURCE, Exchange, StoredFrame
 from meshtui.tui.connected import stylesheet
 from meshtui.tui.requests import ShowTraffic, TabRequest, TryTool
+from meshtui.tui.save_test import SAVE_TEST, save_test
 from meshtui.tui.tab import Tab
 from meshtui.tui.traffic.details import AnswerPane, RequestPane
 from meshtui.tui.traffic.dialogs import Comparison, Resend
@@ -20,9 +21,25 @@ from meshtui.tui.traffic.filtering import Field, with_term
 from meshtui.tui.traffic.frames import Frames
 from meshtui.tui.traffic.summary import Summary
 from meshtui.tui.widgets.dialogs import Choose
+from meshtui.values import JsonObject, as_object, without_surrogates
 
 FOLLOWED_DETAIL_SECONDS = 0.5
 """How often the detail follows new frames. Drawing every frame of a flood would keep keys waiting."""
+
+
+def answered_request(frames: list[StoredFrame]) -> tuple[str, JsonObject, JsonObject]:
+    """The method, the parameters and the result."""
+    request, answer = frames[0], next((frame for frame in frames if frame.role == "answer"), None)
+    if answer is None or (request.kind, request.role) != ("sent", "request"):
+        raise UsageError("Choose a request that its server has answered.")
+    if "nothing" in (request.kept, answer.kept):
+        raise UsageError("This belongs to a call with a secret, so it was not kept.")
+    if request.message is None or answer.message is None:
+        raise UsageError("This is too large to have been kept whole. Make the call in Try, and save that.")
+    if not isinstance(result := as_object(answer.message).get("result"), dict):
+        raise UsageError("The server answered with an error, and not with a result.")
+    params = as_object(as_object(request.message).get("params"))
+    return request.method or "", without_surrogates(params, request.text), without_surrogates(result, answer.text)
 
 
 class TrafficTab(Tab):
@@ -31,6 +48,7 @@ class TrafficTab(Tab):
         Binding("p,space", "pause", "Pause", id="traffic.pause", tooltip="Pause the list, or follow it again"),
         Binding("e", "resend", "Resend", id="traffic.resend", tooltip="Edit the request, and send it again"),
         Binding("t", "try", "Try", id="traffic.try", tooltip="Open this call in its tool's form"),
+        SAVE_TEST,
         Binding("S", "summary", "Summary", id="traffic.summary", tooltip="Sum up each tool's calls, times and sizes"),
         Binding("c", "compare", "Compare", id="traffic.compare", tooltip="Mark an answer, or compare with the marked"),
         Binding("x", "errors", "Errors", id="traffic.errors", tooltip="Show only errors, or everything"),
@@ -137,6 +155,16 @@ class TrafficTab(Tab):
 
         if selected := self.frames.rows.selected:
             self.attempt(lambda: open_form(selected.number), group="resend")
+
+    def action_save_test(self) -> None:
+        async def save(number: int) -> None:
+            frames = await self._exchange(number)
+            method, params, result = answered_request(frames)
+            if server := await self._own_server(frames[0]):
+                await save_test(self, await self.mesh.test_drafts.of_request(server, method, params, result))
+
+        if selected := self.frames.rows.selected:
+            self.attempt(lambda: save(selected.number), group="test")
 
     def action_clear(self) -> None:
         frames = self.frames

@@ -74,14 +74,17 @@ class Confirm(Dialog[bool]):
 class Prompt(Dialog[str]):
     """One line of text."""
 
-    def __init__(self, title: str, value: str = "", *, hint: str = "") -> None:
+    def __init__(self, title: str, value: str = "", *, hint: str = "", warning: str = "") -> None:
         super().__init__(title)
         self._value = value
         self._hint = hint
+        self._warning = warning
 
     def compose_body(self) -> ComposeResult:
         if self._hint:
             yield Static(self.literal(self._hint, "$text-muted"))
+        if self._warning:
+            yield Static(self.literal(f"⚠ {self._warning}", "$text-warning"))
         yield LineInput(visible(self._value), compact=True)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:

@@ -1,0 +1,1 @@
+"""Snippets as tests of a server: making one from an answer, running them, and reporting on them."""
