@@ -221,9 +221,12 @@ class Planner:
                     )
             return plan
 
+        told = None
         while (plan := await self._store.retry(look)).state in ("requested", "rehearsing"):
-            on_progress(plan.step_count)
-            await self._rehearsals.wait(plan_id, _POLL_SECONDS)
+            if plan.step_count != told:
+                on_progress(told := plan.step_count)
+            # A look at a large plan costs more, and its rehearsal takes long enough to be looked at less often.
+            await self._rehearsals.wait(plan_id, _POLL_SECONDS * (1 + len(plan.waiting) / 200))
         if plan.state == "failed":
             raise ConflictError(f"{plan.run_id} could not be rehearsed. {plan.outcome}")
         return plan

@@ -9,7 +9,7 @@ from meshtui.runs.following import Follower
 from meshtui.runs.records import Notebook, RunRecord, RunReport, RunRequest, RunSummary
 from meshtui.runs.run import Run
 from meshtui.runs.runner import Runner
-from meshtui.runs.store import RunStore
+from meshtui.runs.store import RunStore, Stamp
 from meshtui.runs.write_counts import WriteCounts
 from meshtui.sandbox.values import to_argument
 from meshtui.trust.gate import Gate
@@ -96,6 +96,13 @@ class RunHistory:
 
     def record(self, run_id: str) -> RunRecord:
         return self._runner.record(run_id)
+
+    def stamp(self, run_id: str) -> Stamp | None:
+        return self._runs.stamp(run_id)
+
+    async def stored_record(self, run_id: str) -> RunRecord | None:
+        """For a record that is too large to read while a key waits."""
+        return await self._runs.load_aside(run_id)
 
     def cancel(self, run_id: str) -> None:
         """Its waiting proposals are withdrawn."""

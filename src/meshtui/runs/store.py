@@ -9,7 +9,9 @@ from meshtui.errors import UnknownNameError
 from meshtui.runs.codec import decode_record, decode_summary, decode_suspension, encode_progress
 from meshtui.runs.records import RUNS_KEPT, RunRecord, RunSummary, Status, Suspension
 from meshtui.workspace.masking import Masker
+from meshtui.workspace.reading import read_aside
 from meshtui.workspace.state import StateStore
+from meshtui.workspace.store import Store
 
 BYTES_KEPT = 64 * 2**20
 REVIEWED_RUN_DAYS = 7
@@ -21,6 +23,13 @@ ERASED = "The output and result were erased, because this run read a secret."
 class Standing(NamedTuple):
     status: Status
     owner: str
+
+
+class Stamp(NamedTuple):
+    """What can be learned of a stored record without reading it."""
+
+    status: Status
+    size: int
 
 
 class RunStore:
@@ -42,6 +51,18 @@ class RunStore:
         for record in self._store.decoded(decode_record, "SELECT * FROM runs WHERE id = ?", run_id):
             return record
         raise _unknown(run_id)
+
+    async def load_aside(self, run_id: str) -> RunRecord | None:
+        """In a thread, and as it is stored."""
+
+        def read(own: Store) -> RunRecord | None:
+            return next(iter(own.decoded(decode_record, "SELECT * FROM runs WHERE id = ?", run_id)), None)
+
+        return await read_aside(self._store, read, None)
+
+    def stamp(self, run_id: str) -> Stamp | None:
+        row = self._store.row("SELECT status, length(progress) FROM runs WHERE id = ?", run_id)
+        return Stamp(*row) if row else None
 
     def recent(self, limit: int) -> list[RunSummary]:
         columns = "id, status, agent, title, started_at, ended_at, call_count"

@@ -3,6 +3,7 @@ import threading
 from meshtui.trust.proposal import Proposal, Request
 from meshtui.tui.review import describing, desk, details
 from meshtui.workspace.masking import Masker
+from tests.support import until
 from tests.tui.driving import open_app, see
 
 
@@ -64,3 +65,23 @@ async def test_invisible_characters_are_spelled_out_in_the_reason_the_keys_and_t
         await pilot.app.show_tab("review")
         for text in (r"Why  \u2003", r"k\u3164", r"v\ufe01\ufe01", r"+ a\xad"):
             await see(pilot, text)
+
+
+async def test_a_long_runs_record_is_read_aside_and_its_calls_are_listed_on_request(project):
+    code = "for n in range(80):\n    await mock.echo(n=n, text='x' * 900)\nawait mock.bump(tag='first' + ' run')"
+    async with open_app(project.root) as pilot:
+        agent = pilot.app.mesh.as_agent("robot")
+        await agent.run(code)
+        small = await agent.run("await mock.bump(tag='second' + ' run')")
+        tab = await pilot.app.show_tab("review")
+        await see(pilot, "Done so far: 80 reads")
+        await see(pilot, "'first' + ' run'")
+        await until(lambda: tab.done.sheet.lines and "30 more calls" in tab.done.sheet.lines[-1].body.plain)
+        tab.done.enter()
+        await until(lambda: len(tab.done.sheet.lines) == 160)
+        for index in (1, 0):
+            tab.waiting.rows.action_go(index)
+            await until(lambda index=index: (tab.detail.proposal.run_id == small.run_id) == bool(index))
+        # The other run's code is never shown beside this proposal, even while its own is being read.
+        assert not any("second" in line.body.plain for line in tab.snippet.sheet.lines)
+        await see(pilot, "'first' + ' run'")

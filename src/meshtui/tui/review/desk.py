@@ -1,5 +1,6 @@
 """The panes of Review: what they show, and when the person has seen enough of it to decide."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Hashable
 from contextlib import suppress
 
@@ -15,7 +16,7 @@ from meshtui.trust.proposal import Proposal
 from meshtui.tui.review.describing import outcome_of
 from meshtui.tui.review.details import DonePane, ProposalPane, SnippetPane
 from meshtui.tui.review.grants import GrantsPane
-from meshtui.tui.review.lists import Decided, ProposalList, Waiting
+from meshtui.tui.review.lists import FIRST_DRAW_SECONDS, Decided, ProposalList, Waiting
 from meshtui.tui.review.plan import PLAN_SECONDS, PlanPane
 from meshtui.tui.review.sight import Sight
 from meshtui.tui.review.unattended import UnattendedPane
@@ -26,6 +27,7 @@ CHOSEN_SECONDS = 0.15
 """How long a proposal that the person moved to must have been in view before a key decides it."""
 ARRIVED_SECONDS = 0.7
 """The wait for a proposal that appeared by itself. It is longer than the delay before a held key repeats."""
+LARGE_RECORD_BYTES = 100_000
 
 
 class Desk(Tab):
@@ -40,6 +42,8 @@ class Desk(Tab):
         self._source: ProposalList = self.waiting
         self._shown: Hashable = ()
         self._record: RunRecord | None = None
+        self._large_record: Hashable = None
+        """Tells whether the large record that is shown, or being read, is still the stored one."""
         self._is_asking = self._has_missed_changes = False
 
     def compose(self) -> ComposeResult:
@@ -213,15 +217,42 @@ class Desk(Tab):
         return [self._shown] if self._shown and self.detail.sheet.lines_in_view else []
 
     def _show_run(self, *, is_new: bool) -> None:
-        proposal, known = self.detail.proposal, self._record
-        # A run's record may be megabytes, so it is not read again for each step of its plan.
-        if not (is_new and proposal and known and known.id == proposal.run_id and self.steps.has_steps):
+        proposal, history = self.detail.proposal, self.mesh.history
+        run_id = (proposal and proposal.run_id) or ""
+        stamp = history.stamp(run_id) if run_id else None
+        is_same_run = self._record is not None and self._record.id == run_id
+        if not (stamp and stamp.size > LARGE_RECORD_BYTES):
+            self.workers.cancel_group(self, "record")
+            self._large_record, record = None, None
+            with suppress(UnknownNameError):
+                record = history.record(run_id) if run_id else None
+            self._take_record(record, is_new=is_new)
+            return
+        if not is_same_run:
             self._record = None
-            if proposal and proposal.run_id:
-                with suppress(UnknownNameError):
-                    self._record = self.mesh.history.record(proposal.run_id)
-            self.snippet.display = self.done.display = self._record is not None
-            if self._record:
-                self.done.show(self._record)
-        if proposal and self._record and is_new:
+            for pane in (self.snippet, self.done):
+                pane.clear()
+        elif is_new:
+            self._show_snippet()
+
+        async def read() -> None:
+            await asyncio.sleep(FIRST_DRAW_SECONDS)
+            self._take_record(await history.stored_record(run_id), is_new=False)
+            self.refresh_bindings()
+
+        if self._large_record != (run_id, stamp):
+            self._large_record = (run_id, stamp)
+            self.attempt(read, group="record")
+
+    def _take_record(self, record: RunRecord | None, *, is_new: bool) -> None:
+        is_new |= self._record is None
+        self._record = record
+        self.snippet.display = self.done.display = record is not None
+        if record:
+            self.done.show(record)
+        if is_new:
+            self._show_snippet()
+
+    def _show_snippet(self) -> None:
+        if self._record and (proposal := self.detail.proposal):
             self.snippet.show(self._record.request.code, proposal.request.line)

@@ -1,6 +1,8 @@
 """The selected proposal, the snippet that made it, and what that run has done."""
 
 import asyncio
+from collections.abc import Callable
+from functools import partial
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -22,6 +24,7 @@ from meshtui.workspace.masking import Masker
 
 SNIPPET_LINES = 400
 """This many lines are shown on each side of the held line."""
+CALLS_LISTED_AT_ONCE = 50
 _EMPTY = (
     "When an agent asks for a write, it waits here with its reason, its arguments and its code, until you decide.",
     "",
@@ -36,6 +39,11 @@ class SheetPane(Pane):
 
     def compose(self) -> ComposeResult:
         yield self.sheet
+
+    def clear(self) -> None:
+        self.display = True
+        self.set_title(self.TITLE)
+        self.sheet.show([])
 
 
 class ProposalPane(SheetPane):
@@ -125,11 +133,29 @@ class DonePane(SheetPane):
     HELP = "The calls that this run has made, with the start of each result, and what it has printed. W marks a write."
 
     _run_id = ""
+    _unlisted: Callable[[], list[Line]] | None = None
+    """Makes the whole of a long list, which waits until the pane has the focus."""
+
+    def clear(self) -> None:
+        self._unlisted = None
+        super().clear()
+
+    def on_descendant_focus(self) -> None:
+        if make := self._unlisted:
+            self._unlisted = None
+            self.sheet.prepare(make, keep_place=True)
 
     def show(self, record: RunRecord) -> None:
         made = [call for call in record.calls if call.state not in ("held", "not sent", "refused")]
-        mask, output = self.mesh.mask, record.output
-        self.sheet.prepare(lambda: _done_lines(made, output, mask), keep_place=record.id == self._run_id)
+        mask = self.mesh.mask
+        make = partial(_done_lines, made, record.output, mask)
+        self._unlisted = make if len(made) > CALLS_LISTED_AT_ONCE and not self.has_focus_within else None
+
+        def start() -> list[Line]:
+            rest = remark(f"{count(len(made) - CALLS_LISTED_AT_ONCE, 'more call')}. Click here, or come here with Tab.")
+            return [*_done_lines(made[:CALLS_LISTED_AT_ONCE], "", mask), rest]
+
+        self.sheet.prepare(start if self._unlisted else make, keep_place=record.id == self._run_id)
         self._run_id = record.id
         writes = len(record.writes)
         reads = sum(not call.is_write for call in made) + record.call_count - len(record.calls)

@@ -16,9 +16,11 @@ from meshtui.tui.widgets.rows import ListPane, spread
 from meshtui.tui.widgets.time_format import age
 
 DECIDED_SHOWN = 200
-LOAD_SECONDS = 0.015
-PAUSE_SECONDS = 0.07
+LOAD_SECONDS = 0.007
+PAUSE_SECONDS = 0.04
 """Between two turns of loading. A key takes several turns of the loop, and should fit into one pause."""
+FIRST_DRAW_SECONDS = 0.2
+"""What is long to read waits this long, since drawing the tab for the first time takes most of a key's time."""
 
 
 class ProposalList(ListPane[Proposal]):
@@ -39,7 +41,7 @@ class ProposalList(ListPane[Proposal]):
                 loaded[key], has_read = self.mesh.proposals.get(key), True
             elif not self._will_load_more:
                 self._will_load_more = True
-                self.set_timer(PAUSE_SECONDS, self._load_more)
+                self.set_timer(PAUSE_SECONDS if known else FIRST_DRAW_SECONDS, self._load_more)
         self.loaded = loaded
 
     @property
@@ -103,8 +105,9 @@ class Waiting(ProposalList):
                 items = sorted([*items, review.get(selected.id)], key=lambda item: item.created_at)
         self.deciding &= pending.keys()
         self.planned = {key: size for key, size in self.planned.items() if key in pending}
-        self.rows.show(items)
-        self.set_title(f"Waiting {len(pending)}" if pending else "Waiting")
+        if self.is_loaded or list(map(self.key, items)) != list(map(self.key, self.rows.items)):
+            self.rows.show(items)
+            self.set_title(f"Waiting {len(pending)}" if pending else "Waiting")
 
     def together(self, proposal: Proposal) -> list[Proposal]:
         """The waiting proposals of the same run, including this one."""
