@@ -15,12 +15,13 @@ from meshtui.runs.builtins import resource_value
 from meshtui.runs.preflight import Preflight
 from meshtui.runs.records import RunRecord
 from meshtui.sandbox import source
+from meshtui.servers.traffic.log import StoredFrame
 from meshtui.testing.files import Expected, TestFile
 from meshtui.testing.running import StrictRuns
 from meshtui.testing.secrets import holds_secret, likely_credentials, without_secrets
 from meshtui.testing.varying import WHOLE, Variation, find_variations, leaving_out
 from meshtui.trust.identity import PERSON, Scope
-from meshtui.values import Json, JsonObject, as_list, as_object, as_text
+from meshtui.values import Json, JsonObject, as_list, as_object, as_text, without_surrogates
 from meshtui.workspace.files import write_text
 from meshtui.workspace.paths import ONE_SERVER, Workspace
 
@@ -159,6 +160,21 @@ class Drafts:
         taken = {path.stem.casefold() for path in self._workspace.tests_folder.glob("*")}
         names = (stem, *(f"{stem}_{number}" for number in range(2, len(taken) + 2)))
         return next(name for name in names if name.casefold() not in taken)
+
+
+def answered_request(frames: list[StoredFrame]) -> tuple[str, JsonObject, JsonObject]:
+    """The method, the parameters and the result."""
+    request, answer = frames[0], next((frame for frame in frames if frame.role == "answer"), None)
+    if answer is None or (request.kind, request.role) != ("sent", "request"):
+        raise UsageError("Choose a request that its server has answered.")
+    if "nothing" in (request.kept, answer.kept):
+        raise UsageError("This belongs to a call with a secret, so it was not kept.")
+    if request.message is None or answer.message is None:
+        raise UsageError("This is too large to have been kept whole. Make the call in Try, and save that.")
+    if not isinstance(result := as_object(answer.message).get("result"), dict):
+        raise UsageError("The server answered with an error, and not with a result.")
+    params = as_object(as_object(request.message).get("params"))
+    return request.method or "", without_surrogates(params, request.text), without_surrogates(result, answer.text)
 
 
 def _wrapped(line: str) -> str:

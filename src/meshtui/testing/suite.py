@@ -1,5 +1,6 @@
 """Runs a workspace's tests and contracts, one after another, on the connections that are open."""
 
+import ast
 import asyncio
 import time
 from collections.abc import Iterator, Sequence
@@ -168,7 +169,7 @@ class Suite:
             return verdict
         if record.secret:
             return replace(verdict, status="failed", summary=f"{_WITHHELD}, so its differing result is withheld.")
-        line, text = _last_statement(record.request.code)
+        line, text = _origin_of_result(record)
         summary = f"The result differs from {test.expected_path.name}."
         return offer(
             replace(verdict, status="failed", summary=summary, diff=diff, line=line, source=one_line(self._safe(text)))
@@ -178,10 +179,14 @@ class Suite:
         return str(without_secrets(text, self._mask))
 
 
-def _last_statement(code: str) -> tuple[int | None, str]:
-    tidied = source.tidy(code)[0]
-    body = source.parse(tidied).body
-    return (body[-1].lineno, tidied.split("\n")[body[-1].lineno - 1]) if body else (None, "")
+def _origin_of_result(record: RunRecord) -> tuple[int | None, str]:
+    """The last statement's line and its text, or the last call's where that statement is only a name."""
+    code = source.tidy(record.request.code)[0]
+    if not (body := source.parse(code).body):
+        return None, ""
+    is_name = isinstance(body[-1], ast.Expr) and isinstance(body[-1].value, ast.Name)
+    line = (record.calls[-1].line if is_name and record.calls else None) or body[-1].lineno
+    return line, "".join(code.split("\n")[line - 1 : line])
 
 
 def _told(stories: dict[str, Story]) -> str:

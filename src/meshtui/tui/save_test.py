@@ -1,37 +1,49 @@
 """Saving an answer as a test, as Try, Code and Traffic all do. Call `save_test` from a worker."""
 
-from typing import TYPE_CHECKING
+import asyncio
 
-from textual.binding import Binding
+from textual.app import ComposeResult
 from textual.content import Content
+from textual.widgets import Static
 
 from meshtui.errors import ConflictError, UsageError
+from meshtui.testing.drafting import Draft, SecondCall
+from meshtui.testing.files import TestFile
 from meshtui.text import clip
 from meshtui.tui.connected import Connected
-from meshtui.tui.widgets.dialogs import Choose, Confirm, Prompt
+from meshtui.tui.widgets.dialogs import Choose, Confirm, Dialog, Prompt
 
-if TYPE_CHECKING:
-    from meshtui.testing.drafting import Draft, SecondCall
-    from meshtui.testing.files import TestFile
-
-SAVE_TEST = Binding(
-    "ctrl+right_square_bracket,shift+f6",
-    "save_test",
-    "Save test",
-    id="tests.save",
-    key_display="^]",
-    tooltip="Save the answer as a test",
-)
 _PREVIEW_LINES = 8
 _LISTED_VARIATIONS = 8
 
 
-async def save_test(widget: Connected, draft: "Draft") -> None:
+class CallingAgain(Dialog[SecondCall]):
+    """Closing it cancels the call."""
+
+    def __init__(self, draft: Draft) -> None:
+        super().__init__("Save as a test")
+        self._draft = draft
+
+    def compose_body(self) -> ComposeResult:
+        yield Static(Content.styled("◌ Calling once more, to see what varies…", "$text-primary"))
+
+    def on_mount(self) -> None:
+        async def call() -> None:
+            second = await self.mesh.test_drafts.call_again(self._draft)
+            # Another dialog, such as a server's question, may still lie above this one.
+            while not self.is_active:
+                await asyncio.sleep(0.05)
+            self.close(second)
+
+        self.attempt(call)
+
+
+async def save_test(widget: Connected, draft: Draft) -> None:
     drafts = widget.mesh.test_drafts
     if (test := await _choose_place(widget, draft)) is None:
         return
-    second = await drafts.call_again(draft)
-    if (chosen := await _offer(widget, draft, second)) is None:
+    second = SecondCall() if draft.writes else await widget.app.push_screen_wait(CallingAgain(draft))
+    if second is None or (chosen := await _offer(widget, draft, second)) is None:
         return
     await drafts.save(chosen, test)
     if second.failure:
@@ -40,17 +52,14 @@ async def save_test(widget: Connected, draft: "Draft") -> None:
         widget.app.notify(f"Saved the test {test.name}. Run it with ctrl+\\ in Code, or with: meshtui test")
 
 
-async def _choose_place(widget: Connected, draft: "Draft") -> "TestFile | None":
+async def _choose_place(widget: Connected, draft: Draft) -> TestFile | None:
     drafts, ask = widget.mesh.test_drafts, widget.app.push_screen_wait
     lines = draft.code.splitlines()
     preview = "\n".join([*(clip(line, 150) for line in lines[:_PREVIEW_LINES]), *["…"] * (len(lines) > _PREVIEW_LINES)])
-    next_step = (
-        "It counts as a write, which each run of the test makes again."
-        if draft.writes
-        else "It is called once more, to see what varies."
-    )
+    next_step = "It counts as a write, which each run of the test makes again." if draft.writes else "It only reads."
+    hint = f"{preview}\n\n{next_step} Its name:"
     name, warning = draft.name, draft.warning
-    while typed := await ask(Prompt("Save as a test", name, hint=f"{preview}\n\n{next_step}", warning=warning)):
+    while typed := await ask(Prompt("Save as a test", name, hint=hint, warning=warning)):
         name = typed
         try:
             return drafts.place(name)
@@ -62,7 +71,7 @@ async def _choose_place(widget: Connected, draft: "Draft") -> "TestFile | None":
     return None
 
 
-async def _offer(widget: Connected, draft: "Draft", second: "SecondCall") -> "Draft | None":
+async def _offer(widget: Connected, draft: Draft, second: SecondCall) -> Draft | None:
     if second.steady is None:
         return draft
     more = len(second.varying) - _LISTED_VARIATIONS

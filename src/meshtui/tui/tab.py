@@ -3,6 +3,7 @@
 import importlib
 from typing import ClassVar
 
+from textual.binding import Binding
 from textual.containers import Container, Vertical
 from textual.content import Content
 from textual.widget import Widget
@@ -11,6 +12,15 @@ from meshtui.tui.connected import Connected
 from meshtui.tui.requests import TabRequest
 
 TAB_NAMES = ("explore", "code", "review", "notes", "traffic", "activity", "ask")
+SAVE_TEST = Binding(
+    "ctrl+right_square_bracket,shift+f6",
+    "save_test",
+    "Save test",
+    id="tests.save",
+    key_display="^]",
+    tooltip="Save the answer as a test",
+)
+"""One key for Try, Code and Traffic."""
 
 
 class Pane(Connected, Vertical):

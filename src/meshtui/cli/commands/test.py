@@ -67,6 +67,7 @@ def test(
         show_json([verdict.to_json() for verdict in verdicts])
     else:
         show(f"\n{len(verdicts) - len(failed):,} passed, {len(failed):,} failed")
+    sys.stdout.flush()
     if not update and any(verdict.can_accept for verdict in failed):
         say("If a change is meant, `meshtui test --update NAME` accepts it.")
     if failed:

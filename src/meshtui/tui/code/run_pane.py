@@ -76,7 +76,7 @@ class RunPane(Pane):
 
     def enter(self) -> None:
         if self.parent:
-            self.parent.remove_class("-api")
+            self.parent.remove_class("-api", "-tests")
         self._widget(self.section).focus()
 
     def begin(self, record: RunRecord) -> None:

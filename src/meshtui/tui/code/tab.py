@@ -2,7 +2,6 @@
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -19,14 +18,11 @@ from meshtui.tui.code.api_pane import ApiPane
 from meshtui.tui.code.editor import CodeEditor
 from meshtui.tui.code.editor_pane import EditorPane
 from meshtui.tui.code.run_pane import RunPane
+from meshtui.tui.code.tests_pane import TestsPane
 from meshtui.tui.connected import stylesheet
 from meshtui.tui.requests import InsertCode, OpenCode, OpenFile, TabRequest
-from meshtui.tui.save_test import SAVE_TEST, save_test
-from meshtui.tui.tab import Tab
+from meshtui.tui.tab import SAVE_TEST, Tab
 from meshtui.tui.widgets.timeline import Timeline
-
-if TYPE_CHECKING:
-    from meshtui.tui.code.tests_pane import TestsPane
 
 
 class CodeTab(Tab):
@@ -60,13 +56,13 @@ class CodeTab(Tab):
         self.api = ApiPane()
         self.editing = EditorPane(self.mesh.editor.buffers(), self.variables, self.api.show)
         self.outcome = RunPane()
-        self.tests: TestsPane | None = None
-        """Mounted when the tests are first run. It then takes turns with the last run for their place."""
+        self.tests = TestsPane(self._open_at)
+        """It takes turns with the last run for one place, and has that while the tab's class is `-tests`."""
         self._run: StartedRun | None = None
         self._ran_in: CodeEditor | None = None
 
     def compose(self) -> ComposeResult:
-        yield from (self.editing, self.api, self.outcome)
+        yield from (self.editing, self.api, self.outcome, self.tests)
 
     def on_mount(self) -> None:
         for problem in self.editing.buffers.problems:
@@ -111,7 +107,7 @@ class CodeTab(Tab):
     def action_cross(self) -> None:
         self.screen.minimize()
         if self.editing.has_focus_within:
-            (self.tests if self.tests and self.has_class("-tests") else self.outcome).enter()
+            (self.tests if self.has_class("-tests") else self.outcome).enter()
         else:
             self.editing.enter()
 
@@ -137,6 +133,8 @@ class CodeTab(Tab):
         self.attempt(partial(file_dialogs.save, self.editing, ask=ask))
 
     def action_save_test(self) -> None:
+        from meshtui.tui.save_test import save_test
+
         async def save(record: RunRecord) -> None:
             path = self._ran_in.buffer.path if self._ran_in else None
             await save_test(self, await self.mesh.test_drafts.of_run(record, path.stem if path else ""))
@@ -144,18 +142,12 @@ class CodeTab(Tab):
         if self.outcome.record:
             self.attempt(partial(save, self.outcome.record), group="test")
 
-    async def action_run_tests(self) -> None:
-        from meshtui.tui.code.tests_pane import TestsPane
-
-        if self.tests is None:
-            self.tests = TestsPane(self._open_at)
-            await self.mount(self.tests)
+    def action_run_tests(self) -> None:
         folder = self.mesh.workspace.tests_folder.resolve()
         for buffer in self.editing.buffers.all:
             if buffer.is_changed and buffer.path and buffer.path.is_relative_to(folder):
                 self.notify(f"{buffer.name} has unsaved changes, and is run as it is on disk.", severity="warning")
         self.screen.minimize()
-        self.add_class("-tests")
         self.tests.enter()
         self.tests.run_all()
 
@@ -193,7 +185,7 @@ class CodeTab(Tab):
             except MeshError as error:
                 self.notify(str(error), severity="error")
                 return
-            if self.tests and self.tests.has_focus_within:
+            if self.tests.has_focus_within:
                 self.editing.enter()
             self.remove_class("-tests")
             editor = self._ran_in = self.editing.editor

@@ -20,7 +20,7 @@ from meshtui.tui.widgets.rows import Rows, spread
 from meshtui.tui.widgets.text_view import TextView, excerpt
 from meshtui.tui.widgets.time_format import duration
 
-_EMPTY = "No test yet. ctrl+] saves an answer as one, in Try, Code or Traffic."
+_EMPTY = "No test has run. ctrl+] saves an answer as a test, in Try, Code or Traffic, and ctrl+\\ runs all."
 _SIGNS = {
     "passed": ("✓", "$text-success"),
     "failed": ("✗", "$text-error"),
@@ -79,7 +79,7 @@ class TestsPane(Pane):
 
     def enter(self) -> None:
         if self.parent:
-            self.parent.remove_class("-api")
+            self.parent.remove_class("-api").add_class("-tests")
         self.rows.focus()
 
     def run_all(self) -> None:

@@ -16,8 +16,7 @@ from meshtui.tui.explore.selection import Offering, Opened, Server
 from meshtui.tui.explore.servers import ServersPane
 from meshtui.tui.explore.tools import ToolsPane
 from meshtui.tui.requests import AddServer, EditNote, ImportServers, InsertCode, TabRequest, TryTool
-from meshtui.tui.save_test import SAVE_TEST
-from meshtui.tui.tab import Tab
+from meshtui.tui.tab import SAVE_TEST, Tab
 from meshtui.tui.widgets.line_input import LineInput
 
 SETTLE_SECONDS = 0.06

@@ -11,35 +11,20 @@ from textual.content import Content
 
 from meshtui.errors import UsageError
 from meshtui.servers.traffic.log import AGENT_SOURCE, Exchange, StoredFrame
+from meshtui.testing.drafting import answered_request
 from meshtui.tui.connected import stylesheet
 from meshtui.tui.requests import ShowTraffic, TabRequest, TryTool
-from meshtui.tui.save_test import SAVE_TEST, save_test
-from meshtui.tui.tab import Tab
+from meshtui.tui.save_test import save_test
+from meshtui.tui.tab import SAVE_TEST, Tab
 from meshtui.tui.traffic.details import AnswerPane, RequestPane
 from meshtui.tui.traffic.dialogs import Comparison, Resend
 from meshtui.tui.traffic.filtering import Field, with_term
 from meshtui.tui.traffic.frames import Frames
 from meshtui.tui.traffic.summary import Summary
 from meshtui.tui.widgets.dialogs import Choose
-from meshtui.values import JsonObject, as_object, without_surrogates
 
 FOLLOWED_DETAIL_SECONDS = 0.5
 """How often the detail follows new frames. Drawing every frame of a flood would keep keys waiting."""
-
-
-def answered_request(frames: list[StoredFrame]) -> tuple[str, JsonObject, JsonObject]:
-    """The method, the parameters and the result."""
-    request, answer = frames[0], next((frame for frame in frames if frame.role == "answer"), None)
-    if answer is None or (request.kind, request.role) != ("sent", "request"):
-        raise UsageError("Choose a request that its server has answered.")
-    if "nothing" in (request.kept, answer.kept):
-        raise UsageError("This belongs to a call with a secret, so it was not kept.")
-    if request.message is None or answer.message is None:
-        raise UsageError("This is too large to have been kept whole. Make the call in Try, and save that.")
-    if not isinstance(result := as_object(answer.message).get("result"), dict):
-        raise UsageError("The server answered with an error, and not with a result.")
-    params = as_object(as_object(request.message).get("params"))
-    return request.method or "", without_surrogates(params, request.text), without_surrogates(result, answer.text)
 
 
 class TrafficTab(Tab):
