@@ -3,8 +3,8 @@
 import signal
 import sys
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -28,11 +28,20 @@ class Invocation:
     trust: bool = False
     strict: bool = False
     watch: tuple[str, ...] = ()
+    record: Path | None = None
+    replay: Path | None = None
     _violators: set[str] = field(default_factory=set)
+    _unrecorded: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         if self.watch and not self.is_one_off:
             raise UsageError("Before a command, --watch needs --stdio or --url. `meshtui add` takes it too.")
+        if self.record and self.replay:
+            raise UsageError("Give --record or --replay, not both: a replay reaches no server that could be recorded.")
+        if self.record and (folder := self.path(self.record)).exists() and not folder.is_dir():
+            raise UsageError(f"{folder}: is not a folder. --record writes a file for each server into one.")
+        if self.replay and not (folder := self.path(self.replay)).is_dir():
+            raise UsageError(f"{folder}: is not a folder. Give --replay one that --record has filled.")
 
     @property
     def is_one_off(self) -> bool:
@@ -42,19 +51,26 @@ class Invocation:
         """A path from the command line. With `-C`, one that is not found from here is taken from that folder."""
         return given.resolve() if given.exists() else (self.folder / given).resolve()
 
+    def refuse_recordings(self, command: str) -> None:
+        if self.record or self.replay:
+            raise UsageError(f"`meshtui {command}` takes neither --record nor --replay.")
+
     @contextmanager
     def workspace(self) -> Iterator["Workspace"]:
         from meshtui.workspace.paths import Workspace
-        from meshtui.workspace.scratch import accept_all, one_server_workspace
+        from meshtui.workspace.scratch import accept_all, one_server_workspace, replaying
 
-        if self.is_one_off:
-            with one_server_workspace(self.folder, stdio=self.stdio, url=self.url, watch=self.watch) as workspace:
-                yield workspace
-            return
-        workspace = Workspace.require(self.folder)
-        if self.trust:
-            accept_all(workspace)
-        yield workspace
+        with ExitStack() as stack:
+            if self.is_one_off:
+                one_off = one_server_workspace(self.folder, stdio=self.stdio, url=self.url, watch=self.watch)
+                workspace = stack.enter_context(one_off)
+            else:
+                workspace = Workspace.require(self.folder)
+                if self.trust and not self.replay:
+                    accept_all(workspace)
+            if self.replay:
+                workspace = stack.enter_context(replaying(workspace, self.path(self.replay)))
+            yield replace(workspace, record_folder=self.path(self.record)) if self.record else workspace
 
     def run(self, work: Callable[["Mesh"], Awaitable[T]]) -> T:
         """Open the Mesh as the person, and do the work. The servers are stopped however the work ends."""
@@ -74,6 +90,7 @@ class Invocation:
                 error_log.mask = mesh.mask
                 mesh.events.subscribe(Notice, lambda notice: warn(mesh.mask(notice.text)))
                 mesh.events.subscribe(ViolationSeen, lambda event: self._violators.add(event.server))
+                self.follow_recording(mesh)
                 return await work(mesh)
 
         error_log.install()
@@ -82,6 +99,24 @@ class Invocation:
                 return asyncio.run(session(workspace))
             except asyncio.CancelledError:
                 raise SystemExit(143) from None
+
+    def follow_recording(self, mesh: "Mesh") -> None:
+        """Say what was recorded, once the Mesh has closed."""
+        from meshtui.mesh.servers import RecordingEnded
+
+        def report(event: RecordingEnded) -> None:
+            self._unrecorded.update(event.failed)
+            for line in event.lines:
+                say(line)
+
+        mesh.events.subscribe(RecordingEnded, report)
+
+    def fail_unless_recorded(self) -> None:
+        error = sys.exception()
+        if self._unrecorded:
+            say(f"The recording of {', '.join(sorted(self._unrecorded))} is incomplete.")
+            if error is None or (isinstance(error, SystemExit) and not error.code):
+                sys.exit(FAILED)
 
     def fail_on_violations(self) -> None:
         """After a command that went well. A snippet may have caught the error, or no call may have been waiting."""

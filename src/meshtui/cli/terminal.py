@@ -6,9 +6,13 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from meshtui.cli.invocation import Invocation
 from meshtui.errors import UsageError
+
+if TYPE_CHECKING:
+    from meshtui.mesh import Mesh
 
 HUNG_UP = 129
 
@@ -31,7 +35,8 @@ def _open(invocation: Invocation, file: Path | None) -> None:
     from meshtui.workspace.paths import Workspace
 
     first: TabRequest | None = OpenFile(file) if file else None
-    if not invocation.is_one_off and Workspace.find(invocation.folder) is None:
+    needs_no_welcome = invocation.is_one_off or invocation.record or invocation.replay
+    if not needs_no_welcome and Workspace.find(invocation.folder) is None:
         from meshtui.tui.welcome import Welcome
         from meshtui.workspace.scratch import editor_for
 
@@ -43,8 +48,13 @@ def _open(invocation: Invocation, file: Path | None) -> None:
             sys.exit(open_demo(strict=invocation.strict))
         editor_for(Workspace(invocation.folder.resolve())).create()
         first = ImportServers() if choice == "import" else AddServer()
+
+    async def alongside(mesh: "Mesh") -> None:
+        invocation.follow_recording(mesh)
+        if invocation.is_one_off and not invocation.replay:
+            await offer_watch(mesh)
+
     with invocation.workspace() as workspace:
-        alongside = offer_watch if invocation.is_one_off else None
         sys.exit(open_workbench(workspace, first, alongside, strict=invocation.strict))
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from meshtui.runs.runner import Runner
 from meshtui.servers.connection import Connection, State
 from meshtui.servers.notices import ViolationSeen
-from meshtui.servers.pool import Servers
+from meshtui.servers.pool import RecordingEnded, Servers
 from meshtui.servers.protocol.handshake import ServerInfo
 from meshtui.servers.protocol.interaction import Person
 from meshtui.servers.watch import local_sources, relative_pattern
@@ -18,6 +18,7 @@ from meshtui.workspace.config.settings import ServerConfig
 
 __all__ = [
     "ClockPausingHandler",
+    "RecordingEnded",
     "ServerHandle",
     "ServerList",
     "State",

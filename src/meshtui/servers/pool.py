@@ -3,11 +3,12 @@
 import asyncio
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from meshtui.errors import ConfigError, ServerError, UnknownNameError
-from meshtui.events import ConfigChanged, Events, ServerChanged, ToolsChanged
+from meshtui.events import ConfigChanged, Event, Events, Notice, ServerChanged, ToolsChanged
 from meshtui.servers.cache import ToolListCache
 from meshtui.servers.connection import Connection
 from meshtui.servers.context import ConnectionContext
@@ -19,6 +20,17 @@ from meshtui.workspace.config.settings import ServerConfig
 from meshtui.workspace.config.source import ConfigSource
 from meshtui.workspace.masking import Masker
 from meshtui.workspace.state import StateStore
+
+if TYPE_CHECKING:
+    from meshtui.servers.recordings.writer import RecordingWriter
+
+
+@dataclass(frozen=True)
+class RecordingEnded(Event):
+    lines: list[str]
+    """What was recorded, replaced and left out."""
+    failed: list[str]
+    """The servers whose recordings are incomplete."""
 
 
 class Servers:
@@ -36,18 +48,20 @@ class Servers:
         """`ask_first` is for a process with a person at it.
 
         There, even its first config waits for acceptance, and each start of a server reads that server's files anew.
-        `strict` uses no cached tool list, since only a live one can be judged.
+        `strict` uses no cached tool list, since only a live one can be judged. Nor does a process that records.
         """
         self.tap_listeners: list[Callable[[Frame], None]] = []
         self._source = source
         self._events = events
+        self._replay_folder, record_folder = source.workspace.replay_folder, source.workspace.record_folder
+        self._writer = self._begin_recording(record_folder, mask) if record_folder else None
         self._acceptance = Acceptance(source.workspace)
         self._initial = {} if ask_first else {key: item.launch_digest for key, item in source.current.servers.items()}
         self._context = ConnectionContext(
             source.workspace.root,
             events,
             mask,
-            ToolListCache(None if strict else store),
+            ToolListCache(None if strict or record_folder else store),
             self._record,
             self._is_accepted,
             lambda config, launch: ask_first or self._acceptance.are_values_accepted(config, launch),
@@ -73,6 +87,10 @@ class Servers:
         if server_id not in self._connections:
             raise UnknownNameError(f"No server is named {server_id}.{did_you_mean(server_id, self._connections)}")
         return self._connections[server_id]
+
+    @property
+    def is_replaying(self) -> bool:
+        return self._replay_folder is not None
 
     def ids(self) -> tuple[str, ...]:
         return tuple(self._connections)
@@ -114,6 +132,8 @@ class Servers:
 
     def accept(self, servers: Mapping[str, ServerConfig]) -> None:
         """Record consent to exactly these settings, which are the ones that the person was shown."""
+        if self.is_replaying:
+            return
         self._acceptance.accept(servers)
         for server_id in servers:
             self._events.emit(ServerChanged(server_id))
@@ -126,9 +146,14 @@ class Servers:
             ServerError: It did not start.
         """
         context = replace(
-            self._context, events=Events(), cache=ToolListCache(None), is_accepted=lambda *_: True, launches={}
+            self._context,
+            events=Events(),
+            cache=ToolListCache(None),
+            record=self._tell_listeners,
+            is_accepted=lambda *_: True,
+            launches={},
         )
-        connection = Connection(server_id, config.model_copy(update={"enabled": True}), context)
+        connection = self._connect(server_id, config.model_copy(update={"enabled": True}), context)
         try:
             await connection.ready()
             return connection
@@ -138,19 +163,45 @@ class Servers:
     async def close(self) -> None:
         self._starts_all = False
         await asyncio.gather(*(connection.close() for connection in self), *self._leaving)
+        if self._writer:
+            lines = await asyncio.to_thread(self._writer.close)
+            self._events.emit(RecordingEnded(lines, self._writer.failed))
+
+    def _begin_recording(self, folder: Path, mask: Masker) -> "RecordingWriter":
+        from meshtui.servers.recordings.writer import RecordingWriter, prepare_folder
+
+        prepare_folder(folder, self._source.current.servers)
+        soon = asyncio.get_running_loop().call_soon_threadsafe
+        return RecordingWriter(folder, mask, lambda text: soon(self._events.emit, Notice(text, "warning")))
+
+    def _connect(self, server_id: str, config: ServerConfig, context: ConnectionContext) -> Connection:
+        if self._replay_folder is None:
+            return Connection(server_id, config, context)
+        from meshtui.servers.recordings.replay import ReplayedConnection
+
+        return ReplayedConnection(self._replay_folder, server_id, config, context)
 
     def _record(self, frame: Frame) -> None:
+        if self._writer:
+            self._writer.record(frame)
+        self._tell_listeners(frame)
+
+    def _tell_listeners(self, frame: Frame) -> None:
         for listener in self.tap_listeners:
             listener(frame)
 
     def _is_accepted(self, server_id: str, config: ServerConfig) -> bool:
+        if self.is_replaying:
+            # Nothing is launched, so there is nothing to accept.
+            return True
         return self._initial.get(server_id) == config.launch_digest or self._acceptance.is_accepted(server_id, config)
 
     def _follow_config(self) -> None:
         old = self._connections
         self._connections = {key: connection for key, connection in old.items() if connection.is_provided}
         for server_id, config in self._source.current.servers.items():
-            self._connections.setdefault(server_id, old.get(server_id) or Connection(server_id, config, self._context))
+            if server_id not in self._connections:
+                self._connections[server_id] = old.get(server_id) or self._connect(server_id, config, self._context)
         for server_id, connection in old.items():
             if server_id not in self._connections:
                 task = asyncio.create_task(connection.close())

@@ -41,6 +41,9 @@ async def watch_sources(servers: Servers, events: Events, stop: asyncio.Event) -
             if connection.config.watch and connection.config.enabled
         }
 
+    if servers.is_replaying:
+        # The monitor would connect to the real servers' ports, and a change of their sources changes no answer.
+        return
     interrupt, globs = asyncio.Event(), wanted()
     monitor = UrlMonitor(servers)
     stopping = asyncio.create_task(monitor.run(stop))

@@ -40,9 +40,11 @@ def parse_upstream(url: str, port: int) -> httpx2.URL:
     return upstream
 
 
-def tap_http(upstream: httpx2.URL, listener: socket.socket, *, folder: str, name: str | None = None) -> None:
+def tap_http(
+    upstream: httpx2.URL, listener: socket.socket, *, folder: str, name: str | None = None, record: str | None = None
+) -> None:
     """Relay until a signal comes."""
-    observer = Observer(Subject(folder, name, [], url=str(upstream)))
+    observer = Observer(Subject(folder, name, [], url=str(upstream), record=record))
     # Once it has shut down, uvicorn raises the signal again, which must not end the process before the observer.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, frame: None)

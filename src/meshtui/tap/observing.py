@@ -5,7 +5,8 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from queue import Queue
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ from meshtui.tap.stdio import end_group
 
 if TYPE_CHECKING:
     from meshtui.servers.tap import Frame
+    from meshtui.workspace.masking import Masker
 
 FrameListener = Callable[["Frame"], object]
 """Gets every frame in order, whole and not masked. That of a call with a secret has no data."""
@@ -98,10 +100,24 @@ def _observe(subject: Subject, chunks: Iterable[Chunk]) -> None:
         listeners: list[FrameListener] = [
             lambda frame: recorder.record(frame._replace(data=frame.data[: MAX_STORED_FRAME_BYTES + 1]))
         ]
+        if subject.record:
+            listeners.append(stack.enter_context(_recording(Path(subject.record), mask)))
         for chunk in chunks:
             for frame in reader.read(chunk):
                 for listener in listeners:
                     listener(frame)
+
+
+@contextmanager
+def _recording(folder: Path, mask: "Masker") -> Iterator[FrameListener]:
+    from meshtui.servers.recordings.writer import RecordingWriter
+
+    writer = RecordingWriter(folder, mask, complain)
+    try:
+        yield writer.record
+    finally:
+        for line in writer.close():
+            complain(line)
 
 
 if __name__ == "__main__":

@@ -65,7 +65,10 @@ class TopBar(Bar):
         mesh = self.mesh
         states = [connection.state for connection in mesh.servers if connection.state != "disabled"]
         mode = mesh.config.current.policy.mode
+        workspace = mesh.workspace
+        badge = "replaying" if workspace.replay_folder else "recording" if workspace.record_folder else ""
         parts = [
+            Content.styled(badge, "bold $text-warning") if badge else None,
             Content.styled("config error", "bold $text-error") if mesh.config.error else None,
             Content.styled(mode, "$text-warning" if mode in ("direct", "audit") else "$text-muted"),
             Content.styled(
@@ -74,7 +77,7 @@ class TopBar(Bar):
         ]
         dot = Content.styled(" · ", "$text-muted")
         status = dot.join(part for part in parts if part)
-        root = mesh.workspace.root
+        root = workspace.root
         places = [f"~/{root.relative_to(Path.home())}"] if root.is_relative_to(Path.home()) else []
         for place in (self.line(place, "$text-muted") for place in (*places, root.name)):
             if place.cell_length + status.cell_length + 3 <= room:

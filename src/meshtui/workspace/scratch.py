@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from meshtui.errors import UsageError
@@ -39,6 +40,13 @@ def one_server_workspace(
     with scratch_workspace("one-server") as workspace:
         editor_for(workspace).add_server("server", settings)
         yield workspace
+
+
+@contextmanager
+def replaying(workspace: Workspace, recordings: Path) -> Iterator[Workspace]:
+    """The same workspace, answered from recordings, with state that is thrown away."""
+    with tempfile.TemporaryDirectory(prefix="meshtui-", ignore_cleanup_errors=True) as folder:
+        yield replace(workspace, replay_folder=recordings, scratch_state=Path(folder).resolve() / "state")
 
 
 def editor_for(workspace: Workspace, events: Events | None = None) -> ConfigEditor:

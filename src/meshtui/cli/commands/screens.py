@@ -14,6 +14,7 @@ commands = typer.Typer()
 @commands.command()
 def demo(context: typer.Context) -> None:
     """Open the TUI on a scratch workspace with two sample servers."""
+    context.obj.refuse_recordings("demo")
     open_demo_tui(strict=context.obj.strict)
 
 

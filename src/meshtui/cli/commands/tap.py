@@ -1,5 +1,6 @@
-"""`meshtui tap`"""
+"""`meshtui tap` and `meshtui mock`, which another client starts in place of its server."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -33,16 +34,36 @@ def tap(
     """
     invocation: Invocation = context.obj
     folder = str(invocation.folder)
+    record = str(invocation.path(invocation.record)) if invocation.record else None
     if command and to is None and port is None and not invocation.is_one_off:
+        if invocation.replay:
+            from meshtui.tap.mock import serve_in_place_of
+
+            serve_in_place_of(command, name, invocation.path(invocation.replay))
+            return
         from meshtui.tap.stdio import tap_stdio
 
-        tap_stdio(command, folder=folder, name=name, cwd=cwd)
+        tap_stdio(command, folder=folder, name=name, cwd=cwd, record=record)
     if command or cwd or to is None or port is None or invocation.is_one_off:
         raise UsageError("Give either `meshtui tap -- COMMAND...` or `meshtui tap --to URL --port PORT`.")
+    if invocation.replay:
+        raise UsageError("A replay is not served over HTTP. Have the client start `meshtui mock DIR/SERVER.jsonl`.")
     from meshtui.gateway.access import HOST, listen
     from meshtui.tap.http import parse_upstream, tap_http
 
     upstream = parse_upstream(to, port)
     with listen(port) as listener:
         say(f"Point the client at http://{HOST}:{listener.getsockname()[1]}{upstream.raw_path.decode()}")
-        tap_http(upstream, listener, folder=folder, name=name)
+        tap_http(upstream, listener, folder=folder, name=name, record=record)
+
+
+@commands.command()
+def mock(
+    context: typer.Context, file: Annotated[Path, typer.Argument(help="A recording, as --record writes it.")]
+) -> None:
+    """Be a stdio MCP server that answers from one recording. It needs no workspace."""
+    from meshtui.tap.mock import serve_mock
+
+    invocation: Invocation = context.obj
+    invocation.refuse_recordings("mock")
+    serve_mock(invocation.path(file))
