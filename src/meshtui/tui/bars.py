@@ -77,6 +77,8 @@ class TopBar(Bar):
         ]
         dot = Content.styled(" · ", "$text-muted")
         status = dot.join(part for part in parts if part)
+        if badge and status.cell_length > room:
+            status = dot.join(part for part in parts[:-1] if part)
         root = workspace.root
         places = [f"~/{root.relative_to(Path.home())}"] if root.is_relative_to(Path.home()) else []
         for place in (self.line(place, "$text-muted") for place in (*places, root.name)):
