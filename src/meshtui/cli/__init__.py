@@ -30,7 +30,12 @@ def _dispatch() -> None:
     else:
         # Pydantic would read the metadata of every installed package to find plugins, and meshtui uses none.
         os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
-    if sys.argv[1:] or "_MESHTUI_COMPLETE" in os.environ:
+    if len(sys.argv) == 3 and sys.argv[1] == "mock" and not sys.argv[2].startswith("-"):
+        # A client waits for this start too, so it does without Typer.
+        from meshtui.tap.mock import serve_mock
+
+        serve_mock(Path(sys.argv[2]).resolve())
+    elif sys.argv[1:] or "_MESHTUI_COMPLETE" in os.environ:
         from meshtui.cli.app import app
 
         app(prog_name="meshtui")

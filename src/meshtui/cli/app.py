@@ -77,13 +77,16 @@ def root(
     watch: Annotated[
         list[str] | None, typer.Option(metavar="GLOB", help="With --stdio or --url: reload when such a file is saved.")
     ] = None,
+    record: Annotated[Path | None, typer.Option(metavar="DIR", help="Record each server's answers in DIR.")] = None,
+    replay: Annotated[Path | None, typer.Option(metavar="DIR", help="Answer from DIR, and start no server.")] = None,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
     """A terminal workbench for MCP. With no command, it opens the TUI."""
     if version:
         print(f"meshtui {__version__}")
         raise typer.Exit
-    context.obj = Invocation(folder, stdio, url, trust, strict, tuple(watch or ()))
+    context.obj = Invocation(folder, stdio, url, trust, strict, tuple(watch or ()), record, replay)
     context.call_on_close(context.obj.fail_on_violations)
+    context.call_on_close(context.obj.fail_unless_recorded)
     if context.invoked_subcommand is None:
         open_tui(context.obj)

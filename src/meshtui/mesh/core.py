@@ -128,7 +128,8 @@ class Core:
         self.undo = Undo(replacements, proposals, runner, self.pipeline, audit, store, events)
         self.write_counts = WriteCounts(store)
         self._notifier: Notifier | None = None
-        events.subscribe(ProposalAdded, self._notify)
+        if workspace.replay_folder is None:
+            events.subscribe(ProposalAdded, self._notify)
         prunable = (proposals, plans, grants, replacements, audit)
         self.housekeeping = Housekeeping(store, takeover, self.note_writer, runs, prunable, servers)
 

@@ -23,6 +23,8 @@ STORE_SECONDS = 1.5
 """How long the last frames wait for a locked database. The official clients signal a server 2 s after closing it."""
 CLOSE_SECONDS = 5.0
 """How long the relay waits for an observer that is stuck, or still loading because its server failed at once."""
+RECORDING_CLOSE_SECONDS = 120.0
+"""With `--record`, what the observer writes is the purpose of the session."""
 _CHUNK_OVERHEAD = 200
 _LENGTH = struct.Struct("!Q")
 
@@ -37,6 +39,8 @@ class Subject(NamedTuple):
     url: str | None = None
     pid: int | None = None
     """The server's process, which leads a process group."""
+    record: str | None = None
+    """The folder of `--record`."""
 
 
 class Observer:
@@ -75,10 +79,11 @@ class Observer:
 
     def close(self) -> None:
         """Give the observer a moment to store the last frames, and leave no process behind."""
-        deadline = time.monotonic() + CLOSE_SECONDS
+        seconds = RECORDING_CLOSE_SECONDS if self._subject.record else CLOSE_SECONDS
+        deadline = time.monotonic() + seconds
         self._closing.set()
         self._has_news.set()
-        self._thread.join(CLOSE_SECONDS)
+        self._thread.join(seconds)
         if self._process:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._process.wait(max(deadline - time.monotonic(), 0))

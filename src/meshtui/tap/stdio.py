@@ -23,7 +23,9 @@ _SIGNALS = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIG
 _READ_BYTES = 2**16
 
 
-def tap_stdio(command: list[str], *, folder: str, name: str | None = None, cwd: str | None = None) -> NoReturn:
+def tap_stdio(
+    command: list[str], *, folder: str, name: str | None = None, cwd: str | None = None, record: str | None = None
+) -> NoReturn:
     """Stand in for the server until it ends, and then end as it did."""
     signals = _Signals()
     try:
@@ -38,7 +40,7 @@ def tap_stdio(command: list[str], *, folder: str, name: str | None = None, cwd: 
         sys.exit(NOT_FOUND if isinstance(error, FileNotFoundError) else NOT_EXECUTABLE)
     signals.pass_to(server)
     with signals.held():
-        observer = Observer(Subject(folder, name, command, pid=server.pid))
+        observer = Observer(Subject(folder, name, command, pid=server.pid, record=record))
         observer(Chunk(time.time(), "note", os.fsencode(f"started process {server.pid} in {_place(cwd)}")))
         _Pump(0, _descriptor(server.stdin), "client", observer)
         from_server = [

@@ -21,6 +21,12 @@ ONE_SERVER = "one-server"
 @dataclass(frozen=True)
 class Workspace:
     root: Path
+    record_folder: Path | None = None
+    """Where this process records its servers."""
+    replay_folder: Path | None = None
+    """The recordings that answer this process in place of its servers."""
+    scratch_state: Path | None = None
+    """Takes the place of the state folder, for a replay."""
 
     @classmethod
     def find(cls, start: Path) -> "Workspace | None":
@@ -81,7 +87,7 @@ class Workspace:
 
     def make_state_folder(self) -> Path:
         """It is private to the user, and ignored by git."""
-        folder = self.folder / "state"
+        folder = self.scratch_state or self.folder / "state"
         try:
             self.folder.mkdir(exist_ok=True)
             folder.mkdir(mode=0o700, exist_ok=True)

@@ -13,13 +13,13 @@ from meshtui.servers.errors import (
     RpcError,
 )
 from meshtui.servers.protocol.peer import Peer, RequestOptions
+from meshtui.servers.protocol.versions import LEGACY_VERSIONS as LEGACY_VERSIONS
+from meshtui.servers.protocol.versions import META as META
+from meshtui.servers.protocol.versions import MODERN_VERSION as MODERN_VERSION
 from meshtui.values import JsonObject, as_list, as_object, as_text
 from meshtui.version import __version__
 from meshtui.workspace.config.settings import ProtocolVersion
 
-MODERN_VERSION = "2026-07-28"
-LEGACY_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
-META = "io.modelcontextprotocol/"
 VERSION_HEADER = "mcp-protocol-version"
 CLIENT_INFO = {"name": "meshtui", "version": __version__}
 
