@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
 
-from meshtui.catalog.compatibility.forms import Form, Part, is_within
+from meshtui.catalog.compatibility.forms import Form, Part, is_within, type_of
 from meshtui.catalog.compatibility.keywords import BOOKKEEPING, COMBINING, DIALECT_BOUND, TYPES, WORDING, is_rule
 from meshtui.catalog.compatibility.verdicts import canonical
 from meshtui.servers.protocol.schemas import pointer_target, subschemas
@@ -35,8 +35,31 @@ class Reading:
     forms: list[Form] = field(default_factory=list)
     unresolved: set[str] = field(default_factory=set)
     """References that lead nowhere, or off the document. They are never fetched."""
-    one_ofs: list[list[list[Branch]]] = field(default_factory=list)
+    one_ofs: dict[Part, list[list[Branch]]] = field(default_factory=dict)
     """The forms treat each `oneOf` as an `anyOf`, which is exact only where its branches exclude each other."""
+
+    @cached_property
+    def unlisted(self) -> list[Form]:
+        """The forms that do not list their values."""
+        return [form for form in self.forms if form.choices is None]
+
+    @cached_property
+    def by_choice(self) -> dict[str, list[Form]]:
+        """The other forms, under each of their values."""
+        found: dict[str, list[Form]] = {}
+        for form in self.forms:
+            for text in form.choices or ():
+                found.setdefault(text, []).append(form)
+        return found
+
+    @cached_property
+    def types(self) -> list[str]:
+        found = {form.type for form in self.unlisted}
+        found |= {type_of(value) for form in self.forms for value in (form.choices or {}).values()}
+        return [kind for kind in TYPES if kind in found and not (kind == "integer" and "number" in found)]
+
+    def has_type(self, kind: str) -> bool:
+        return any(is_within(kind, own) for own in self.types)
 
 
 class Document:
@@ -62,15 +85,9 @@ class Document:
             self._readings[key] = reading
         return self._readings[key]
 
-    def has_overlap(self, reading: Reading) -> bool:
-        """Whether a value might fit two branches of one `oneOf`, and so be refused."""
-        return any(
-            not self.excludes(one, self, other)
-            for branches in reading.one_ofs
-            for ones, others in combinations(map(self._forms, branches), 2)
-            for one in ones
-            for other in others
-        )
+    def overlaps(self, reading: Reading) -> list[Part]:
+        """The parts with a `oneOf` that might refuse a value for fitting two of its branches."""
+        return [part for part, options in reading.one_ofs.items() if self._overlap(list(map(self._forms, options)))]
 
     def excludes(self, form: Form, other_document: "Document", other: Form) -> bool:
         """Whether it is certain that no value fits both forms."""
@@ -131,6 +148,14 @@ class Document:
             for _, node in subschemas(self.root)
         )
 
+    def _overlap(self, options: list[list[Form]]) -> bool:
+        # A list of titled constants may have hundreds of branches, which are too many to try in pairs.
+        if all(form.choices and not form.entangled for forms in options for form in forms):
+            choices = [{text for form in forms for text in form.choices or ()} for forms in options]
+            return sum(map(len, choices)) > len(set().union(*choices))
+        pairs = ((one, other) for ones, others in combinations(options, 2) for one in ones for other in others)
+        return not all(self.excludes(one, self, other) for one, other in pairs)
+
     def _all_of(self, schemas: list[Json], reading: Reading, above: frozenset[int]) -> list[Branch]:
         return self._product([self._branches(schema, reading, above) for schema in schemas])
 
@@ -158,7 +183,7 @@ class Document:
                 options = [self._branches(option, reading, above) for option in uses[keyword]]
                 factors.append([branch for option in options for branch in option])
                 if keyword == "oneOf":
-                    reading.one_ofs.append([[(part, *branch) for branch in option] for option in options])
+                    reading.one_ofs[part] = [[(part, *branch) for branch in option] for option in options]
         return self._product(factors) + [(self._part(_NULL),)] * uses.get("nullable", False)
 
     def _product(self, factors: list[list[Branch]]) -> list[Branch]:

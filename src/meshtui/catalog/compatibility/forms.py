@@ -148,7 +148,8 @@ class Form:
         return self.required | {key for properties in self.all("properties") for key in properties}
 
     def declares(self, key: str) -> bool:
-        return key in self.named_keys and all(schema is not False for schema in self.field(key))
+        is_forbidden = any(schema is False for schema in self.field(key))
+        return key in self.required or (key in self.named_keys and not is_forbidden)
 
     def field(self, key: str) -> list[Json]:
         """The schemas that the value of this key must fit."""

@@ -8,8 +8,8 @@ from collections.abc import Hashable, Iterator
 from typing import Literal, TypeVar
 
 from meshtui.catalog.compatibility.constraints import Shift, shifts
-from meshtui.catalog.compatibility.document import Document, TooComplexError
-from meshtui.catalog.compatibility.forms import Form, is_within
+from meshtui.catalog.compatibility.document import Document, Reading, TooComplexError
+from meshtui.catalog.compatibility.forms import Form, is_within, type_of
 from meshtui.catalog.compatibility.keywords import TYPES, WORDING
 from meshtui.catalog.compatibility.verdicts import Kind, Verdict, canonical, difference, listed, worst_first
 from meshtui.text import one_line
@@ -19,6 +19,20 @@ T = TypeVar("T")
 Noun = Literal["parameter", "argument", "result field"]
 
 _OBJECT, _STRING = {"type": "object"}, {"type": "string"}
+_PRESENCE = {
+    (True, True): "is now required",
+    (True, False): "is now optional",
+    (False, True): "is now always there",
+    (False, False): "may now be missing",
+}
+"""By whether the key is in an input, and whether it is now required."""
+_CHOICE = {
+    (True, True): "no longer takes",
+    (True, False): "now also takes",
+    (False, True): "is now never",
+    (False, False): "may now be",
+}
+"""By whether the value is in an input, and whether it is the old schema that lists it."""
 _WHOLE = {"parameter": "the input", "argument": "the input", "result field": "the result"}
 
 
@@ -57,84 +71,88 @@ class _Comparison:
             references = listed(sorted(old.unresolved ^ new.unresolved))
             yield self._say("unknown", path, f"changed a reference that cannot be followed: {references}")
             return
-        if self._receiver.has_overlap(self._turned(old, new)[1]) and self._differ(old_schemas, new_schemas):
+        if self._has_new_overlap(*self._turned(old, new)) and self._differ(old_schemas, new_schemas):
             yield self._say("unknown", path, "changed, and a value may fit two branches of its oneOf")
-        yield from self._types(old.forms, new.forms, path)
-        yield from self._choices(old.forms, new.forms, path)
-        yield from self._branches(*self._turned(old.forms, new.forms), path)
+        yield from self._types(old, new, path)
+        yield from self._choices(old, new, path, is_old=True)
+        yield from self._choices(new, old, path, is_old=False)
+        yield from self._branches(*self._turned(old, new), path)
 
-    def _types(self, old: list[Form], new: list[Form], path: str) -> Iterator[Verdict]:
-        before, after = _types_of(old), _types_of(new)
-        if before != after:
-            narrows = any(not any(is_within(own, other) for other in after) for own in before)
-            widens = any(not any(is_within(own, other) for other in before) for own in after)
-            yield self._judge(Shift(difference("type", _either(before), _either(after)), narrows, widens), path)
+    def _has_new_overlap(self, sent: Reading, taken: Reading) -> bool:
+        """An overlap does no harm where all that is sent has passed the very same `oneOf`."""
+        overlaps = self._receiver.overlaps(taken)
+        shared = [part for part in sent.one_ofs if overlaps and all(part in form.parts for form in sent.forms)]
+        passed = {self._sender.outline(part.node["oneOf"]) for part in shared}
+        return any(self._receiver.outline(part.node["oneOf"]) not in passed for part in overlaps)
 
-    def _choices(self, old: list[Form], new: list[Form], path: str) -> Iterator[Verdict]:
-        """Each listed value is looked for on the other side, in whichever branch."""
-        verbs = ("no longer takes", "now also takes") if self._is_input else ("is never", "may now be")
-        for forms, others, is_loss in ((old, new, True), (new, old, False)):
-            missing, doubtful, types = [], [], _types_of(others)
-            for form in forms:
-                for text, value in (form.choices or {}).items():
-                    self._sender.spend(len(others) // 8)
-                    answers = {other.admits(text, value, form) for other in others}
-                    if None in answers and True not in answers:
-                        if not any(self._is_unchanged(form, other, is_loss) for other in others):
-                            doubtful.append(text)
-                    # A type that the other side lacks altogether has been reported as such.
-                    elif True not in answers and any(
-                        is_within(own, kind) for own in _types_of([form]) for kind in types
-                    ):
-                        missing.append(text)
-            if missing:
-                yield self._judge(Shift(f"{verbs[not is_loss]} {listed(missing)}", is_loss, not is_loss), path)
-            if doubtful and is_loss == self._is_input:
-                yield self._say("unknown", path, f"changed in a way that may or may not allow {listed(doubtful)}")
+    def _types(self, old: Reading, new: Reading, path: str) -> Iterator[Verdict]:
+        if old.types != new.types:
+            narrows, widens = not all(map(new.has_type, old.types)), not all(map(old.has_type, new.types))
+            yield self._judge(Shift(difference("type", _either(old.types), _either(new.types)), narrows, widens), path)
 
-    def _branches(self, sent: list[Form], taken: list[Form], path: str) -> Iterator[Verdict]:
+    def _choices(self, own: Reading, other: Reading, path: str, *, is_old: bool) -> Iterator[Verdict]:
+        """Looks for each listed value of one side on the other, in whichever branch."""
+        missing, doubtful = [], []
+        for form in own.forms:
+            for text, value in (form.choices or {}).items():
+                takers = [*other.by_choice.get(text, ()), *other.unlisted]
+                self._sender.spend(len(takers) // 4)
+                answers = {taker.admits(text, value, form) for taker in takers}
+                # A type that the other side lacks altogether has been reported as such.
+                if True in answers or not other.has_type(type_of(value)):
+                    continue
+                if None not in answers:
+                    missing.append(text)
+                elif not any(self._is_unchanged(*((form, taker) if is_old else (taker, form))) for taker in takers):
+                    doubtful.append(text)
+        if missing:
+            yield self._judge(Shift(f"{_CHOICE[self._is_input, is_old]} {listed(missing)}", is_old, not is_old), path)
+        if doubtful and is_old == self._is_input:
+            yield self._say("unknown", path, f"changed in a way that may or may not allow {listed(doubtful)}")
+
+    def _branches(self, sent: Reading, taken: Reading, path: str) -> Iterator[Verdict]:
         """Finds, for each form that may be sent, the form that takes it best."""
         used = set()
-        for form in sent:
-            self._sender.spend(len(taken) // 8)
-            alike = [other for other in taken if is_within(form.type, other.type) or is_within(other.type, form.type)]
+        for form in sent.forms:
+            self._sender.spend(len(taken.unlisted) // 4)
+            alike = _alike(form, taken.unlisted)
             if form.choices is not None:
-                yield from self._listed_form(form, alike, path)
-                continue
-            candidates = [other for other in alike if other.choices is None]
-            if not candidates:
-                if alike:
-                    yield self._limited(alike, path, is_sender=False)
-                continue
-            if len(candidates) > 1 or sum(other.type == form.type for other in sent) > 1:
-                candidates = [other for other in candidates if not self._sender.excludes(form, self._receiver, other)]
-            # Where numbers are sent, a branch for integers is only of use if there is no other.
-            candidates = [other for other in candidates if is_within(form.type, other.type)] or candidates
-            if not candidates:
+                yield from self._listed_form(form, alike, taken, path)
+            elif not alike:
+                if limited := _alike(form, taken.forms):
+                    yield self._limited(limited, path, is_sender=False)
+            elif candidates := self._candidates(form, alike, sent, taken):
+                best, found = self._best(form, candidates, path)
+                used.add(best)
+                yield from found
+            else:
                 yield self._branch(form, path, is_sender=True)
-                continue
-            best, found = self._best(form, candidates, path)
-            used.add(best)
-            yield from found
-        open_types = {form.type for form in sent if form.choices is None}
-        for other in taken:
-            if other.choices is None and other not in used and other.type in open_types:
+        for other in taken.unlisted:
+            twins = [form for form in sent.unlisted if form.type == other.type and other not in used]
+            # A union may list one branch twice, and only the first is then used.
+            if twins and all(self._try(form, other, path)[0] for form in _with_same_keys(other, twins)):
                 yield self._branch(other, path, is_sender=False)
 
-    def _listed_form(self, form: Form, alike: list[Form], path: str) -> Iterator[Verdict]:
-        """Its values have been judged, so only its remarks are left, and whether the list still holds."""
-        sharing = [other for other in alike if not self._sender.excludes(form, self._receiver, other)]
-        if sharing:
-            if all(other.choices is None for other in sharing):
-                yield self._limited([form], path, is_sender=True)
-            yield from min((list(self._remarks(*self._turned(form, other), path)) for other in sharing), key=_badness)
+    def _candidates(self, form: Form, alike: list[Form], sent: Reading, taken: Reading) -> list[Form]:
+        if taken.has_type(form.type):
+            # A branch for integers takes only some numbers.
+            alike = [other for other in alike if is_within(form.type, other.type)]
+        if len(alike) > 1 or len(_alike(form, sent.unlisted)) > 1:
+            alike = [other for other in alike if not self._sender.excludes(form, self._receiver, other)]
+        return _with_same_keys(form, alike)
+
+    def _listed_form(self, form: Form, alike: list[Form], taken: Reading, path: str) -> Iterator[Verdict]:
+        """Its values have been judged, so only its remarks are left, and whether there is still a list."""
+        sharing = dict.fromkeys(other for text in form.choices or () for other in taken.by_choice.get(text, ()))
+        if alike and not sharing:
+            yield self._limited([form], path, is_sender=True)
+        remarks = (list(self._remarks(*self._turned(form, other), path)) for other in sharing or alike)
+        yield from min(remarks, key=_badness, default=[])
 
     def _best(self, form: Form, candidates: list[Form], path: str) -> tuple[Form, list[Verdict]]:
-        trials, known = [], len(self._compared)
+        trials = []
         for other in candidates:
-            found = list(self._forms(*self._turned(form, other), path))
-            # What a discarded trial has compared is never reported, so it must not count as compared.
-            compared = [self._compared.popitem() for _ in range(len(self._compared) - known)]
+            found, compared = self._try(form, other, path)
             trials.append((other, found, compared))
             if not found:
                 break
@@ -145,10 +163,16 @@ class _Comparison:
             found = [Verdict("unknown", verdict.message) if verdict.fails else verdict for verdict in found]
         return best, found
 
+    def _try(self, sent: Form, taken: Form, path: str) -> tuple[list[Verdict], list[tuple[Hashable, None]]]:
+        """A trial may be discarded and never reported, so the pairs that it met are handed back and not remembered."""
+        known = len(self._compared)
+        found = list(self._forms(*self._turned(sent, taken), path))
+        return found, [self._compared.popitem() for _ in range(len(self._compared) - known)]
+
     def _forms(self, old: Form, new: Form, path: str) -> Iterator[Verdict]:
         self._sender.spend()
         yield from self._remarks(old, new, path)
-        if (entangled := old.entangled or new.entangled) and not self._is_unchanged(old, new, True):
+        if (entangled := old.entangled or new.entangled) and not self._is_unchanged(old, new):
             yield self._say("unknown", path, f"changed, and has {entangled[0]}")
         if old.type in ("object", "array"):
             if (old.identity, new.identity) in self._compared:
@@ -192,8 +216,7 @@ class _Comparison:
                 yield self._say("breaking", place, "was removed")
             elif old.declares(key):
                 if was_required != is_required:
-                    words = ("is now optional", "is now required") if self._is_input else _PRESENCE
-                    yield self._judge(Shift(words[is_required], is_required, was_required), place)
+                    yield self._judge(Shift(_PRESENCE[self._is_input, is_required], is_required, was_required), place)
                 elif self._is_input and is_required and self._lost_default(old.field(key), new.field(key)):
                     yield self._say("breaking", place, "is required, and no longer has a default to fill in")
                 yield from self._schemas(old.field(key), new.field(key), place)
@@ -240,11 +263,10 @@ class _Comparison:
         marks = [f"{key} = {min(values)}" for key, values in tags.items() if len(values) == 1] or sorted(
             form.named_keys
         )
-        text = f"{'gained an' if is_new else 'lost an'} alternative of type {form.type}"
+        text = f"{'gained' if is_new else 'lost'} an alternative of type {form.type}"
         return self._judge(Shift(f"{text} with {listed(marks)}" if marks else text, not is_new, is_new), path)
 
-    def _is_unchanged(self, form: Form, other: Form, is_old_first: bool) -> bool:
-        old, new = (form, other) if is_old_first else (other, form)
+    def _is_unchanged(self, old: Form, new: Form) -> bool:
         return old.type == new.type and not self._differ(*([part.node for part in item.parts] for item in (old, new)))
 
     def _differ(self, old: list[Json], new: list[Json]) -> bool:
@@ -263,24 +285,24 @@ class _Comparison:
         return Verdict(kind, f"{subject} {text}")
 
 
-_PRESENCE = ("may now be missing", "is now always there")
-
-
 def _is_map(form: Form, path: str) -> bool:
     """Whether keys that it does not declare are meant to be used, and not merely left unforbidden."""
     others = form.all("additionalProperties")
-    if form.is_closed or any(schema is not True and schema.keys() - WORDING for schema in others):
-        return not form.is_closed
+    if form.is_closed:
+        return False
+    if any(schema is not True and schema.keys() - WORDING for schema in others):
+        return True
     # At the top, an object that declares nothing is how a tool says that it has no parameters.
     return not any(form.all("properties")) and bool(path or others)
 
 
-def _types_of(forms: list[Form]) -> list[str]:
-    found = set()
-    for form in forms:
-        is_whole = form.type == "number" and form.choices and all(text.lstrip("-").isdigit() for text in form.choices)
-        found.add("integer" if is_whole else form.type)
-    return [kind for kind in TYPES if kind in found and not (kind == "integer" and "number" in found)]
+def _alike(form: Form, others: list[Form]) -> list[Form]:
+    return [other for other in others if is_within(form.type, other.type) or is_within(other.type, form.type)]
+
+
+def _with_same_keys(form: Form, others: list[Form]) -> list[Form]:
+    """Or else all of them. Trying every branch of a union that refers to itself would take exponential time."""
+    return [other for other in others if form.named_keys and other.named_keys == form.named_keys] or others
 
 
 def _either(types: list[str]) -> str:

@@ -42,9 +42,9 @@ def canonical(value: Json) -> str:
 
 
 def listed(texts: Iterable[str]) -> str:
-    shown = [one_line(text, _SHOWN_CHARACTERS) for text in texts]
-    rest = len(shown) - _SHOWN_VALUES
-    return ", ".join(shown[:_SHOWN_VALUES]) + (f" and {rest:,} more" if rest > 0 else "")
+    every = list(texts)
+    rest = len(every) - _SHOWN_VALUES
+    return ", ".join(map(_shorten, every[:_SHOWN_VALUES])) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def difference(name: str, old: str | None, new: str | None) -> str:
@@ -58,3 +58,8 @@ def difference(name: str, old: str | None, new: str | None) -> str:
         start = old.rfind(" ", shared - 25, shared - 10) + 1 or shared - 15
         old, new = f"{old[0]}…{old[start:]}", f"{new[0]}…{new[start:]}"
     return f"changed its {name} from {listed([old])} to {listed([new])}"
+
+
+def _shorten(text: str) -> str:
+    line = one_line(text, _SHOWN_CHARACTERS)
+    return f'{line}"' if line.startswith('"') and line.endswith("…") else line
