@@ -3,23 +3,36 @@
 import asyncio
 import difflib
 import json
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from sqlite3 import Row
+from typing import TYPE_CHECKING
 
 from meshtui.catalog.tool import Tool
 from meshtui.errors import StorageError
-from meshtui.values import JsonObject, compact
+from meshtui.offload import in_thread
+from meshtui.values import Json, JsonObject, compact, digest
 from meshtui.workspace.state import StateStore
+
+if TYPE_CHECKING:
+    from meshtui.catalog.compatibility.verdicts import Verdict
 
 
 @dataclass(frozen=True)
-class Change:
+class Revision:
+    """A tool's definition as it was accepted, and as it is now."""
+
     before: JsonObject
     after: JsonObject
     turned_read_only: bool
     """It claims to be read-only, and has not always. Agents' calls to it count as writes until that is accepted."""
+
+    async def verdicts(self, mask: Callable[[Json], Json]) -> "list[Verdict]":
+        """As a contract would judge it, with the worst first. A message cuts long values, so they are masked before."""
+        from meshtui.catalog.compatibility.definitions import compare_tools
+
+        return await in_thread("contracts", lambda: compare_tools(mask(self.before), mask(self.after)))
 
     @property
     def diff(self) -> str:
@@ -57,10 +70,10 @@ class Changes:
             self._unrecorded_writes[recorded] = {(server, tool.wire_name) for tool in tools if not tool.read_only_hint}
             recorded.add_done_callback(self._unrecorded_writes.pop)
 
-    def of(self, tool: Tool) -> Change | None:
-        def decode(row: Row) -> Change | None:
+    def of(self, tool: Tool) -> Revision | None:
+        def decode(row: Row) -> Revision | None:
             turned = bool(row["was_write"] and tool.read_only_hint)
-            return Change(json.loads(row["accepted"]), tool.definition, turned) if row["changed"] or turned else None
+            return Revision(json.loads(row["accepted"]), tool.definition, turned) if row["changed"] or turned else None
 
         query = "SELECT * FROM seen_tools WHERE server = ? AND tool = ?"
         return next(iter(self._store.decoded(decode, query, tool.server, tool.wire_name)), None)
@@ -96,7 +109,7 @@ class Changes:
             tool, text = listed[row["tool"]]
             if row["was_write"]:
                 self._past_writes.add((server, tool.wire_name))
-            changed = text != row["accepted"] and tool.definition != json.loads(row["accepted"])
+            changed = text != row["accepted"] and tool.digest != digest(json.loads(row["accepted"]))
             return tool.wire_name, (changed, changed != row["changed"] or (not tool.read_only_hint) > row["was_write"])
 
         known = dict(self._store.decoded(compare, "SELECT * FROM seen_tools WHERE server = ?", server))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from meshtui.catalog.catalog import Catalog
-from meshtui.catalog.changes import Change
+from meshtui.catalog.changes import Revision
 from meshtui.catalog.tool import Tool
 
 
@@ -11,7 +11,7 @@ from meshtui.catalog.tool import Tool
 class Definitions:
     _catalog: Catalog
 
-    def change(self, tool: Tool) -> Change | None:
+    def change(self, tool: Tool) -> Revision | None:
         """How its definition differs from the one that was accepted, if it does."""
         return self._catalog.changes.of(tool)
 

@@ -4,6 +4,7 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
+from meshtui.catalog.compatibility.verdicts import Verdict
 from meshtui.contracts.contract import Change, Contract
 from meshtui.contracts.files import ContractFolder, NewerFormatError, read_contract, write_contract
 from meshtui.errors import ConfigError, ServerError, UnknownNameError, UsageError
@@ -14,7 +15,7 @@ from meshtui.servers.pool import Servers
 from meshtui.workspace.masking import Masker
 from meshtui.workspace.paths import Workspace
 
-__all__ = ["Change", "Contracts"]
+__all__ = ["Change", "Contracts", "Verdict"]
 
 _QUEUE = "contracts"
 

@@ -65,12 +65,13 @@ async def test_a_changed_tool_is_marked_and_accepted_only_once_its_diff_is_shown
     serve(project, bump({}))
     async with open_app(project.root) as pilot:
         await see(pilot, "W mock.bump")
-    serve(project, bump({}) | {"annotations": {"readOnlyHint": True}})
+    serve(project, bump({}) | {"annotations": {"readOnlyHint": True}, "inputSchema": {"required": ["n"]}})
     async with open_app(project.root) as pilot:
-        await see(pilot, "ΔW mock.bump")
+        await see(pilot, "ΔW mock.bump breaking")
         tool = (await find(pilot, "bump")).detail.subject
         await pilot.press("c")
         await see(pilot, '+    "readOnlyHint": true')
+        assert "parameter n is new and required" in screen_text(pilot.app)
         assert pilot.app.mesh.tools.kind(tool) == "write"
         await pilot.press("c")
         await see(pilot, " R mock.bump")

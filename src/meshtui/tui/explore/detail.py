@@ -113,6 +113,8 @@ class DetailPane(Pane):
                     self._try = TryView()
                     await self.mount(self._try)
                 await self._try.show(subject)
+            elif view == "Changed" and isinstance(subject, Tool):
+                self._write(await self._change_text(subject), "diff")
             elif view != "Doctor":
                 self._write(*self._text(subject, view))
             if self.text.display == (view == "Try"):
@@ -210,10 +212,14 @@ class DetailPane(Pane):
                 for note in self.mesh.notes.for_tool(tool)
             ]
             return "\n\n".join(notes) or _muted("No note yet. n writes one; agents read it with the API."), "markdown"
-        if view == "Changed" and (change := self.mesh.definitions.change(tool)):
-            turned = "It now claims to be read-only, and stays a write for agents until you accept that.\n"
-            return f"c accepts this definition.\n{turned * change.turned_read_only}\n{change.diff}", "diff"
         return self.mesh.tools.api([tool]), "python"
+
+    async def _change_text(self, tool: Tool) -> str:
+        if (change := self.mesh.definitions.change(tool)) is None:
+            return ""
+        turned = "It now claims to be read-only, and stays a write for agents until you accept that.\n"
+        verdicts = reports.verdicts(await change.verdicts(self.mesh.mask.value))
+        return f"c accepts this definition.\n{turned * change.turned_read_only}\n{verdicts}\n\n{change.diff}"
 
     def _write(self, text: str | Content, language: str | None = None) -> None:
         drawn, self._drawn = self._drawn, (identify(self.subject), self.views.current, text)

@@ -1,6 +1,7 @@
-"""What is said about servers: their state, details and stderr."""
+"""What is said about servers: their state, details and stderr, and how their tools have changed."""
 
 from collections.abc import Iterable
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from textual.content import Content
@@ -13,6 +14,7 @@ from meshtui.workspace.config.launch import command_words
 
 if TYPE_CHECKING:
     from meshtui.diagnosis.finding import Diagnosis
+    from meshtui.mesh.contracts import Verdict
 
 SIGNS: dict[State, tuple[str, str]] = {
     "ready": ("●", "$text-success"),
@@ -30,6 +32,7 @@ _SEVERITIES = {
     "error": ("✗", "$text-error"),
 }
 MAX_DIAGNOSES = 300
+MAX_VERDICTS = 100
 _GUTTER = 3
 _ADVICE = {
     "sign in": "l signs in.",
@@ -119,6 +122,16 @@ def diagnoses(host: Connected, found: "list[Diagnosis]") -> Content:
     if len(found) > MAX_DIAGNOSES:
         lines.append(Content(f"\n`meshtui doctor` lists all {len(found):,} findings."))
     return Content("\n").join(lines)
+
+
+def verdicts(found: "list[Verdict]") -> str:
+    """They come with the worst first."""
+    lines: list[str] = []
+    for kind, group in groupby(found[:MAX_VERDICTS], lambda verdict: verdict.kind):
+        lines += [f"{kind}:", *(f"  {verdict.message}" for verdict in group)]
+    if len(found) > MAX_VERDICTS:
+        lines.append(f"and {len(found) - MAX_VERDICTS:,} more, none of them worse")
+    return "\n".join(lines) or "safe:\n  it is only written differently"
 
 
 def _watch_offer(host: Connected, connection: ServerHandle) -> Content:

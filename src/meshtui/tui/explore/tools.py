@@ -5,6 +5,7 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -35,6 +36,8 @@ _MARKS = {
     "secret": ("S", "$text-error"),
     "deny": ("D", "$text-error"),
 }
+_FAILING = ("breaking", "unknown")
+_VERDICTS = {**dict.fromkeys(_FAILING, "$text-error"), "wording": "$text-warning", "safe": "$text-success"}
 
 
 class _Row(NamedTuple):
@@ -50,7 +53,10 @@ class ToolsPane(Pane):
     descriptions, parameters and notes all count.
 
     R is a read and W a write, which needs your approval when an agent calls it. S returns a secret, and D is denied
-    to agents. Δ marks a tool whose definition has changed since you last accepted it. Your own calls are never held."""
+    to agents. Your own calls are never held.
+
+    Δ marks a tool whose definition has changed since you last accepted it. As `meshtui contract` would judge the
+    change, it is red for breaking or unknown, yellow for wording and green for safe. c lists what changed."""
     BINDINGS = [
         # This has priority, so that it acts before the next key is routed and text typed ahead reaches the form.
         Binding("enter", "open", show=False, priority=True),
@@ -79,6 +85,7 @@ class ToolsPane(Pane):
         self._query = self._title = self._confidence = self._indexing = ""
         self._tools: list[Tool] | None = None
         self._changed: dict[str, set[str]] = {}
+        self._worst: WeakKeyDictionary[Tool, str] = WeakKeyDictionary()
         self._offerings: dict[str, list[Offering]] = {}
         self._faults: dict[str, str] = {}
 
@@ -264,6 +271,20 @@ class ToolsPane(Pane):
             self._hint.update(self.literal(hint))
         self._release_frame()
         self.post_message(Moved())
+        if unjudged := [item for item in shown if isinstance(item, Tool) and self._lacks_verdict(item)]:
+            self.attempt(lambda: self._judge(unjudged), group="verdicts")
+
+    def _lacks_verdict(self, tool: Tool) -> bool:
+        return tool.wire_name in self._changed[tool.server] and tool not in self._worst
+
+    async def _judge(self, tools: list[Tool]) -> None:
+        """The list is drawn first, since comparing a large schema takes a while."""
+        for tool in tools:
+            if change := self.mesh.definitions.change(tool):
+                verdicts = await change.verdicts(self.mesh.mask.value)
+                self._worst[tool] = verdicts[0].kind if verdicts else "safe"
+        labels = {identify(tool): self._label(tool) for tool in tools if tool.server in self.mesh.servers}
+        self.rows.show([row._replace(label=labels.get(row.key, row.label)) for row in self.rows.items])
 
     def _label(self, item: Tool | Offering) -> Content:
         server = "" if self.scope else f"{item.server_name}." if isinstance(item, Tool) else item.server
@@ -274,9 +295,13 @@ class ToolsPane(Pane):
             )
         if item.server not in self._changed:
             self._changed[item.server] = self.mesh.definitions.changed_names(item.server)
-        changed = ("Δ", "bold $text-error") if item.wire_name in self._changed[item.server] else " "
         mark = _MARKS[self.mesh.tools.access(item)]
-        return Content.assemble(changed, mark, " ", (server, "$text-muted"), self.line(item.function_name))
+        label = Content.assemble(mark, " ", (server, "$text-muted"), self.line(item.function_name))
+        if item.wire_name not in self._changed[item.server]:
+            return Content.assemble(" ", label)
+        worst = self._worst.get(item, "")
+        style = _VERDICTS.get(worst, "")
+        return Content.assemble(("Δ", f"bold {style}"), label, (f" {worst}" if worst in _FAILING else "", style))
 
     def _why_empty(self) -> str:
         states = {item.state for item in self.mesh.servers if self.scope in (None, item.id)}
