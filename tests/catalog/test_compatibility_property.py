@@ -102,6 +102,8 @@ def mutate(random, root):
     elif roll < 0.45 and own:
         keyword = random.choice(own)
         node[keyword] = setting(random, keyword, kind, 1)
+    elif roll < 0.6 and (bounds := sorted(node.keys() & {"minimum", "maximum"})):
+        node[f"exclusive{bounds[0].title()}"] = node.pop(bounds[0])
     elif roll < 0.6 and "properties" in node:
         node["properties"].setdefault(random.choice(KEYS), schema(random, 1))
     elif roll < 0.7 and node is not root:
@@ -128,6 +130,8 @@ def example(random, node, root, depth=4):
     kind = node.get("type", TYPES)
     kind = kind if isinstance(kind, str) else random.choice(kind)
     if kind == "array":
+        if random.random() < 0.2:
+            return [example(random, node.get("items"), root, depth - 1)] * 2
         parts = [*node.get("prefixItems", []), *[node.get("items")] * 3][: random.randint(0, 3)]
         return [example(random, part, root, depth - 1) for part in parts]
     if kind == "object":
@@ -151,7 +155,9 @@ def as_callers_read_it(root):
 
 def trial(random):
     """Gives how one random change was judged, and how many arguments were tried on it."""
-    old = {"type": "object", "properties": {"a": schema(random, 2)}}
+    # Small schemas show a mistake about one keyword, and larger ones a mistake about how keywords combine.
+    shape = random.choice([(0, "number"), (0, "string"), (1, "array"), (1, None), *[(2, None)] * 4])
+    old = {"type": "object", "properties": {"a": schema(random, *shape)}}
     is_referred_to = "$ref" in repr(old)
     old["$defs"] = {"node": schema(random, 1, "object", may_refer=False) if is_referred_to else {"type": "null"}}
     new = copy.deepcopy(old)
@@ -176,7 +182,7 @@ def trial(random):
 def test_arguments_that_the_old_schema_accepts_are_accepted_by_a_new_one_that_is_called_safe():
     seen = Counter()
 
-    @settings(max_examples=40)
+    @settings(max_examples=60)
     @given(st.integers(0, 2**32))
     def check(seed):
         random = Random(seed)
