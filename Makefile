@@ -31,7 +31,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-interop: $(VENV)/.installed-test .tools/.npm .tools/servers/.installed .tools/sqlite/.installed
+interop: $(VENV)/.installed-test .tools/.npm .tools/servers/.installed .tools/sqlite/.installed .tools/older/.npm
 	$(BIN)/pytest -q -m interop
 
 conformance: $(VENV)/.installed-test
@@ -47,6 +47,7 @@ eval: $(VENV)/.installed-dev
 
 stubs: $(VENV)/.installed-dev
 	$(BIN)/python benchmarks/stubs.py $(CORPUS)
+	$(BIN)/python benchmarks/contracts.py $(CORPUS)
 
 bench: $(VENV)/.installed-test .tools/.npm .tools/peers/.installed
 	$(BIN)/python -m benchmarks.speed $(if $(CORPUS),--corpus $(CORPUS))
@@ -81,6 +82,13 @@ $(VENV)/.installed-%: pyproject.toml
 .tools/.npm: Makefile
 	mkdir -p .tools
 	npm install --prefix .tools --silent --no-audit --no-fund --no-package-lock $(NPM_PACKAGES)
+	touch $@
+
+# This release lists empty schemas with zod 4, which it would get if left to choose.
+.tools/older/.npm: Makefile
+	mkdir -p .tools/older
+	npm install --prefix .tools/older --silent --no-audit --no-fund --no-package-lock \
+		@modelcontextprotocol/server-filesystem@2025.3.28 zod@3.25.76
 	touch $@
 
 # Servers and peers get environments of their own, as they need other versions of the SDK.
