@@ -16,8 +16,16 @@ _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
+def valid_json(value: Json, **options: Any) -> str:
+    """`json.dumps` for what leaves meshtui. JSON has no NaN, Infinity or -Infinity, so those become strings."""
+    try:
+        return json.dumps(value, allow_nan=False, **options)
+    except ValueError:
+        return json.dumps(json.loads(json.dumps(value), parse_constant=str), **options)
+
+
 def pretty(value: Json) -> str:
-    return json.dumps(value, ensure_ascii=False, indent=2)
+    return valid_json(value, ensure_ascii=False, indent=2)
 
 
 def without_surrogates(value: Json, source: str) -> Json:

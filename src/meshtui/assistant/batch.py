@@ -11,7 +11,7 @@ from meshtui.assistant.errors import ModelError
 from meshtui.assistant.settings import Endpoint
 from meshtui.errors import ConfigError, UsageError
 from meshtui.mesh import Mesh
-from meshtui.values import JsonObject
+from meshtui.values import JsonObject, valid_json
 from meshtui.workspace.files import read_text
 
 
@@ -47,7 +47,7 @@ class Batch:
         self._append("")
         for number, question in self.remaining().items():
             record = self._mesh.mask.value(await self._ask(number, question))
-            self._append(f"{json.dumps(record)}\n")
+            self._append(f"{valid_json(record)}\n")
             yield record
 
     async def _ask(self, number: int, question: str) -> JsonObject:

@@ -1,13 +1,12 @@
 """Data goes to stdout, and diagnostics to stderr."""
 
-import json
 import shutil
 import sys
 from collections.abc import Sequence
 from functools import cache
 
 from meshtui.text import one_line, visible
-from meshtui.values import Json
+from meshtui.values import Json, valid_json
 
 FAILED = 1
 WRONG_USAGE = 2
@@ -35,7 +34,7 @@ def show_data(text: str) -> None:
 
 def show_json(value: Json, *, lines: bool = False) -> None:
     # ASCII, so that no control or bidirectional character reaches a terminal, and any encoding can carry it.
-    print(json.dumps(value, indent=None if lines else 2), flush=lines)
+    print(valid_json(value, indent=None if lines else 2), flush=lines)
 
 
 def show_table(rows: Sequence[Sequence[object]]) -> None:

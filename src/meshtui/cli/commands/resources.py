@@ -10,7 +10,7 @@ from meshtui.cli.options import JsonFlag
 from meshtui.cli.output import FAILED, say, show, show_data, show_json
 from meshtui.errors import MeshError, ServerError, UsageError
 from meshtui.text import one_line
-from meshtui.values import JsonObject, as_list, as_object, as_text, compact
+from meshtui.values import JsonObject, as_list, as_object, as_text, valid_json
 
 if TYPE_CHECKING:
     from meshtui.mesh import Mesh
@@ -189,7 +189,7 @@ def _show_content(block: JsonObject, folder: Path) -> None:
         for media in found:
             say(f"Saved {media.mime_type}, {media.size:,} bytes: {save_media(media, folder)}")
     else:
-        show(compact(block))
+        show(valid_json(block, ensure_ascii=False, separators=(",", ":")))
 
 
 def _write(contents: list[JsonObject], path: Path) -> None:
