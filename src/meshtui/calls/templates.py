@@ -7,12 +7,14 @@ from meshtui.errors import ArgumentError
 from meshtui.text import did_you_mean
 from meshtui.values import JsonObject, as_list, as_object, as_text
 
-_OPTIONAL_OPERATORS = ("?", "&", "#")
+_OPTIONAL_OPERATORS = ("?", "&", "#", "/", ".", ";")
+"""Each writes its own separator, so a URI is whole without its variables."""
+_BLANK_MEANS_ABSENT = ("#", "/", ".")
 _EXPRESSION = re.compile(r"\{[^{}]+\}")
 
 
 def template_arguments(template: str) -> dict[str, bool]:
-    """Whether each variable is required, as all but those of a query or a fragment are. Raises ArgumentError."""
+    """Whether each variable is required, as those of `{name}` and `{+name}` are. Raises ArgumentError."""
     if "{" not in template:
         return {}
     from uritemplate import URITemplate
@@ -49,11 +51,28 @@ def fill_template(template: str, values: dict[str, str]) -> str:
     Raises:
         ArgumentError: A value is missing, or has no place in the template.
     """
-    from uritemplate import expand
+    from uritemplate import URITemplate
 
     arguments = template_arguments(template)
     check_names(template, values, list(arguments), [name for name, is_required in arguments.items() if is_required])
-    return expand(template, dict(values)) if arguments else template
+
+    def expand(expression: re.Match[str]) -> str:
+        parsed = URITemplate(expression[0])
+        [variable] = parsed.variables
+        operator = variable.original[:1]
+        given = {
+            name: _items(values[name], operator) if options["explode"] else values[name]
+            for name, options in variable.variables
+            if name in values and (values[name] or operator not in _BLANK_MEANS_ABSENT)
+        }
+        return parsed.expand(dict(given))
+
+    return _EXPRESSION.sub(expand, template)
+
+
+def _items(text: str, operator: str) -> list[str]:
+    """The list for a variable with `*`, which is typed as a path, as dotted labels, or else with commas."""
+    return text.removeprefix(operator).split(operator) if operator in ("/", ".") else text.split(",")
 
 
 def check_names(subject: str, values: dict[str, str], known: list[str], required: list[str]) -> None:
