@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+import httpx2
 from pydantic_ai import exceptions
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.messages import (
@@ -22,7 +23,7 @@ from pydantic_ai.messages import (
     ToolReturnPart,
     UserPromptPart,
 )
-from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.models import Model, ModelRequestParameters, create_async_httpx2_client
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
@@ -31,11 +32,16 @@ from meshtui.assistant.settings import NOT_INSTALLED, Endpoint
 from meshtui.errors import UsageError
 from meshtui.gateway.answers import Answer
 from meshtui.gateway.definitions import TOOLS
+from meshtui.network.certificates import trusted_authorities
+from meshtui.network.errors import NetworkError, network_cause
+from meshtui.network.transport import RoutedTransport
 from meshtui.text import one_line
 from meshtui.values import JsonObject
 
 OnWords = Callable[[Literal["text", "thinking"], str], None]
 
+_READ_SECONDS = 1200
+_TIMEOUT = httpx2.Timeout(_READ_SECONDS, connect=5)
 _DEFINITIONS = [
     # Not strict, which would make every optional argument required.
     ToolDefinition(
@@ -64,10 +70,13 @@ class Dialogue:
 
     def __init__(self, endpoint: Endpoint, messages: str) -> None:
         self._endpoint = endpoint
+        self._transport = RoutedTransport()
         try:
-            self._model = _model_for(endpoint)
+            self._model = _model_for(endpoint, create_async_httpx2_client(transport=self._transport, timeout=_TIMEOUT))
         except ImportError as error:
             raise UsageError(NOT_INSTALLED) from error
+        except NetworkError as error:
+            raise UsageError(str(error)) from error
         except Exception as error:
             raise UsageError(f"The settings under [assistant] cannot be used: {one_line(str(error))}") from error
         try:
@@ -112,7 +121,7 @@ class Dialogue:
         thinks = self._endpoint.provider in ("anthropic", "gemini") and self._model.profile.get("supports_thinking")
         settings = ModelSettings(thinking=True, thinking_summary=True) if thinks else None
         async with (
-            self._model,
+            self._transport,
             model_request_stream(
                 self._model, self._messages, model_settings=settings, model_request_parameters=parameters
             ) as stream,
@@ -148,32 +157,47 @@ class Dialogue:
         return bool(pictured)
 
 
-def _model_for(endpoint: Endpoint) -> Model:
+def _model_for(endpoint: Endpoint, client: httpx2.AsyncClient) -> Model:
     # Always given, or the libraries would look for a key of their own and send it to this address.
     url, key = endpoint.url, endpoint.key or "none"
     if endpoint.provider == "gemini":
+        from google.genai import Client, types
         from pydantic_ai.models.google import GoogleModel
         from pydantic_ai.providers.google import GoogleProvider
 
-        return GoogleModel(endpoint.model, provider=GoogleProvider(api_key=key, base_url=url))
+        # Google's library loads the certificates whatever it is given, and its error would not name the file.
+        trusted_authorities()
+        options = types.HttpOptions(
+            base_url=url,
+            api_version="v1beta",
+            timeout=_READ_SECONDS * 1000,
+            httpx_async_client=client,
+            # Never used. The one that the library would make fails on a proxy variable that it cannot read.
+            httpx_client=httpx2.Client(trust_env=False),
+        )
+        google = Client(vertexai=False, api_key=key, http_options=options)
+        return GoogleModel(endpoint.model, provider=GoogleProvider(client=google))
     # No retries: the person is told at once, in place of a silent wait.
     if endpoint.provider == "anthropic":
         from pydantic_ai.models.anthropic import AnthropicModel
         from pydantic_ai.providers.anthropic import AnthropicProvider
 
-        anthropic = AnthropicProvider(api_key=key, base_url=url)
+        anthropic = AnthropicProvider(api_key=key, base_url=url, http_client=client)
         anthropic.client.max_retries = 0
         return AnthropicModel(endpoint.model, provider=anthropic)
     from pydantic_ai.models.openai import OpenAIChatModel
     from pydantic_ai.providers.ollama import OllamaProvider
     from pydantic_ai.providers.openai import OpenAIProvider
 
-    provider = (OllamaProvider if endpoint.provider == "ollama" else OpenAIProvider)(base_url=url, api_key=key)
+    kind = OllamaProvider if endpoint.provider == "ollama" else OpenAIProvider
+    provider = kind(base_url=url, api_key=key, http_client=client)
     provider.client.max_retries = 0
     return OpenAIChatModel(endpoint.model, provider=provider)
 
 
 def _explain(error: Exception, endpoint: Endpoint) -> ModelError:
+    if route := network_cause(error):
+        return ModelError(f"{endpoint.url} could not be reached: {route}")
     status = error.status_code if isinstance(error, exceptions.ModelHTTPError) else None
     detail = one_line(str(getattr(error, "body", None) or error.__cause__ or error) or type(error).__name__, 300)
     if isinstance(error, exceptions.ModelContextWindowExceededError):

@@ -10,6 +10,10 @@ from fnmatch import fnmatchcase
 import httpx2
 
 from meshtui.errors import ConfigError, ToolError
+from meshtui.network.errors import NetworkError
+from meshtui.network.proxies import Proxy, proxy_for
+from meshtui.network.route import Route
+from meshtui.network.transport import RouteTransport
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
@@ -33,34 +37,55 @@ def is_public(address: Address) -> bool:
     return address.is_global and not address.is_multicast and not address.is_reserved
 
 
-class PublicTransport(httpx2.AsyncHTTPTransport):
-    """Connects to the very address that it has checked, so a second answer from DNS cannot lead elsewhere."""
+class PublicTransport(httpx2.AsyncBaseTransport):
+    """Connects to the very address that it has checked, so a second answer from DNS cannot lead elsewhere.
+
+    A proxy is asked for that address too. It is given a name to resolve only where the config allows that name.
+    """
 
     def __init__(self, allowed: "AllowedHosts") -> None:
-        # Connections are pooled by address, so a kept one could serve a name that its certificate does not cover.
-        super().__init__(limits=httpx2.Limits(max_keepalive_connections=0))
         self._allowed = allowed
+        self._used: list[RouteTransport] = []
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         url = request.url
         if url.scheme not in ("http", "https") or not url.host:
             raise ToolError(f"{url} is not an http or https address.")
         host, port = url.raw_host.decode(), url.port or (443 if url.scheme == "https" else 80)
+        proxy = await asyncio.to_thread(proxy_for, url.scheme, host, port)
+        if proxy and self._allowed.names(host, port):
+            return await self._send(request, host, proxy)
+        way_out = f"To have {proxy} look it up and fetch it, add {host} to this server's allow_hosts."
         try:
             addresses = await resolve(host, port)
         except (OSError, UnicodeError, OverflowError) as error:
-            raise ToolError(f"{host} cannot be found: {error}.") from error
+            raise ToolError(f"{host} cannot be found: {error}." + (f"\n  {way_out}" if proxy else "")) from error
         for address in addresses:
             self._allowed.check(host, port, ipaddress.ip_address(address))
+        # Without a tunnel, a proxy would put the address in place of the Host header, and so ask for another site.
+        can_tunnel = proxy is not None and (url.scheme == "https" or proxy.is_socks)
         failure: Exception = ToolError(f"{host} has no address.")
         for address in addresses:
             extensions = {**request.extensions, "sni_hostname": host}
             pinned = httpx2.Request("GET", url.copy_with(host=address), headers=request.headers, extensions=extensions)
+            tunnel = await asyncio.to_thread(proxy_for, url.scheme, address, port) if can_tunnel else None
             try:
-                return await super().handle_async_request(pinned)
+                return await self._send(pinned, host, tunnel)
             except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
                 failure = error
+        if proxy:
+            raise NetworkError(str(failure) or type(failure).__name__, way_out) from failure
         raise failure
+
+    async def aclose(self) -> None:
+        for transport in self._used:
+            await transport.aclose()
+
+    async def _send(self, request: httpx2.Request, host: str, proxy: Proxy | None) -> httpx2.Response:
+        # Connections are pooled by address, so a kept one could serve a name that its certificate does not cover.
+        transport = await asyncio.to_thread(lambda: RouteTransport(Route.to(request.url.scheme, host, proxy)))
+        self._used.append(transport)
+        return await transport.handle_async_request(request)
 
 
 class AllowedHosts:
@@ -76,11 +101,14 @@ class AllowedHosts:
             if "/" in entry:
                 raise ConfigError(f"allow_hosts: {entry} is not a host or network. Write wiki.lan or 10.0.0.0/8.")
 
+    def names(self, host: str, port: int) -> bool:
+        """Whether the host is allowed whatever its address is."""
+        name = host.lower().rstrip(".")
+        return any(fnmatchcase(spelling, glob) for glob in self._names for spelling in (name, f"{name}:{port}"))
+
     def check(self, host: str, port: int, address: Address) -> None:
         """Raises ToolError for an address that is neither public nor allowed."""
-        name = host.lower().rstrip(".")
-        named = any(fnmatchcase(spelling, glob) for glob in self._names for spelling in (name, f"{name}:{port}"))
-        if not (named or is_public(address) or any(address in network for network in self._networks)):
+        if not (self.names(host, port) or is_public(address) or any(address in net for net in self._networks)):
             raise ToolError(
                 f"{host} is refused: {address} is a loopback, private or link-local address.\n"
                 "  To allow it, add it to this server's allow_hosts."

@@ -13,6 +13,8 @@ from meshtui.errors import ToolError
 from meshtui.inline.addresses import AllowedHosts, PublicTransport
 from meshtui.inline.functions import FunctionServer
 from meshtui.inline.responses import is_text, media_type, read_within, text_of
+from meshtui.network.errors import NetworkError
+from meshtui.network.transport import describe, proxy_note
 from meshtui.version import __version__
 from meshtui.workspace.config.launch import Launch
 
@@ -29,19 +31,17 @@ def create(launch: Launch) -> FunctionServer:
 
     async def fetch(url: str) -> str:
         """Fetch a web page as Markdown. Other text, such as JSON, is given as it is."""
-        # Loading certificates reads the disk. With a transport given, no proxy is used, which would hide the address.
-        transport = await asyncio.to_thread(PublicTransport, allowed)
         timeout = httpx2.Timeout(None, connect=FETCH_SECONDS / 4)
         try:
             async with (
                 asyncio.timeout(FETCH_SECONDS),
-                httpx2.AsyncClient(transport=transport, headers=_HEADERS, timeout=timeout) as client,
+                httpx2.AsyncClient(transport=PublicTransport(allowed), headers=_HEADERS, timeout=timeout) as client,
             ):
                 response, data = await _get(client, url.strip())
         except TimeoutError as error:
             raise ToolError(f"{url} did not arrive within {FETCH_SECONDS} s.") from error
-        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-            raise ToolError(f"{url} could not be fetched: {str(error) or type(error).__name__}") from error
+        except (httpx2.HTTPError, httpx2.InvalidURL, NetworkError) as error:
+            raise ToolError(f"{url} could not be fetched: {describe(error)}") from error
         if _media(response) not in _HTML:
             return text_of(response, data)
         try:
@@ -60,7 +60,8 @@ async def _get(client: httpx2.AsyncClient, url: str) -> tuple[httpx2.Response, b
             if response.next_request:
                 request = response.next_request
             elif not response.is_success:
-                raise ToolError(f"{response.url} answered HTTP {response.status_code} {response.reason_phrase}.")
+                status = f"{response.status_code} {response.reason_phrase}"
+                raise ToolError(f"{response.url} answered HTTP {status}.{proxy_note(response)}")
             elif _media(response) not in _HTML and not is_text(_media(response)):
                 raise ToolError(f"{response.url} is {_media(response)}, which is not text.")
             else:

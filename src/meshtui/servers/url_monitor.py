@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 from urllib.parse import urlsplit
 
+from meshtui.network.proxies import is_this_machine
 from meshtui.servers.connection import Connection
 from meshtui.servers.pool import Servers
 
@@ -13,7 +14,6 @@ RETRY_SECONDS = 30.0
 """How long after a save a server that cannot be reached is tried at every tick."""
 RELIST_SECONDS = 5.0
 """How long after a save its tools are listed anew, since the old process may have been the one that answered."""
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 class UrlMonitor:
@@ -54,7 +54,7 @@ async def _is_port_open(url: str) -> bool | None:
     """None where that is not known. Only plain HTTP on this machine is asked, where it costs the server nothing."""
     try:
         address = urlsplit(url)
-        if address.scheme != "http" or address.hostname not in _LOOPBACK:
+        if address.scheme != "http" or not is_this_machine(address.hostname or ""):
             return None
         async with asyncio.timeout(TICK_SECONDS):
             _, writer = await asyncio.open_connection(address.hostname, address.port or 80)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from urllib.parse import quote, unquote_to_bytes
 
+from meshtui.network.proxies import proxy_secrets
 from meshtui.text import clip
 from meshtui.values import Json, compact
 from meshtui.workspace.config.launch import Launch
@@ -129,6 +130,7 @@ def _secrets_of(config: ServerConfig, launch: Launch) -> Iterator[str]:
     for name, value in launch.variables.items():
         if value and (name in referenced or name in launch.file_values or is_credential(name)):
             yield value
+    yield from proxy_secrets()
     settings = launch.settings
     yield from (re.sub(r"^\w+ +", "", value) for name, value in settings.headers.items() if is_credential(name))
     for user, password in _USER_AND_PASSWORD.findall(settings.url or settings.base_url or ""):

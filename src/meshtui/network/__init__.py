@@ -1,0 +1,1 @@
+"""What every outgoing connection shares: proxies, certificates and configured headers."""

@@ -1,0 +1,34 @@
+"""How one origin is reached."""
+
+import ssl
+from dataclasses import dataclass
+
+from meshtui.network.certificates import tls_failure, trusted_authorities
+from meshtui.network.errors import NetworkError, causes
+from meshtui.network.proxies import Proxy
+from meshtui.text import one_line
+
+
+@dataclass(frozen=True)
+class Route:
+    host: str
+    proxy: Proxy | None
+    tls: ssl.SSLContext
+    """For the server and the proxy alike. Where neither uses TLS, it trusts nobody."""
+
+    @classmethod
+    def to(cls, scheme: str, host: str, proxy: Proxy | None) -> "Route":
+        """Reads the disk, and raises NetworkError."""
+        uses_tls = scheme in ("https", "wss") or (proxy is not None and proxy.scheme == "https")
+        return cls(host, proxy, trusted_authorities() if uses_tls else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
+
+    def explain(self, error: BaseException) -> NetworkError | None:
+        """For a failure to connect. None where neither a proxy nor TLS has a part in it."""
+        failure = tls_failure(error, f" through {self.proxy}" if self.proxy else "")
+        if failure or self.proxy is None:
+            return failure
+        details = [str(cause) for cause in causes(error) if str(cause) and not isinstance(cause, TimeoutError)]
+        detail = details[0] if details else "it gave no answer"
+        for secret in filter(None, (self.proxy.credentials or ())[1:]):
+            detail = detail.replace(secret, "•••")
+        return self.proxy.failure(one_line(detail, 200), self.host)
