@@ -107,7 +107,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         content = json.dumps(reply.body) if is_json else reply.body or ""
         for chunk in [content] if isinstance(content, str) else content:
-            self.wfile.write(chunk.encode())
+            self.wfile.write(chunk if isinstance(chunk, bytes) else chunk.encode())
 
     do_GET = do_POST = do_DELETE = respond
 

@@ -17,7 +17,7 @@ MAX_FRAME_DEPTH = 400
 FRAME_TOO_LARGE = f"sent a frame over the limit of {MAX_FRAME_BYTES // 2**20} MiB"
 
 _PARSER_DEPTH = 150
-"""Past the limit on a definition, and short of where the SDK's parser gives up."""
+"""Past the limit on a definition, and well within that on a frame."""
 _STRING = rb'"(?:[^"\\]++|\\.)*+"?'
 _NOT_BRACKETS = re.compile(_STRING + rb'|[^"\[\]{}]++', re.DOTALL)
 _TOKENS = re.compile(_STRING + rb"|[\[\]{}]", re.DOTALL)

@@ -1,5 +1,6 @@
 """The HTTP client under the SDK's transports: it taps each exchange, bounds it, and keeps the cause of a failure."""
 
+import asyncio
 import json
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -15,6 +16,7 @@ from mcp.shared._per_request_error import PerRequestError
 from mcp.shared.exceptions import SessionNotFoundError
 
 from meshtui.errors import OutcomeUnknownError, ServerError
+from meshtui.network.transport import RoutedTransport, describe, proxy_note
 from meshtui.servers.auth.credentials import Credentials
 from meshtui.servers.errors import (
     METHOD_NOT_FOUND,
@@ -23,11 +25,12 @@ from meshtui.servers.errors import (
     SessionRejectedError,
     UnreachableError,
 )
-from meshtui.servers.limits import FRAME_TOO_LARGE, MAX_FRAME_BYTES, cut_deep_nesting
-from meshtui.servers.tap import Tap
+from meshtui.servers.limits import FRAME_TOO_LARGE, MAX_FRAME_BYTES
+from meshtui.servers.transports.base import Receiver
+from meshtui.servers.transports.http_frames import FrameTooLargeError, delivering, is_event_stream
 from meshtui.servers.transports.sse_endpoint import EndpointChecked
 from meshtui.text import one_line
-from meshtui.values import JsonObject, as_object
+from meshtui.values import JsonObject, as_object, without_surrogates
 from meshtui.version import __version__
 
 _EXCERPT_BYTES = 64 * 1024
@@ -37,7 +40,6 @@ _NEVER_SENT = (
     httpx2.ConnectError,
     httpx2.ConnectTimeout,
     httpx2.LocalProtocolError,
-    httpx2.ProxyError,
     httpx2.UnsupportedProtocol,
 )
 
@@ -50,12 +52,8 @@ class RequestFailedError(PerRequestError):
         self.error = error
 
 
-class FrameTooLargeError(httpx2.ReadError):
-    pass
-
-
 class WatchedClient(httpx2.AsyncClient):
-    def __init__(self, credentials: Credentials, tap: Tap, *, legacy_sse: bool) -> None:
+    def __init__(self, credentials: Credentials, receiver: Receiver, *, legacy_sse: bool) -> None:
         # Bodies are asked for uncompressed, so that a frame over the limit is noticed before it fills memory.
         headers = httpx2.Headers({"user-agent": f"meshtui/{__version__}", "accept-encoding": "identity"})
         headers.update(credentials.headers)
@@ -65,23 +63,33 @@ class WatchedClient(httpx2.AsyncClient):
             # Calls have their own limits, and an idle stream must stay open.
             timeout=httpx2.Timeout(30, read=None),
             # A call that queued for a connection could time out, and then be sent after all.
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=20),
+            transport=RoutedTransport(httpx2.Limits(max_connections=None, max_keepalive_connections=20)),
             event_hooks={"response": [self._watch]},
         )
+        self.is_open = asyncio.Event()
+        """Set once the receiver can answer what it is sent."""
         self._credentials = credentials
-        self._tap = tap
+        self._receiver = receiver
         self._legacy_sse = legacy_sse
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         sent = request.extensions[_MESSAGE] = _json_object(await request.aread())
+        request_id = sent.get("id") if "method" in sent else None
         if request.method == "DELETE":
             request.extensions["timeout"] = httpx2.Timeout(2).as_dict()
-        elif request.method == "POST" and not ("id" in sent and "method" in sent):
+        elif request.method == "POST" and request_id is None:
             # The SDK sends nothing else until a notification has been taken.
             request.extensions["timeout"] = httpx2.Timeout(10).as_dict()
         if request.method != "POST" and not self._legacy_sse:
             # The SDK itself handles a refusal of the GET that opens an event stream, or the DELETE that ends a session.
-            return await super().send(request, **options)
+            response = await super().send(request, **options)
+        else:
+            response = await self._send_checked(request, **options)
+        if response.is_success and options.get("stream"):
+            return delivering(response, self._receiver, request_id, self.is_open)
+        return response
+
+    async def _send_checked(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         try:
             response = await super().send(request, **options)
         except (OAuthError, SessionNotFoundError, httpx2.RequestError) as error:
@@ -94,10 +102,10 @@ class WatchedClient(httpx2.AsyncClient):
         response.request.extensions[_RESPONSE] = response
         sent = response.request.extensions[_MESSAGE]
         method = sent.get("method")
-        self._tap.http(response, method=method, request_id=sent.get("id") if method else None)
+        self._receiver.tap.http(response, method=method, request_id=sent.get("id") if method else None)
         stream = cast(httpx2.AsyncByteStream, response.stream)
-        is_events = response.headers.get("content-type", "").lower().startswith("text/event-stream")
-        response.stream = _Bounded(stream, is_events=is_events, is_tool_list=method == "tools/list")
+        is_events = is_event_stream(response)
+        response.stream = _Bounded(stream, is_events=is_events)
         if self._legacy_sse and is_events and response.is_success and response.request.method == "GET":
             response.stream = EndpointChecked(response.stream, self._credentials.url)
 
@@ -112,11 +120,9 @@ class WatchedClient(httpx2.AsyncClient):
         if isinstance(error, SessionNotFoundError):
             return SessionLostError("HTTP 404 Not Found", 404, {})
         if isinstance(error, _NEVER_SENT):
-            cause = str(error) or type(error).__name__
+            cause = describe(error, "Check the URL, and that the server runs.")
             is_down = isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
-            return (UnreachableError if is_down else ServerError)(
-                f"cannot connect to {self._credentials.url}: {cause}.\n  Check the URL, and that the server runs."
-            )
+            return (UnreachableError if is_down else ServerError)(f"cannot connect to {self._credentials.url}: {cause}")
         return OutcomeUnknownError(f"the connection broke before an answer came ({str(error) or repr(error)}).")
 
     async def _refusal(self, response: httpx2.Response) -> HttpStatusError:
@@ -137,34 +143,30 @@ class WatchedClient(httpx2.AsyncClient):
             message += f"\n  It redirects to {location}, and nothing was sent there. If that is right, set url to it."
         elif status == 401 and not self._credentials.uses_oauth:
             message += "\n  Check the credentials in its headers or URL."
-        return HttpStatusError(message, status, error)
+        return HttpStatusError(message + proxy_note(response), status, error)
 
 
 class _Bounded(httpx2.AsyncByteStream):
     """A body that fails at a frame over the limit. A frame is one line of an event stream, or any other whole body."""
 
-    def __init__(self, stream: httpx2.AsyncByteStream, *, is_events: bool, is_tool_list: bool) -> None:
+    def __init__(self, stream: httpx2.AsyncByteStream, *, is_events: bool) -> None:
         self._stream = stream
         self._is_events = is_events
-        self._is_tool_list = is_tool_list
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         frame = bytearray()
         async for chunk in self._stream:
             end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1 if self._is_events else 0
             if end:
-                yield self._readable(bytes(frame) + chunk[:end])
+                yield bytes(frame) + chunk[:end]
                 frame.clear()
             frame += chunk[end:]
             if len(frame) > MAX_FRAME_BYTES:
                 raise FrameTooLargeError(FRAME_TOO_LARGE)
-        yield self._readable(bytes(frame))
+        yield bytes(frame)
 
     async def aclose(self) -> None:
         await self._stream.aclose()
-
-    def _readable(self, data: bytes) -> bytes:
-        return cut_deep_nesting(data) if self._is_tool_list else data
 
 
 async def _excerpt(response: httpx2.Response) -> bytes:
@@ -179,7 +181,8 @@ async def _excerpt(response: httpx2.Response) -> bytes:
 
 
 def _json_object(data: bytes) -> JsonObject:
+    text = data.decode("utf-8-sig", errors="replace")
     try:
-        return as_object(json.loads(data))
+        return as_object(without_surrogates(json.loads(text), text))
     except (ValueError, RecursionError):
         return {}

@@ -9,24 +9,19 @@ from typing import Any
 import anyio
 from mcp.shared.message import ClientMessageMetadata, SessionMessage
 from mcp_types import jsonrpc_message_adapter
-from pydantic import ValidationError
 
-from meshtui.errors import OutcomeUnknownError
-from meshtui.servers.limits import FRAME_TOO_LARGE, MAX_FRAME_BYTES
-from meshtui.servers.transports.base import Receiver, Send, deliver
-from meshtui.values import JsonObject, compact
+from meshtui.servers.transports.base import Receiver, Send
+from meshtui.values import JsonObject
 
 # Without a handler the SDK's tracebacks would land on the terminal; the same failures reach the caller.
 logging.getLogger("mcp").addHandler(logging.NullHandler())
 
-Intercept = Callable[[SessionMessage | Exception], bool]
-"""Says whether it has dealt with an incoming message, such as an error that the SDK made up."""
-
 
 @asynccontextmanager
 async def bridge(
-    streams: tuple[Any, Any], receiver: Receiver, intercept: Intercept | None = None
+    streams: tuple[Any, Any], receiver: Receiver, take: Callable[[SessionMessage | Exception], None]
 ) -> AsyncIterator[Send]:
+    """`take` gets whatever the SDK's transport yields."""
     incoming, outgoing = streams
     queue: asyncio.Queue[SessionMessage] = asyncio.Queue()
 
@@ -37,8 +32,7 @@ async def bridge(
     async def read() -> None:
         try:
             async for item in incoming:
-                if not (intercept and intercept(item)):
-                    _take(item, receiver)
+                take(item)
         except anyio.ClosedResourceError:
             pass
         receiver.closed("closed the connection")
@@ -56,24 +50,3 @@ async def bridge(
     finally:
         for pump in pumps:
             pump.cancel()
-
-
-def _take(item: SessionMessage | Exception, receiver: Receiver) -> None:
-    if isinstance(item, ValidationError) and isinstance(text := item.errors()[0]["input"], str):
-        # Text that the SDK's parser refused may still be readable.
-        deliver(text.encode(errors="replace"), receiver)
-    elif isinstance(item, Exception):
-        receiver.tap.note(f"unreadable message ({type(item).__name__})", is_error=True)
-    else:
-        request_id = getattr(item.message, "id", None)
-        try:
-            message = item.message.model_dump(by_alias=True, mode="json", exclude_unset=True)
-            data = compact(message).encode()
-        except ValueError as error:
-            if request_id is not None:
-                receiver.failed(request_id, OutcomeUnknownError(f"gave an answer that is not JSON: {error}."))
-            return
-        if len(data) <= MAX_FRAME_BYTES:
-            receiver.received(message, data)
-        elif request_id is not None:
-            receiver.failed(request_id, OutcomeUnknownError(f"{FRAME_TOO_LARGE}."))
