@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from typing import Annotated
 
 import uvicorn
-from fastapi import Cookie, FastAPI, Form, Header, HTTPException, Query, Request, Response, UploadFile
+from fastapi import Cookie, FastAPI, File, Form, Header, HTTPException, Query, Request, Response, UploadFile
 from fastapi.responses import RedirectResponse
-from pydantic import BaseModel
+from pydantic import BaseModel, Json
 
 app = FastAPI(generate_unique_id_function=lambda route: route.name)
 seen = []
@@ -77,6 +77,13 @@ def search(words: Annotated[str, Form()], sizes: Annotated[list[int], Form()]):
 @app.post("/photos")
 async def upload(photos: list[UploadFile], caption: Annotated[str, Form()]):
     return [caption, *[[photo.filename, (await photo.read()).hex()] for photo in photos]]
+
+
+@app.post("/documents")
+async def file_document(
+    scan: Annotated[bytes, File()], details: Annotated[Json[Item], Form()], cover: UploadFile | None = None
+):
+    return [scan.hex(), details.name, cover and cover.content_type]
 
 
 @app.get("/photo")

@@ -20,7 +20,10 @@ async def test_every_operation_of_a_large_spec_becomes_a_tool(serve, shop_url, p
     tools = json.loads(project.cli("tools", "--json").stdout)
     assert len(tools) == len(methods) > 1000
     assert sum(tool["access"] == "read" for tool in tools) == methods.count("get")
-    assert not [tool for tool in tools if "cannot be called" in tool["summary"]]
+    # Only this operation has a server of its own, on another origin.
+    assert [tool["name"] for tool in tools if "cannot be called" in tool["summary"]] == [
+        "it.repos_upload_release_asset"
+    ]
     assert project.cli("api", "--out", str(project.root / "stubs")).returncode == 0
     stub = ast.parse((project.root / "stubs/it.pyi").read_text(encoding="utf-8"))
     assert sum(isinstance(node, ast.AsyncFunctionDef) for node in ast.walk(stub)) >= len(tools)

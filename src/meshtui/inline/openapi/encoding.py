@@ -3,22 +3,31 @@
 import hashlib
 import mimetypes
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import parse_qsl, quote, unquote
 
 import uritemplate
 
 from meshtui.errors import ToolError
 from meshtui.inline.folders import Folders
-from meshtui.inline.openapi.operations import PLACEHOLDER, Body, Operation, Parameter
+from meshtui.inline.openapi.operations import Body, Operation, Parameter
+from meshtui.inline.openapi.spec import PLACEHOLDER
+from meshtui.inline.openapi.uploads import OTHER_FIELDS
+from meshtui.inline.responses import is_json, media_type
 from meshtui.values import Json, JsonObject, as_object, as_text, compact
 
 MAX_UPLOAD_BYTES = 256 * 1024 * 1024
 
 _OPERATORS = {"form": "?", "label": ".", "matrix": ";"}
 _DELIMITERS = {"spaceDelimited": "%20", "pipeDelimited": "%7C", "tabDelimited": "%09"}
+_STYLE_KEYS = {"style", "explode", "allowReserved"}
+_RESERVED = re.compile("|".join(["%25(?=[0-9A-Fa-f]{2})", *(quote(sign, safe="") for sign in ":/?@!$'()*,;")]))
+"""What `allowReserved` leaves as it is. `&`, `=`, `+`, `#` and brackets stay escaped, as a query needs."""
+
+_Part = tuple[str | None, bytes, str | None]
+"""A file name, the content and its type."""
 
 
 @dataclass
@@ -52,22 +61,45 @@ def encode(operation: Operation, arguments: JsonObject, folders: Folders) -> Enc
 
 
 def _styled(parameter: Parameter, value: Json) -> str:
+    text = _escaped(parameter, value)
+    return _RESERVED.sub(lambda match: unquote(match[0]), text) if parameter.allow_reserved else text
+
+
+def _escaped(parameter: Parameter, value: Json) -> str:
     """OpenAPI's styles are those of RFC 6570, and three more."""
     name, style = quote(parameter.name, safe=""), parameter.style
     if parameter.as_json:
         value = compact(value)
     if style == "deepObject" and isinstance(value, dict | list):
         return "&".join(_bracketed(name, value))
+    if isinstance(value, dict) and parameter.explode and parameter.place in ("query", "cookie"):
+        pairs = [
+            (key, item) for key, given in value.items() for item in (given if isinstance(given, list) else [given])
+        ]
+        _check_flat(parameter, (item for _, item in pairs))
+        return "&".join(
+            f"{quote(key, safe='')}={quote(_text(item), safe='')}" for key, item in pairs if item is not None
+        )
+    if isinstance(value, dict):
+        _check_flat(parameter, value.values())
     if style in _DELIMITERS and not parameter.explode:
         return f"{name}={_expand('{v}', value).replace(',', _DELIMITERS[style])}"
     operator = "?" if parameter.place in ("query", "cookie") else _OPERATORS.get(style, "")
     if isinstance(value, dict) and parameter.explode:
-        return _expand(f"{{{operator}v*}}", value).removeprefix("?")
+        return _expand(f"{{{operator}v*}}", value)
     # A parameter's name may hold characters that a template's may not, so it is put in afterwards.
     text = _expand(f"{{{operator}v{'*' if parameter.explode else ''}}}", value)
     if operator in ("?", ";"):
         text = re.sub(r"(?<=[?&;])v", lambda match: name, text)
     return text.removeprefix("?")
+
+
+def _check_flat(parameter: Parameter, values: Iterable[Json]) -> None:
+    if any(isinstance(value, dict | list) for value in values):
+        raise ToolError(
+            f"{parameter.name} holds a nested value, for which OpenAPI's style {parameter.style} has no form. "
+            "If the API takes JSON there, give that value as a string."
+        )
 
 
 def _expand(template: str, value: Json) -> str:
@@ -129,20 +161,52 @@ def _fields(value: Json) -> list[tuple[str, Json]]:
 
 def _field(body: Body, name: str, value: Json) -> Parameter:
     declared = as_object(body.fields.get(name))
-    style = as_text(declared.get("style")) or "form"
-    as_json = isinstance(value, dict) and not declared.keys() & {"style", "explode"}
-    return Parameter(name, "query", style, declared.get("explode", style == "form") is True, as_json)
+    style, stated = as_text(declared.get("style")) or "form", _content_types(declared)
+    as_json = not declared.keys() & _STYLE_KEYS and _goes_as_json(name, value, stated)
+    explode = declared.get("explode", style == "form") is True
+    return Parameter(name, "query", style, explode, as_json, allow_reserved=declared.get("allowReserved") is True)
 
 
-def _parts(
-    encoded: Encoded, body: Body, value: Json, folders: Folders
-) -> Iterator[tuple[str, tuple[str | None, bytes, str | None]]]:
+def _content_types(declared: JsonObject) -> list[str]:
+    return [kind.strip() for kind in as_text(declared.get("contentType")).split(",") if kind.strip()]
+
+
+def _goes_as_json(name: str, value: Json, stated: list[str]) -> bool:
+    if any(is_json(media_type(kind)) for kind in stated):
+        return True
+    if stated and isinstance(value, dict):
+        raise ToolError(f"{name} is sent as {stated[0]}, and meshtui can write an object only as JSON.")
+    return isinstance(value, dict)
+
+
+def _parts(encoded: Encoded, body: Body, value: Json, folders: Folders) -> Iterator[tuple[str, _Part]]:
     for name, given in _fields(value):
-        for item in given if isinstance(given, list) else [given]:
-            if name in body.files:
-                yield name, _upload(encoded, item, folders)
-            else:
-                yield name, (None, _text(item).encode(), "application/json" if isinstance(item, dict) else None)
+        key = name if name in body.fields else OTHER_FIELDS
+        declared, items = as_object(body.fields.get(key)), given if isinstance(given, list) else [given]
+        if key in body.files:
+            for item in items:
+                file_name, data, guessed = _upload(encoded, item, folders)
+                yield name, (file_name, data, _file_type(guessed, _content_types(declared)))
+        elif body.has_styled_parts and declared.keys() & _STYLE_KEYS:
+            pairs = parse_qsl(_escaped(_field(body, name, given), given), keep_blank_values=True)
+            yield from ((field_name, (None, text.encode(), None)) for field_name, text in pairs)
+        else:
+            yield from ((name, _value_part(name, item, declared)) for item in items)
+
+
+def _value_part(name: str, value: Json, declared: JsonObject) -> _Part:
+    stated = _content_types(declared)
+    if not _goes_as_json(name, value, stated):
+        return None, _text(value).encode(), next((kind for kind in stated if "*" not in kind), None)
+    # A string whose schema gives its media type holds that JSON already.
+    text = _text(value) if "contentMediaType" in declared else compact(value)
+    return None, text.encode(), next((kind for kind in stated if is_json(media_type(kind))), "application/json")
+
+
+def _file_type(guessed: str, stated: list[str]) -> str:
+    """Where the spec allows several types, the file's name chooses, and the API judges one that fits none."""
+    is_fixed = len(stated) == 1 and "*" not in stated[0]
+    return stated[0] if is_fixed else guessed
 
 
 def _upload(encoded: Encoded, text: Json, folders: Folders) -> tuple[str, bytes, str]:

@@ -7,14 +7,17 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+import httpx2
+
 from meshtui.inline.openapi import swagger
-from meshtui.inline.openapi.schemas import Schemas, file_fields, is_file, kinds_of
-from meshtui.inline.openapi.spec import Spec, SpecError
+from meshtui.inline.openapi.bases import Bases
+from meshtui.inline.openapi.schemas import Schemas, is_file, kinds_of
+from meshtui.inline.openapi.spec import PLACEHOLDER, Spec, SpecError
+from meshtui.inline.openapi.uploads import UPLOAD, MultipartForm
 from meshtui.inline.responses import is_json, is_text, media_type
 from meshtui.values import Json, JsonObject, as_list, as_object, as_text, digest
 
 METHODS = ("get", "head", "post", "put", "patch", "delete", "options", "trace")
-PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 
 Encoding = Literal["json", "form", "multipart", "text", "file"]
 
@@ -36,6 +39,7 @@ class Parameter:
     explode: bool
     as_json: bool = False
     kinds: frozenset[str] = frozenset()
+    allow_reserved: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,8 @@ class Body:
     files: frozenset[str]
     fields: JsonObject
     """The spec's `encoding` of each field of a form."""
+    has_styled_parts: bool = False
+    """From OpenAPI 3.1 on, `style` and `explode` also apply to a multipart form."""
 
 
 @dataclass
@@ -53,6 +59,8 @@ class Operation:
     method: str
     path: str
     description: str = ""
+    base: httpx2.URL | None = None
+    """Set where the spec gives the operation, or its path, servers of its own."""
     parameters: dict[str, Parameter] = field(default_factory=dict)
     """By the tool's own name for each."""
     body: Body | None = None
@@ -77,24 +85,28 @@ class Operation:
         return len(PLACEHOLDER.sub("", self.path))
 
 
-def read_operations(spec: Spec, configured_headers: Collection[str]) -> dict[str, Operation]:
+def read_operations(
+    spec: Spec, configured_headers: Collection[str], bases: Bases | None = None
+) -> dict[str, Operation]:
     """By tool name. A header that the config sets is no parameter, so that a caller cannot replace it."""
     reader = _Reader(spec, {*_OWN_HEADERS, *(name.lower() for name in configured_headers)})
     found = list(_declared(spec))
     claims = Counter(operation.name for operation, _, _ in found)
-    for operation, node, shared in found:
+    for operation, node, path_item in found:
         if claims[operation.name] > 1:
             # Each gets a suffix, so that a rule's meaning does not depend on the order of the spec.
             operation.name += f"_{digest([operation.method, operation.path])[:6]}"
         try:
-            reader.describe(operation, node, shared)
+            reader.describe(operation, node, as_list(path_item.get("parameters")))
+            if bases and (servers := as_list(node.get("servers")) or as_list(path_item.get("servers"))):
+                operation.base = bases.choose(servers)
         except (SpecError, RecursionError) as error:
             operation.problem = f"This operation cannot be called: {error}"
             operation.description = f"{operation.problem}\n\n{operation.description}"
     return {operation.name: operation for operation, _, _ in found}
 
 
-def _declared(spec: Spec) -> Iterator[tuple[Operation, JsonObject, list[Json]]]:
+def _declared(spec: Spec) -> Iterator[tuple[Operation, JsonObject, JsonObject]]:
     for path, item in as_object(spec.root.get("paths")).items():
         item = spec.follow(item) if path.startswith("/") else {}
         for method in METHODS:
@@ -104,7 +116,7 @@ def _declared(spec: Spec) -> Iterator[tuple[Operation, JsonObject, list[Json]]]:
                 route = f"{method.upper()} {path}{' (deprecated)' if node.get('deprecated') is True else ''}"
                 texts = [as_text(node.get("summary")).strip(), as_text(node.get("description")).strip(), route]
                 description = "\n\n".join(dict.fromkeys(filter(None, texts)))
-                yield Operation(name, method.upper(), path, description), node, as_list(item.get("parameters"))
+                yield Operation(name, method.upper(), path, description), node, item
 
 
 class _Reader:
@@ -147,19 +159,25 @@ class _Reader:
         style = as_text(item.get("style")) or ("form" if item["in"] in ("query", "cookie") else "simple")
         explode = item.get("explode", style == "form") is True
         kinds = kinds_of(self._spec, schema)
-        return Parameter(item["name"], item["in"], style, explode, is_json(media), kinds), _described(schema, item)
+        reserved = item["in"] == "query" and item.get("allowReserved") is True
+        parameter = Parameter(item["name"], item["in"], style, explode, is_json(media), kinds, reserved)
+        return parameter, _described(schema, item)
 
     def _body(self, request_body: JsonObject) -> tuple[Body, JsonObject]:
         choices = {kind: as_object(item) for kind, item in request_body["content"].items()}
         kind = min(choices, key=lambda kind: _PREFERRED.index(_encoding(kind, choices[kind])))
         encoding, schema = _encoding(kind, choices[kind]), as_object(choices[kind].get("schema"))
-        if encoding in ("text", "file"):
-            schema = {"type": "string"} if encoding == "text" else {"type": "file"}
-        files = file_fields(self._spec, schema) if encoding == "multipart" else frozenset()
+        files, fields = frozenset[str](), as_object(choices[kind].get("encoding"))
+        if encoding == "multipart":
+            form = MultipartForm(self._spec, schema, fields)
+            schema, files, fields = form.input_schema(), form.files, form.encodings
+        elif encoding in ("text", "file"):
+            schema = {"type": "string"}
+        schema = _described(schema, request_body)
+        if encoding == "file":
+            schema["description"] = f"{UPLOAD} {schema.get('description', '')}".strip()
         sent_as = "application/json" if encoding == "json" and "*" in kind else kind
-        return Body(sent_as, encoding, files, as_object(choices[kind].get("encoding"))), _described(
-            schema, request_body
-        )
+        return Body(sent_as, encoding, files, fields, self._spec.has_raw_schemas), schema
 
     def _describe_result(self, operation: Operation, responses: JsonObject) -> None:
         successes = [item for status, item in responses.items() if status.startswith("2")]
@@ -198,7 +216,7 @@ def _encoding(kind: str, content: JsonObject) -> Encoding:
         return "multipart"
     if media == "application/x-www-form-urlencoded":
         return "form"
-    if is_file(schema):
+    if is_file(schema) or (media == "*/*" and not is_text(as_text(schema.get("contentMediaType")) or "text/plain")):
         return "file"
     if is_json(media) or media == "*/*":
         return "json"

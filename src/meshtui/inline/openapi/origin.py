@@ -2,16 +2,17 @@
 
 import asyncio
 from contextlib import aclosing
-from typing import Any
 
 import httpx2
 
 from meshtui.errors import ConfigError, ToolError
 from meshtui.inline.openapi import swagger
-from meshtui.inline.openapi.operations import PLACEHOLDER
+from meshtui.inline.openapi.bases import Bases, same_origin, server_url, shown
 from meshtui.inline.openapi.spec import MAX_SPEC_BYTES, Spec, parse_spec
 from meshtui.inline.responses import read_within
-from meshtui.values import as_list, as_object, as_text
+from meshtui.network.headers import headers_to_send
+from meshtui.network.transport import RoutedTransport, describe, proxy_note
+from meshtui.values import as_list
 from meshtui.version import __version__
 from meshtui.workspace.config.launch import Launch
 
@@ -21,39 +22,29 @@ _MAX_REDIRECTS = 5
 def make_client() -> httpx2.AsyncClient:
     """Its only time limit is for connecting. The server's `timeout` setting bounds a call."""
     return httpx2.AsyncClient(
-        headers={"User-Agent": f"meshtui/{__version__}"}, timeout=httpx2.Timeout(None, connect=15)
+        headers={"User-Agent": f"meshtui/{__version__}"},
+        timeout=httpx2.Timeout(None, connect=15),
+        transport=RoutedTransport(),
     )
 
 
-def same_origin(one: httpx2.URL, other: httpx2.URL) -> bool:
-    return (one.scheme, one.host, one.port) == (other.scheme, other.host, other.port)
-
-
-def shown(url: httpx2.URL) -> str:
-    """Without the parts that may hold a credential."""
-    return str(url.copy_with(userinfo=b"", query=None))
-
-
-async def load_spec(launch: Launch) -> tuple[Spec, httpx2.URL]:
-    """The spec and the base URL. Raises ConfigError or ToolError."""
+async def load_spec(launch: Launch) -> tuple[Spec, Bases]:
+    """The spec, and where its calls go. Raises ConfigError or ToolError."""
     settings = launch.settings
     source = settings.openapi or ""
-    for name, value in settings.headers.items():
-        if not (f"{name}{value}".isascii() and f"{name}{value.strip()}".isprintable()):
-            raise ConfigError(f"the header {name} can hold only printable ASCII.")
+    headers = headers_to_send(settings.headers)
     base = _http_url(settings.base_url, "base_url") if settings.base_url else None
     address = _http_url(source, "openapi") if "://" in source else None
     if address:
-        headers = configured_headers(launch) if base is None or same_origin(address, base) else {}
-        data, source = await _fetch(address, headers), shown(address)
+        is_own = base is None or same_origin(address, base)
+        data, source = await _fetch(address, headers if is_own else {}), shown(address)
     else:
         data = await asyncio.to_thread(_read, launch, source)
     spec = await asyncio.to_thread(parse_spec, data, source)
-    return spec, base or _declared_base(launch, spec, address)
-
-
-def configured_headers(launch: Launch) -> dict[str, str]:
-    return {name: value.strip() for name, value in launch.settings.headers.items()}
+    first = next(iter(as_list(spec.root.get("servers"))), None)
+    declared = swagger.base_url(spec) if spec.is_swagger else server_url(first)
+    main = base or _declared_base(launch, declared, address)
+    return spec, Bases(main, declared, address, is_confined=bool(base or settings.headers or main.userinfo))
 
 
 async def send(client: httpx2.AsyncClient, request: httpx2.Request, *, follow: bool) -> httpx2.Response:
@@ -91,22 +82,19 @@ def _read(launch: Launch, source: str) -> bytes:
 
 async def _fetch(address: httpx2.URL, headers: dict[str, str]) -> bytes:
     try:
-        async with await asyncio.to_thread(make_client) as client:
+        async with make_client() as client:
             request = client.build_request("GET", address, headers=headers)
             async with aclosing(await send(client, request, follow=True)) as response:
                 if response.is_success:
                     return await read_within(response, MAX_SPEC_BYTES)
     except httpx2.HTTPError as error:
-        raise ConfigError(f"{shown(address)} cannot be fetched: {str(error) or type(error).__name__}") from error
+        raise ConfigError(f"{shown(address)} cannot be fetched: {describe(error)}") from error
     moved = f" It has moved to {shown(response.next_request.url)}; use that." if response.next_request else ""
-    raise ConfigError(f"{shown(address)} answered HTTP {response.status_code} {response.reason_phrase}.{moved}")
+    status = f"{response.status_code} {response.reason_phrase}"
+    raise ConfigError(f"{shown(address)} answered HTTP {status}.{moved}{proxy_note(response)}")
 
 
-def _declared_base(launch: Launch, spec: Spec, address: httpx2.URL | None) -> httpx2.URL:
-    server: dict[str, Any] = as_object(next(iter(as_list(spec.root.get("servers"))), None))
-    defaults = {name: as_object(item).get("default", "") for name, item in as_object(server.get("variables")).items()}
-    text = PLACEHOLDER.sub(lambda match: str(defaults.get(match[1], "")), as_text(server.get("url")) or "/")
-    text = swagger.base_url(spec) if spec.is_swagger else text
+def _declared_base(launch: Launch, text: str, address: httpx2.URL | None) -> httpx2.URL:
     way_out = f"Set base_url under [servers.{launch.server}]."
     try:
         base = _http_url(str(address.join(text)) if address else text, "")

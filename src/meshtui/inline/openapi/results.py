@@ -17,8 +17,9 @@ from meshtui.errors import ToolError
 from meshtui.inline.folders import Folders
 from meshtui.inline.openapi.operations import Operation, Parameter
 from meshtui.inline.responses import chunks_within, is_json, is_text, media_type, read_within, text_of
+from meshtui.network.transport import proxy_note
 from meshtui.text import one_line
-from meshtui.values import Json, JsonObject
+from meshtui.values import Json, JsonObject, without_surrogates
 
 MAX_BODY_BYTES = 16 * 1024 * 1024
 MAX_DOWNLOAD_BYTES = 1024 * 1024 * 1024
@@ -57,7 +58,7 @@ async def describe_failure(response: httpx2.Response) -> str:
         lines.append(f"Retry-After: {response.headers['retry-after']}")
     if response.status_code == 401:
         lines.append("Check the credentials in this server's headers.")
-    return "\n  ".join(line.rstrip(": ") for line in lines)
+    return "\n  ".join(line.rstrip(": ") for line in lines) + proxy_note(response)
 
 
 def _next_arguments(operation: Operation, arguments: JsonObject, sent: httpx2.URL, url: str) -> JsonObject | None:
@@ -91,7 +92,7 @@ async def _body(response: httpx2.Response, folders: Folders) -> Json:
     text = text_of(response, await read_within(response, MAX_BODY_BYTES))
     if is_json(media):
         with suppress(ValueError, RecursionError):
-            return json.loads(text, parse_constant=str)
+            return without_surrogates(json.loads(text, parse_constant=str), text)
     return text or None
 
 

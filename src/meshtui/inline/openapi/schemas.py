@@ -2,9 +2,10 @@
 
 import re
 from collections import deque
+from typing import NamedTuple
 
-from meshtui.inline.openapi.spec import Spec, SpecError
-from meshtui.values import Json, JsonObject, as_list, as_object, compact
+from meshtui.inline.openapi.spec import Spec
+from meshtui.values import Json, JsonObject, as_list, as_object, as_text, compact
 
 MAX_INPUT_CHARACTERS = 100_000
 MAX_OUTPUT_CHARACTERS = 20_000
@@ -16,6 +17,14 @@ _PLAIN = (
     *("type", "enum", "const", "format", "default", "required", "pattern", "deprecated", "minimum", "maximum"),
     *("exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength", "minItems", "maxItems"),
 )
+BRANCHES = ("allOf", "anyOf", "oneOf")
+
+
+class _Use(NamedTuple):
+    """A reference, and the properties that it requires though the schema around it marks them as not sent."""
+
+    reference: str
+    exempt: frozenset[str]
 
 
 class Schemas:
@@ -25,12 +34,12 @@ class Schemas:
         self._spec = spec
         self._for_requests = for_requests
         self._limit = MAX_INPUT_CHARACTERS if for_requests else MAX_OUTPUT_CHARACTERS
-        self._names: dict[str, str] = {}
-        self._definitions: dict[str, tuple[Json, int, list[str]]] = {}
+        self._names: dict[_Use, str] = {}
+        self._definitions: dict[_Use, tuple[Json, int, list[_Use]]] = {}
 
     def standalone(self, schema: JsonObject) -> JsonObject:
         """`schema`, with what it refers to under `$defs`."""
-        references: list[str] = []
+        references: list[_Use] = []
         root = self._convert(schema, references)
         waiting, left = deque(references), self._limit
         definitions: JsonObject = {}
@@ -43,47 +52,49 @@ class Schemas:
                 left -= size
         return {**root, "$defs": definitions} if definitions else dict(root)
 
-    def _definition(self, reference: str) -> tuple[Json, int, list[str]]:
-        if reference not in self._definitions:
-            further: list[str] = []
-            converted = self._convert(self._spec.target(reference), further)
-            self._definitions[reference] = converted, len(compact(converted)), further
-        return self._definitions[reference]
+    def _definition(self, use: _Use) -> tuple[Json, int, list[_Use]]:
+        if use not in self._definitions:
+            further: list[_Use] = []
+            converted = self._convert(self._spec.target(use.reference), further, use.exempt)
+            self._definitions[use] = converted, len(compact(converted)), further
+        return self._definitions[use]
 
-    def _name(self, reference: str) -> str:
-        if reference not in self._names:
-            name = re.sub(r"[^\w.-]", "_", reference.rpartition("/")[2], flags=re.ASCII)
+    def _name(self, use: _Use) -> str:
+        if use not in self._names:
+            name = re.sub(r"[^\w.-]", "_", use.reference.rpartition("/")[2], flags=re.ASCII)
+            name += "Partial" * bool(use.exempt)
             while name in self._names.values():
                 name += "_"
-            self._names[reference] = name
-        return self._names[reference]
+            self._names[use] = name
+        return self._names[use]
 
-    def _convert(self, node: Json, references: list[str]) -> Json:
+    def _convert(self, node: Json, references: list[_Use], exempt: frozenset[str] = frozenset()) -> Json:
         if isinstance(node, list):
-            return [self._convert(item, references) for item in node]
+            return [self._convert(item, references, exempt) for item in node]
         if not isinstance(node, dict):
             return node if isinstance(node, bool) else {}
         schema = {key: node[key] for key in _PLAIN if key in node}
         if self._for_requests and isinstance(node.get("description"), str):
             schema["description"] = node["description"]
-        if self._for_requests and is_file(node):
-            return {
-                "type": "string",
-                "description": f"The path of a file to upload. {schema.get('description', '')}".strip(),
-            }
+        if self._for_requests and node.get("type") == "file":
+            schema["type"] = "string"
+        if node.keys() & {"required", *BRANCHES} or ("$ref" in node and "properties" in node):
+            exempt |= self._not_sent(node)
         if isinstance(node.get("$ref"), str):
-            schema["$ref"] = f"#/$defs/{self._name(node['$ref'])}"
-            references.append(node["$ref"])
+            references.append(self._use(node["$ref"], exempt))
+            schema["$ref"] = f"#/$defs/{self._name(references[-1])}"
         for key in _NAMED:
             if isinstance(node.get(key), dict):
                 schema[key] = {name: self._convert(item, references) for name, item in node[key].items()}
-        schema |= {key: self._convert(node[key], references) for key in _NESTED if key in node}
+        for key in _NESTED:
+            if key in node:
+                schema[key] = self._convert(node[key], references, exempt if key in BRANCHES else frozenset())
         if "oneOf" in schema and "anyOf" not in schema:
             # Real specs list branches that overlap, and the API accepts a value that fits two.
             schema["anyOf"] = schema.pop("oneOf")
         if "required" in schema:
             required = as_list(schema.pop("required"))
-            schema["required"] = [name for name in required if isinstance(name, str) and self._travels(node, name)]
+            schema["required"] = [name for name in required if isinstance(name, str) and name not in exempt]
         for flag, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
             if isinstance(schema.get(flag), bool) and schema.pop(flag) and bound in schema:
                 schema[flag] = schema.pop(bound)
@@ -92,13 +103,17 @@ class Schemas:
             return {"anyOf": [schema, {"type": "null"}], **beside}
         return schema
 
-    def _travels(self, node: JsonObject, name: str) -> bool:
-        """A required `readOnly` property, such as an id, is required of responses alone."""
-        try:
-            declared = self._spec.follow(as_object(node.get("properties")).get(name))
-        except SpecError:
-            return True
-        return declared.get("readOnly" if self._for_requests else "writeOnly") is not True
+    def _not_sent(self, node: Json) -> frozenset[str]:
+        """A required `readOnly` property is required of responses alone, and a `writeOnly` one of requests."""
+        return flagged_names(self._spec, node, "readOnly" if self._for_requests else "writeOnly")
+
+    def _use(self, reference: str, exempt: frozenset[str]) -> _Use:
+        if exempt:
+            target = self._spec.target(reference)
+            parts = parts_of(self._spec, target, BRANCHES)
+            required = {as_text(name) for part in parts for name in as_list(part.get("required"))}
+            exempt = (exempt & required) - self._not_sent(target)
+        return _Use(reference, exempt)
 
 
 def is_file(schema: JsonObject) -> bool:
@@ -106,27 +121,28 @@ def is_file(schema: JsonObject) -> bool:
     return raw or schema.get("format") == "binary" or schema.get("type") == "file"
 
 
-def file_fields(spec: Spec, schema: Json) -> frozenset[str]:
-    """The properties of a form that hold files, or lists of them."""
+def flagged_names(spec: Spec, schema: Json, flag: str) -> frozenset[str]:
+    """The properties that have this flag, in any part that the schema is made of."""
     return frozenset(
         name
-        for part in _parts(spec, schema, ("allOf", "anyOf", "oneOf"))
+        for part in parts_of(spec, schema, ("allOf",))
         for name, declared in as_object(part.get("properties")).items()
-        if any(map(is_file, _parts(spec, declared, ("allOf", "anyOf", "oneOf", "items"))))
+        if any(inner.get(flag) is True for inner in parts_of(spec, declared, ("allOf",)))
     )
 
 
 def kinds_of(spec: Spec, schema: Json) -> frozenset[str]:
     """The JSON types that a schema names."""
-    stated = [part.get("type") for part in _parts(spec, schema, ("allOf", "anyOf", "oneOf"))]
+    stated = [part.get("type") for part in parts_of(spec, schema, BRANCHES)]
     return frozenset(kind for one in stated for kind in (as_list(one) or [one]) if isinstance(kind, str))
 
 
-def _parts(spec: Spec, schema: Json, keywords: tuple[str, ...]) -> list[JsonObject]:
+def parts_of(spec: Spec, schema: Json, keywords: tuple[str, ...]) -> list[JsonObject]:
+    """The schema and all that it leads to through references and these keywords."""
     found: dict[int, JsonObject] = {}
-    waiting = [schema]
+    waiting = deque([schema])
     while waiting:
-        part = waiting.pop()
+        part = waiting.popleft()
         if isinstance(part, dict) and id(part) not in found:
             found[id(part)] = part
             waiting.append(spec.target(part["$ref"]) if isinstance(part.get("$ref"), str) else None)

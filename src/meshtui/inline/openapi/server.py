@@ -15,10 +15,13 @@ from mcp.shared.exceptions import MCPError
 from meshtui.errors import ConfigError, ToolError
 from meshtui.inline.folders import Folders
 from meshtui.inline.functions import failure
+from meshtui.inline.openapi.bases import shown
 from meshtui.inline.openapi.encoding import encode
 from meshtui.inline.openapi.operations import Operation, read_operations
-from meshtui.inline.openapi.origin import configured_headers, load_spec, make_client, send, shown
+from meshtui.inline.openapi.origin import load_spec, make_client, send
 from meshtui.inline.openapi.results import describe_failure, result_of
+from meshtui.network.headers import headers_to_send
+from meshtui.network.transport import describe
 from meshtui.text import clip
 from meshtui.values import UPLOADS_KEY, Json, JsonObject, as_object, as_text
 from meshtui.workspace.config.launch import Launch
@@ -26,18 +29,18 @@ from meshtui.workspace.config.launch import Launch
 PAGE_SIZE = 50
 """A page of tools is encoded on the event loop, so a large API is listed in parts."""
 
-_NOT_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError, httpx2.LocalProtocolError)
+_NOT_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.LocalProtocolError)
 _GATEWAY_LOST_TRACK = (502, 504)
 
 _Context = ServerRequestContext[httpx2.AsyncClient]
 
 
 async def create(launch: Launch) -> Server[httpx2.AsyncClient]:
-    spec, base = await load_spec(launch)
-    operations = await asyncio.to_thread(read_operations, spec, launch.settings.headers)
+    spec, bases = await load_spec(launch)
+    operations = await asyncio.to_thread(read_operations, spec, launch.settings.headers, bases)
     if not operations:
         raise ConfigError("the spec has no operations under `paths`.")
-    api = _Api(launch, base, operations)
+    api = _Api(launch, bases.main, operations)
     info = as_object(spec.root.get("info"))
     return _ApiServer(
         api,
@@ -60,7 +63,7 @@ class _ApiServer(Server[httpx2.AsyncClient]):
 
 @asynccontextmanager
 async def _lifespan(server: Server[Any]) -> AsyncIterator[httpx2.AsyncClient]:
-    async with await asyncio.to_thread(make_client) as client:
+    async with make_client() as client:
         yield client
 
 
@@ -68,7 +71,7 @@ class _Api:
     def __init__(self, launch: Launch, base: httpx2.URL, operations: dict[str, Operation]) -> None:
         self._base = base
         self._operations = operations
-        self._headers = configured_headers(launch)
+        self._headers = headers_to_send(launch.settings.headers)
         self._folders = Folders(launch)
 
     async def list_tools(self, context: _Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
@@ -104,7 +107,8 @@ class _Api:
         except ToolError as error:
             return failure(str(error))
         except _NOT_SENT as error:
-            return failure(f"{shown(self._base)} cannot be reached: {_cause(error)}. Check base_url.")
+            cause = describe(error, "Check base_url.")
+            return failure(f"{shown(operation.base or self._base)} cannot be reached: {cause}")
         except httpx2.HTTPError as error:
             return _unanswered(operation, f"{shown(request.url)} gave no whole answer: {_cause(error)}")
         return result
@@ -118,7 +122,8 @@ class _Api:
         if approved is not None and encoded.uploads != approved:
             raise ToolError("A file that it uploads has changed since it was approved.")
         self._check_route(operation, unquote(encoded.path))
-        prefix, _, base_query = self._base.raw_path.decode().partition("?")
+        base = operation.base or self._base
+        prefix, _, base_query = base.raw_path.decode().partition("?")
         query = "&".join(filter(None, [base_query, encoded.query]))
         target = quote(f"{prefix.rstrip('/')}{encoded.path}{'?' * bool(query)}{query}", safe="%/?&=:;,@!$'()*+[]")
         headers = httpx2.Headers(encoded.headers)
@@ -126,7 +131,7 @@ class _Api:
         headers.update(self._headers)
         if cookies and cookies != [headers["cookie"]]:
             headers["cookie"] = "; ".join([headers["cookie"], *cookies])
-        url = self._base.copy_with(raw_path=target.encode())
+        url = base.copy_with(raw_path=target.encode())
         return client.build_request(operation.method, url, headers=headers, **encoded.payload)
 
     def _check_route(self, operation: Operation, path: str) -> None:

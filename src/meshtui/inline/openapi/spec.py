@@ -13,7 +13,7 @@ from yaml.resolver import BaseResolver
 
 from meshtui.errors import ConfigError
 from meshtui.text import one_line
-from meshtui.values import Json, JsonObject, as_object
+from meshtui.values import Json, JsonObject, as_object, without_surrogates
 from meshtui.workspace.files import decode
 
 if TYPE_CHECKING or not yaml.__with_libyaml__:
@@ -23,6 +23,7 @@ else:
 
 MAX_SPEC_BYTES = 128 * 1024 * 1024
 MAX_ALIASED_VALUES = 1_000_000
+PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 _MAX_HOPS = 32
 
 
@@ -37,6 +38,11 @@ class Spec:
     @property
     def is_swagger(self) -> bool:
         return "swagger" in self.root
+
+    @property
+    def has_raw_schemas(self) -> bool:
+        """From OpenAPI 3.1 on, a schema with no type stands for raw bytes."""
+        return not self.is_swagger and not str(self.root.get("openapi")).startswith("3.0")
 
     def target(self, reference: str) -> Json:
         """What a reference points at; None if that is nothing, or in another file, which is never opened."""
@@ -76,7 +82,7 @@ def parse_spec(data: bytes, source: str) -> Spec:
 
 def _parse(text: str) -> Json:
     if text.lstrip().startswith("{"):
-        return json.loads(text)
+        return without_surrogates(json.loads(text), text)
     left = len(text) + MAX_ALIASED_VALUES
 
     def plain(value: Json) -> Json:
