@@ -15,6 +15,7 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from meshtui.errors import UsageError
+from meshtui.network.transport import RoutedTransport, proxy_note
 from meshtui.tap.asgi import FAILURE_KEY, target_of, watched
 from meshtui.tap.observer import Observer, Subject
 
@@ -59,7 +60,7 @@ def tap_http(
 async def _serve(upstream: httpx2.URL, listener: socket.socket, observer: Observer) -> None:
     # The client decides how long a call may take, and how many may be open.
     timeout, limits = httpx2.Timeout(None, connect=CONNECT_SECONDS), httpx2.Limits(max_connections=None)
-    async with httpx2.AsyncClient(limits=limits) as client:
+    async with httpx2.AsyncClient(transport=RoutedTransport(limits)) as client:
         app = _guarded(watched(_Proxy(client, upstream, timeout), lambda scope: observer), upstream)
         settings = uvicorn.Config(
             app,
@@ -135,6 +136,8 @@ class _Proxy:
             await send({"type": "http.response.start", "status": 502, "headers": [(b"content-type", b"text/plain")]})
             await send({"type": "http.response.body", "body": failure.encode(errors="replace")})
             return
+        if note := proxy_note(response):
+            scope[FAILURE_KEY] = f"HTTP {response.status_code}. {note.strip()}"
         async with aclosing(response):
             headers = [
                 (name, self._for_client(scope, name, value)) for name, value in _end_to_end(response.headers.raw)

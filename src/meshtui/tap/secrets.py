@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from meshtui.errors import MeshError
+from meshtui.network.proxies import proxy_secrets
 from meshtui.tap.observer import Subject
 from meshtui.trust.policy import may_be_secret
 from meshtui.workspace.config.env_files import read_secrets
@@ -17,6 +18,7 @@ from meshtui.workspace.masking import Masker, credentials_in_launch
 def masker_for(subject: Subject, source: ConfigSource) -> Masker:
     mask, workspace = Masker(), source.workspace
     mask.add(credentials_in_launch(subject.command, os.environ, subject.url or ""))
+    mask.add(proxy_secrets())
     with suppress(MeshError):
         mask.add(read_secrets(workspace).values())
     for server_id, config in source.current.servers.items():

@@ -24,6 +24,9 @@ from mcp.client.oauth import (
 )
 
 from meshtui.errors import ConfigError, ServerError
+from meshtui.network.errors import network_cause
+from meshtui.network.headers import headers_to_send
+from meshtui.network.transport import RoutedTransport
 from meshtui.servers.errors import SignInRequiredError
 from meshtui.servers.tap import Tap
 from meshtui.text import one_line
@@ -42,7 +45,7 @@ class Credentials:
 
     def __init__(self, launch: Launch, tap: Tap, mask: Masker, login_command: str) -> None:
         self.url = launch.settings.url or ""
-        self.headers = {name: value.strip() for name, value in launch.settings.headers.items()}
+        self.headers = headers_to_send(launch.settings.headers)
         self.oauth = launch.settings.oauth or OAuthConfig()
         self.mask = mask
         self._server = launch.server
@@ -51,9 +54,6 @@ class Credentials:
         self._folder = user_data_folder() / "sign-ins" / digest(self.url)
         has_own = "authorization" in map(str.lower, self.headers) or "@" in urlsplit(self.url).netloc
         self.uses_oauth = launch.settings.oauth is not None or not has_own
-        for name, value in self.headers.items():
-            if not (name + value).isascii() or not (name + value).isprintable():
-                raise ServerError(f"its header {name} holds a line break or a character that is not ASCII.")
 
     def auth(self) -> UserAuth | None:
         """Sends the stored token and refreshes it, and never opens a browser."""
@@ -121,6 +121,8 @@ class Credentials:
             advice = "Use an https:// URL."
         elif error.reason == "new_token_rejected":
             advice = f"To sign in again, the user can run {self._login_command}."
+        elif route := network_cause(error):
+            advice = f"The cause: {route}"
         message = f"sign-in failed while {step}: {one_line(cause, 400)}{detail}."
         return ServerError(self.mask(f"{message}\n  {advice}" if advice else message))
 
@@ -151,7 +153,7 @@ class Credentials:
         async def record(response: httpx2.Response) -> None:
             self._tap.http(response)
 
-        return httpx2.AsyncClient(event_hooks={"response": [record]})
+        return httpx2.AsyncClient(transport=RoutedTransport(), event_hooks={"response": [record]})
 
     def _read(self, name: str) -> str | None:
         return read_text(self._folder / name) if (self._folder / name).exists() else None

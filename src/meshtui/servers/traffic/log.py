@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple, Self
 
 from meshtui.errors import UsageError
 from meshtui.servers.tap import FrameKind
-from meshtui.values import Json, JsonObject, as_object, without_surrogates
+from meshtui.values import Json, JsonObject, as_object, valid_json, without_surrogates
 from meshtui.workspace.paths import Workspace
 from meshtui.workspace.store import Store
 
@@ -277,7 +277,7 @@ class TrafficLog:
             f"WITH chosen AS (SELECT first.number FROM {_PAIRED} WHERE {_STANDS_ALONE} AND {condition})"
             f" SELECT {_COLUMNS} FROM frames WHERE number IN chosen OR request IN chosen ORDER BY number"
         )
-        return "".join(f"{json.dumps(StoredFrame(*row).to_json())}\n" for row in self._rows(query, *values))
+        return "".join(f"{valid_json(StoredFrame(*row).to_json())}\n" for row in self._rows(query, *values))
 
     def _rows(self, query: str, *values: object) -> list[Row]:
         with closing(open_store(self.path)) as store:

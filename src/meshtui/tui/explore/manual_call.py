@@ -152,8 +152,9 @@ def call_for(subject: Tool | Offering, arguments: JsonObject | None) -> str:
     if subject.kind == "prompt":
         arguments = arguments or dict.fromkeys(schema_of(subject).root["required"], "")
         return f"await mesh.prompt({quote(subject.server)}, {quote(subject.address)}, {quote(arguments)})"
-    is_filled = arguments and arguments.keys() >= set(schema_of(subject).root["required"])
-    address = _address(subject, arguments) if arguments and is_filled else subject.address
+    schema = schema_of(subject).root
+    is_filled = schema["properties"] and (arguments or {}).keys() >= set(schema["required"])
+    address = _address(subject, arguments or {}) if is_filled else subject.address
     return f"await mesh.read_resource({quote(subject.server)}, {quote(address)})"
 
 
