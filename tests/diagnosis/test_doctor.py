@@ -1,3 +1,4 @@
+import shlex
 import sys
 
 import pytest
@@ -133,3 +134,18 @@ async def test_what_other_clients_refuse_or_looks_poisoned_is_a_warning(project)
     for (_, words), messages in zip(SUSPECT, said, strict=False):
         assert [words in message for message in messages] == [True], messages
     assert said[len(SUSPECT) :] == [[]] * len(ORDINARY)
+
+
+async def test_a_launcher_gets_what_it_needs_and_the_rest_is_named(project, tmp_path, monkeypatch):
+    variables = {"SHOP_KEY": "asked-for", "OTHER_KEY": "not-asked-for", "DISPLAY": ":9", "UV_CACHE_DIR": "unrelated"}
+    for name, value in (variables | {"DOCKER_CONTEXT": "mine", "CONTAINER_HOST": "ssh://me:word@host"}).items():
+        monkeypatch.setenv(name, value)
+    engine = tmp_path / "podman"
+    engine.write_text(f"#!/bin/sh\nenv > given\necho no DISPLAY >&2\nexec {shlex.join(scripted()['command'])}")
+    engine.chmod(0o755)
+    command = [str(engine), "run", "-e", "SHOP_KEY", "-e", "NOT_SET_ANYWHERE", "image", "-e", "OTHER_KEY"]
+    warnings = await findings(project, {"command": command}, "warning")
+    given = dict(line.partition("=")[::2] for line in (project.root / "given").read_text().splitlines())
+    assert given.keys() & {*variables, "DOCKER_CONTEXT", "CONTAINER_HOST"} == {"SHOP_KEY", "DOCKER_CONTEXT"}
+    assert {item.message.split()[0] for item in warnings} == {"DISPLAY", "CONTAINER_HOST", "NOT_SET_ANYWHERE"}
+    assert all("pass_env" in item.message for item in warnings)

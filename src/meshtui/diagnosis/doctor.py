@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from meshtui.calls.resources import Resources
 from meshtui.catalog.catalog import Catalog
+from meshtui.diagnosis.environment import describe_environment, lint_environment
 from meshtui.diagnosis.finding import Diagnosis, Severity
 from meshtui.diagnosis.lint import lint_tools
 from meshtui.diagnosis.rules import lint_rules
@@ -29,6 +30,8 @@ async def diagnose(
     if all(severity == "ok" for severity, _ in steps):
         steps += await _start(servers, connection, resources)
         steps += _oddities(connection)
+        if connection.config.transport == "stdio":
+            steps += lint_environment(connection.launch, [*connection.tap.stderr_lines(50), connection.error or ""])
     found = [Diagnosis(server_id, None, severity, message) for severity, message in steps]
     if connection.state == "ready":
         found += lint_tools(catalog, server_id, connection.config.tools)
@@ -47,7 +50,7 @@ def _before_start(connection: Connection) -> Iterator[Step]:
     yield "ok", f"variables: {', '.join(launch.variables) or 'none needed'}"
     if connection.config.transport == "stdio":
         try:
-            yield "ok", f"command: {find_program(launch)}\n  It gets: {', '.join(sorted(launch.environment))}"
+            yield "ok", f"command: {find_program(launch)}\n  {describe_environment(launch)}"
         except ServerError as error:
             yield "error", f"command: {error}"
     if connection.state == "unaccepted":
@@ -90,7 +93,7 @@ async def _start(servers: Servers, connection: Connection, resources: Resources)
 
 
 _FIXES = {
-    "start": "Run its command in a shell, and give it any variable that it lacks under env in its settings.",
+    "start": "Run its command in a shell, and give it any variable that it lacks with env or pass_env in its settings.",
     "handshake": "Check that this is an MCP server, and that it is set to use this transport.",
     "lists": "Look at its answer to tools/list in Traffic.",
 }
