@@ -29,6 +29,7 @@ from meshtui.servers.tap import Tap
 from meshtui.text import one_line
 from meshtui.values import JsonObject, digest
 from meshtui.workspace.config.launch import Launch
+from meshtui.workspace.config.redirects import is_loopback_redirect
 from meshtui.workspace.config.settings import OAuthConfig
 from meshtui.workspace.files import read_text, write_text
 from meshtui.workspace.masking import Masker
@@ -62,6 +63,11 @@ class Credentials:
     def oauth_client(self, steps: OAuthSteps) -> UserAuth:
         if self.oauth.grant == "client_credentials" and not (self.oauth.client_id and self.oauth.client_secret):
             raise ServerError(f"needs client_id and client_secret under [servers.{self._server}.oauth].")
+        if self.oauth.redirect_uri and not (self.oauth.client_id and is_loopback_redirect(self.oauth.redirect_uri)):
+            raise ServerError(
+                f"cannot use the redirect_uri under [servers.{self._server}.oauth].\n"
+                "  It needs a client_id, and an http address on localhost, 127.0.0.1 or [::1]."
+            )
         try:
             app = OAuthApp(
                 "meshtui",
@@ -119,6 +125,8 @@ class Credentials:
             advice = "If its issuer has really changed, sign out and in again."
         elif error.reason == "insecure_server_url":
             advice = "Use an https:// URL."
+        elif error.reason == "port_unavailable":
+            advice = "Close the program that uses this port, which may be the client that registered the address."
         elif error.reason == "new_token_rejected":
             advice = f"To sign in again, the user can run {self._login_command}."
         message = f"sign-in failed while {step}: {one_line(cause, 400)}{detail}."
@@ -136,16 +144,22 @@ class Credentials:
         client = None
         if oauth.client_id and (issuer := self._read("issuer")):
             client = RegisteredClient(issuer=issuer, client_id=oauth.client_id, client_secret=oauth.client_secret)
-        # The issuer's hash in a redirect address keeps issuers apart. A configured client has only one issuer, so its
-        # address has no hash, and the user can register that address beforehand.
-        path = "callback" if client else "{issuer_hash}/callback"
         return ServerSettings(
             client=client,
             grant=client_credentials if is_unattended else None,
             scopes=self._scopes if self._scopes or is_unattended else None,
-            redirect_uri=f"http://127.0.0.1:{oauth.callback_port or 0}/{path}",
+            redirect_uri=self._redirect_uri(is_configured=client is not None),
             allow_fixed_redirect_uri=client is not None,
         )
+
+    def _redirect_uri(self, *, is_configured: bool) -> str:
+        # The issuer's hash in a redirect address keeps issuers apart. A configured client has only one issuer, so its
+        # address has no hash, and the user can register that address beforehand.
+        address = "http://127.0.0.1/{issuer_hash}/callback"
+        if is_configured:
+            address = self.oauth.redirect_uri or "http://127.0.0.1/callback"
+        url = urlsplit(address)
+        return address if url.port else url._replace(netloc=f"{url.netloc}:{self.oauth.callback_port or 0}").geturl()
 
     def _http_client(self) -> httpx2.AsyncClient:
         async def record(response: httpx2.Response) -> None:
