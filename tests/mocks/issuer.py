@@ -12,6 +12,8 @@ class Issuer:
         self.url = f"{self.server.origin}/team/mcp"
         self.registers = True
         self.consents = True
+        self.redirect_uri = None
+        """The only one that it accepts, if set."""
         self.lifetime = 3600
         self.grants = []
         self.revoked = []
@@ -34,6 +36,8 @@ class Issuer:
             case "/registration":
                 return Reply(201, {**fields, "client_id": "registered"})
             case "/authorization":
+                if self.redirect_uri not in (None, fields["redirect_uri"]):
+                    return Reply(400, "Unregistered redirect_uri.")
                 self._scope = fields.get("scope", "")
                 outcome = {"code": "a-code"} if self.consents else {"error": "access_denied"}
                 query = urlencode({**outcome, "state": fields["state"]})

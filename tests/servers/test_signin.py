@@ -1,4 +1,5 @@
 import asyncio
+import json
 import socket
 import stat
 import subprocess
@@ -7,6 +8,7 @@ import httpx2
 import pytest
 
 from meshtui.errors import ServerError, UsageError
+from meshtui.workspace.importing import read_pasted
 from meshtui.workspace.paths import user_data_folder
 from tests.mocks.issuer import Issuer
 from tests.support import MESHTUI, scripted
@@ -21,7 +23,7 @@ def issuer():
 
 async def browse(url):
     async with httpx2.AsyncClient(follow_redirects=True, trust_env=False) as browser:
-        await browser.get(url)
+        (await browser.get(url)).raise_for_status()
 
 
 @pytest.fixture
@@ -99,6 +101,34 @@ async def test_an_issuer_with_no_registration_needs_a_configured_client(signed_i
     assert await mesh.call("it", "admin") == "fine"
     [grant] = issuer.grants
     assert (grant["client_id"], grant["redirect_uri"]) == ("mine", f"http://127.0.0.1:{port}/callback")
+
+
+@pytest.mark.parametrize(
+    ("section", "key", "address"),
+    [
+        ("mcpServers", "callbackPort", "http://localhost:{}/callback"),
+        ("mcp", "callbackPort", "http://127.0.0.1:{}/mcp/oauth/callback"),
+        ("mcpServers", "redirectUri", "http://localhost:{}/oauth/done"),
+    ],
+)
+async def test_an_imported_client_signs_in_at_the_address_that_it_registered(
+    signed_in, issuer, project, section, key, address
+):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    issuer.registers, issuer.redirect_uri = False, address.format(port)
+    oauth = {"clientId": "mine", key: port if key == "callbackPort" else issuer.redirect_uri}
+    [entry] = read_pasted(json.dumps({section: {"it": {"url": issuer.url, "oauth": oauth}}}), project.root).entries
+    assert await (await signed_in(**entry.settings)).call("it", "ok") == "fine"
+    assert [grant["redirect_uri"] for grant in issuer.grants] == [issuer.redirect_uri]
+
+
+async def test_a_redirect_address_that_cannot_be_listened_on_is_named(signed_in, issuer, project):
+    oauth = {"client_id": "mine", "redirect_uri": "editor://callback"}
+    with pytest.raises(ServerError, match="cannot use the redirect_uri"):
+        await signed_in(oauth=oauth)
+    [entry] = read_pasted(json.dumps({"url": issuer.url, "oauth": oauth}), project.root).entries
+    assert (entry.settings["oauth"], "editor://callback" in entry.dropped[0]) == ({"client_id": "mine"}, True)
 
 
 async def test_a_refusal_names_its_step(signed_in, issuer):

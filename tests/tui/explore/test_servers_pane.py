@@ -100,9 +100,11 @@ async def test_an_edit_hides_secrets_and_keeps_them_with_all_that_it_does_not_sh
         await see(pilot, "as NAME=value")
         await pilot.press("escape", "e")
         await go_to(pilot, "env[1]")
-        await pilot.press("=", "1", "ctrl+s")
-        await until(lambda: "A" in saved(project)["mock"]["env"])
-    assert saved(project) == {"mock": settings | {"env": {"API_TOKEN": TOKEN, "A": "1"}}}
+        await pilot.press(*"_KEY=new", "ctrl+s")
+        await see(pilot, "env.A_KEY looks like a secret")
+        await pilot.press("enter")
+        await until(lambda: "A_KEY" in saved(project)["mock"]["env"])
+    assert saved(project) == {"mock": settings | {"env": {"API_TOKEN": TOKEN, "A_KEY": "${MOCK_A_KEY}"}}}
 
 
 async def test_a_folder_is_added_to_an_inline_filesystem_server(project):
@@ -125,7 +127,7 @@ async def test_import_previews_takes_only_the_chosen_and_starts_nothing(project,
     async with open_app(project.root, first=ImportServers(), size=(80, 24)) as pilot:
         for text in ("[x] two", "oddity", "Move secrets"):
             await see(pilot, text)
-        await pilot.press("down", "space", "ctrl+s")
+        await pilot.press("down", "space", "enter")
         await see(pilot, "Start 1 server?")
         assert pilot.app.mesh.servers["one"].state == "unaccepted"
     assert list(saved(project)) == ["one"]

@@ -109,3 +109,12 @@ def test_the_command_takes_found_configs_only_with_consent(workspace, home):
     assert (refused.returncode, "--yes" in refused.stderr, workspace.folder.exists()) == (2, True, False)
     assert cli(workspace.root, "import", "--yes").returncode == 0
     assert list(editor_for(workspace).current.servers) == ["a"]
+
+
+def test_importing_what_connect_printed_adds_nothing(project):
+    before = project.config_file.read_text()
+    for arguments in ([], ["--tap", "mock"]):
+        (project.root / ".mcp.json").write_text(project.cli("connect", "claude-code", *arguments).stdout)
+        result = project.cli("import", "--yes")
+        assert (result.returncode, project.config_file.read_text()) == (0, before)
+        assert ("already here as mock" if arguments else "own gateway") in result.stdout

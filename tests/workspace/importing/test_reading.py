@@ -84,17 +84,6 @@ CLIENTS = {
 }
 
 
-@pytest.fixture
-def write(tmp_path, home):
-    def write(name, content, encoding="utf-8"):
-        path = home / name[2:] if name.startswith("~/") else tmp_path / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes((content if isinstance(content, str) else json.dumps(content)).encode(encoding))
-        return path
-
-    return write
-
-
 def found(root):
     return {entry.id: entry for entry in plan_import(read_found(root), Config()).new}
 
@@ -180,6 +169,7 @@ ENTRY = '{"command": "uvx", "args": ["mcp-server-time"]}'
         f'"mcpServers": {{"time": {ENTRY}}}',
         f'Add this:\r\n```json\r\n{{"mcp": {{"servers": {{"time": {ENTRY}}}}}}}\r\n```\r\n',
         '{"command": "uvx mcp-server-time"}',
+        '{"type": " Stdio ", "command": "uvx mcp-server-time"}',
         '[mcp_servers.time]\ncommand = "uvx"\nargs = ["mcp-server-time"]',
     ],
 )
@@ -197,6 +187,7 @@ def test_a_readmes_snippet_is_read_whatever_its_extent(tmp_path, text):
         ('{"mcpServers": {"a": null}}', "no command or URL"),
         ('{"command": "x", "env": ["A=1"]}', "should be a map"),
         ('{"command": "x", "args": [{}]}', "only text"),
+        (json.dumps({"command": "x", "args": ["a" * 200_000]}), "limit of 128 KiB"),
         ("{“command”: “x”}", "curly quotes"),
         ("[" * 100_000, "nested too deeply"),
         ("extensions:\n\ta: 1", "line 2: not valid YAML"),

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from meshtui.cli.commands.importing import KeepSecretsFlag
 from meshtui.cli.invocation import Invocation
 from meshtui.cli.output import say
 from meshtui.errors import UsageError
@@ -42,11 +43,14 @@ def add(
     watch: Annotated[
         list[str] | None, typer.Option(metavar="GLOB", help="Reload it when such a file is saved.")
     ] = None,
+    keep_secrets: KeepSecretsFlag = False,
 ) -> None:
     """Add a server, making a workspace here if there is none."""
     from meshtui.mesh.servers import local_sources, relative_pattern
     from meshtui.workspace.config.editing import check_server
-    from meshtui.workspace.config.launch import resolve_launch
+    from meshtui.workspace.config.launch import command_words, resolve_launch
+    from meshtui.workspace.importing.credentials import find_secrets
+    from meshtui.workspace.importing.moving import store_secrets
     from meshtui.workspace.paths import Workspace
 
     if not (command or url or inline):
@@ -71,8 +75,17 @@ def add(
         # A glob is typed from here, and kept relative to the workspace.
         paths = (Path(os.path.normpath(folder.resolve() / os.path.expanduser(glob))) for glob in watch)
         settings["watch"] = [relative_pattern(path, workspace.root) for path in paths]
-    _editor(workspace).add_server(server_id, settings)
+    editor = _editor(workspace)
+    # In words, a secret can be replaced whatever quoting the command line gave it.
+    in_words = settings | ({"command": command_words(config, workspace.root)} if command else {})
+    secrets = [] if keep_secrets or server_id in editor.current.servers else find_secrets(server_id, in_words)
+    if secrets:
+        settings = store_secrets({server_id: in_words}, {server_id: secrets}, editor.current, workspace)[server_id]
+    editor.add_server(server_id, settings)
     say(f"Added {server_id} to {workspace.config_file}.")
+    if secrets:
+        places = ", ".join(dict.fromkeys(secret.place for secret in secrets))
+        say(f"Moved what looks secret in {places} to {workspace.secrets_file.relative_to(workspace.root)}, out of git.")
     if not watch and (sources := local_sources(resolve_launch(server_id, config, workspace.root))):
         say(f"To reload it on save, set watch = {compact(sources)} there, or press w on it in `meshtui`.")
 

@@ -17,6 +17,10 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
+KeepSecretsFlag = Annotated[
+    bool, typer.Option("--keep-secrets", help="Leave literal secrets in the config, which is committed.")
+]
+
 
 @commands.command("import")
 def import_servers(
@@ -29,9 +33,7 @@ def import_servers(
     ] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the preview, and change nothing.")] = False,
-    keep_secrets: Annotated[
-        bool, typer.Option("--keep-secrets", help="Leave literal secrets in the config, which is committed.")
-    ] = False,
+    keep_secrets: KeepSecretsFlag = False,
 ) -> None:
     """Add the servers of other MCP clients. Starts none of them."""
     from meshtui.workspace.importing import apply_import, plan_import
@@ -40,9 +42,10 @@ def import_servers(
 
     folder = context.obj.folder.resolve()
     workspace = Workspace.find(folder) or Workspace(folder)
-    plan = plan_import(_sources(file, workspace.root), _config(workspace))
+    sources = _sources(file, workspace.root)
+    plan = plan_import(sources, _config(workspace))
     _preview(plan)
-    if not plan.entries:
+    if not plan.entries and not any(source.has_gateway for source in sources):
         raise UsageError(
             f"{file}: holds no server that can be imported."
             if file
@@ -109,9 +112,13 @@ def _preview(plan: "Plan") -> None:
                 show(f"  + {entry.id}  {one_line(entry.summary, 400)}{state}")
                 if entry.renamed_from:
                     show(f"      renamed: a different server is named {entry.renamed_from}")
+                if denied := entry.denied:
+                    show(f"      denied: {one_line(', '.join(denied), 400)}")
                 if entry.secrets:
                     show(f"      secrets: {', '.join(dict.fromkeys(secret.place for secret in entry.secrets))}")
             for line in entry.dropped:
                 show(f"      note: {one_line(line, 400)}")
     for line in plan.skipped:
         show(f"Skipped {line}")
+    if any("command" in entry.settings for entry in plan.new):
+        show("A server gets few of your variables. Name any other that it needs, such as DISPLAY, in its pass_env.")

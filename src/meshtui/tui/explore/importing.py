@@ -25,6 +25,12 @@ def from_home(path: str) -> str:
     return path.replace(f"{Path.home()}{os.sep}", f"~{os.sep}", 1)
 
 
+class _Servers(OptionList):
+    """Enter imports. A click still takes or leaves a server."""
+
+    BINDINGS = [Binding("enter", "screen.import", "Import", id="import.accept")]
+
+
 class ImportDialog(Dialog[list[str]]):
     """Gives the ids of the servers that were added."""
 
@@ -33,7 +39,7 @@ class ImportDialog(Dialog[list[str]]):
     HELP = """The servers in other MCP clients' configs. Importing changes none of those files and starts nothing: you
     are shown each server's launch settings first. Beneath the list is what was left out of the one under the cursor."""
     BINDINGS = [
-        Binding("ctrl+s", "import", "Import", id="import.apply"),
+        Binding("ctrl+s", "import", "Import", id="import.apply", show=False),
         Binding("space", "choose", "Choose", id="import.choose", tooltip="Take or leave this server"),
         Binding("a", "choose_all", "All/none", id="import.all"),
         Binding("f", "read_file", "File", id="import.file", tooltip="Import from a file that you name"),
@@ -43,7 +49,7 @@ class ImportDialog(Dialog[list[str]]):
         super().__init__("Import servers", wide=True)
         self._plan = plan
         self._left_out: set[int] = set()
-        self._list = OptionList(compact=True)
+        self._list = _Servers(compact=True)
         self._about = Static()
         self._move = Checkbox(value=True, compact=True)
         self._apply = Button("Import", "primary", id="import", compact=True)
@@ -135,6 +141,8 @@ class ImportDialog(Dialog[list[str]]):
                 "Renamed": entry.renamed_from and f"a different server is named {entry.renamed_from}",
                 "State": "" if entry.settings.get("enabled", True) else "disabled",
                 "Secrets": secrets,
+                "Denied": ", ".join(entry.denied),
+                "Gets": "command" in entry.settings and "few of your variables; name others in its pass_env",
             }
             lines = [
                 Content.assemble((f"{key:<9}", "$text-muted"), self.literal(text))

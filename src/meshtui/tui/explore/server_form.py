@@ -23,8 +23,9 @@ from meshtui.values import JsonObject, as_text, compact, digest
 from meshtui.workspace.config.editing import check_server
 from meshtui.workspace.config.launch import resolve_launch
 from meshtui.workspace.config.settings import URL_SCHEMES
-from meshtui.workspace.importing import Entry, Plan, apply_import, plan_import, read_pasted
+from meshtui.workspace.importing import plan_import, read_pasted
 from meshtui.workspace.importing.credentials import find_secrets
+from meshtui.workspace.importing.moving import store_secrets
 
 _CONFIG_TEXT = re.compile(r'\s*(\{|```(json|toml|ya?ml)|\[mcp_servers|"[^"\n]*"\s*:|//|mcpServers:)')
 
@@ -118,34 +119,32 @@ class ServerForm(Dialog[str]):
     def action_save(self) -> None:
         async def save() -> None:
             server_id, settings = await self._read()
+            if (written := await self._without_secrets(server_id, settings)) is None:
+                return
             if self._id_before is None:
-                if not await self._add(server_id, settings):
-                    return
+                self.mesh.config_editor.add_server(server_id, written)
             else:
-                self.mesh.config_editor.update_server(self._id_before, settings, new_id=server_id)
+                self.mesh.config_editor.update_server(self._id_before, written, new_id=server_id)
             self.form.drop_draft()
             self.close(server_id)
 
         self._work(save)
 
-    async def _add(self, server_id: str, settings: JsonObject) -> bool:
-        editor, workspace = self.mesh.config_editor, self.mesh.workspace
+    async def _without_secrets(self, server_id: str, settings: JsonObject) -> JsonObject | None:
+        """Offer to move the secrets that the config does not hold already. None if the person goes back."""
+        config, workspace = self.mesh.config.current, self.mesh.workspace
         check_server(server_id, settings)
-        secrets, choice = find_secrets(server_id, settings), 1
-        if secrets:
-            place = workspace.secrets_file.relative_to(workspace.root)
-            options = [self.line(f"Move it to {place}, out of git"), Content("Write it into the config as it is")]
-            answer = await self.app.push_screen_wait(Choose(f"{secrets[0].place} looks like a secret", options))
-            if answer is None:
-                return False
-            choice = answer
-        if choice == 1:
-            editor.add_server(server_id, settings)
-        else:
-            plan = Plan([Entry(server_id, settings, "", "", "", secrets=secrets)])
-            apply_import(plan, editor, workspace, move_secrets=True)
-            self.mesh.servers.accept({server_id: editor.current.servers[server_id]})
-        return True
+        before = config.servers[self._id_before].launch_settings if self._id_before in config.servers else {}
+        kept = {secret.value for secret in find_secrets(server_id, before)}
+        secrets = [secret for secret in find_secrets(server_id, settings) if secret.value not in kept]
+        if not secrets:
+            return settings
+        place = workspace.secrets_file.relative_to(workspace.root)
+        options = [self.line(f"Move it to {place}, out of git"), Content("Write it into the config as it is")]
+        answer = await self.app.push_screen_wait(Choose(f"{secrets[0].place} looks like a secret", options))
+        if answer == 0:
+            return store_secrets({server_id: settings}, {server_id: secrets}, config, workspace)[server_id]
+        return None if answer is None else settings
 
     async def _read(self) -> tuple[str, JsonObject]:
         fields = self.form.value()

@@ -14,24 +14,33 @@ class Client:
     bare_variables: tuple[str, ...] = ()
     """The settings in which `$NAME` is a variable too."""
     timeout_in_seconds: bool = False
+    redirect_uri: str | None = None
+    """The address that its users register for an OAuth client, without its port."""
+    default_port: int | None = None
 
 
-UNKNOWN = Client("mcpServers JSON")
-CLAUDE_CODE = Client("Claude Code")
+CLAUDE_CODE = Client("Claude Code", redirect_uri="http://localhost/callback")
+UNKNOWN = Client("mcpServers JSON", redirect_uri=CLAUDE_CODE.redirect_uri)
 CLAUDE_DESKTOP = Client("Claude Desktop", expands=False)
 CODEMESH = Client("CodeMesh")
 CODEX = Client("Codex", expands=False, timeout_in_seconds=True)
-GEMINI = Client("Gemini CLI", bare_variables=("command", "cwd", "env", "url", "headers", "oauth"))
+CURSOR = Client("Cursor")
+GEMINI = Client(
+    "Gemini CLI",
+    bare_variables=("command", "cwd", "env", "url", "headers", "oauth"),
+    redirect_uri="http://localhost/oauth/callback",
+)
 GODEX = Client("godex", expands=False, timeout_in_seconds=True)
 GOOSE = Client("Goose", bare_variables=("headers",), timeout_in_seconds=True)
-OPENCODE = Client("OpenCode")
+OPENCODE = Client("OpenCode", redirect_uri="http://127.0.0.1/mcp/oauth/callback", default_port=19876)
 VS_CODE = Client("VS Code")
 ZED = Client("Zed", expands=False, timeout_in_seconds=True)
 
 _BY_FILE = {".mcp.json": CLAUDE_CODE, ".claude.json": CLAUDE_CODE, "claude_desktop_config.json": CLAUDE_DESKTOP}
 _BY_FOLDER = {
     ".gemini": GEMINI,
-    ".cursor": Client("Cursor"),
+    ".claude-plugin": CLAUDE_CODE,
+    ".cursor": CURSOR,
     ".copilot": Client("Copilot"),
     ".codeium": Client("Windsurf"),
     "windsurf": Client("Windsurf"),
@@ -74,6 +83,9 @@ def _among_mcp_servers(document: JsonObject, path: Path | None) -> Client:
     if path and (client := _BY_FILE.get(path.name) or _BY_FOLDER.get(path.parent.name)):
         return client
     has_gemini_keys = any(_GEMINI_KEYS & set(as_object(entry)) for entry in as_object(document["mcpServers"]).values())
-    if has_gemini_keys or "mcp" in document or (path and path.name == "settings.json"):
+    has_gemini_keys |= "excludeTools" in document or "exclude" in as_object(document.get("tools"))
+    if "permissions" in document and not has_gemini_keys:
+        return CLAUDE_CODE
+    if has_gemini_keys or "mcp" in document or (path and path.name in ("settings.json", "gemini-extension.json")):
         return GEMINI
     return CLAUDE_CODE if "projects" in document else UNKNOWN

@@ -1,53 +1,107 @@
 """Finding the credentials that are written out in a server's settings."""
 
+import copy
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from meshtui.values import JsonObject
+from meshtui.values import Json, JsonObject
+from meshtui.workspace.config.launchers import script_index
+from meshtui.workspace.config.variables import REFERENCE, fill_known
 from meshtui.workspace.importing.entries import Secret
 from meshtui.workspace.importing.references import variable_name
-from meshtui.workspace.masking import is_credential
+from meshtui.workspace.importing.scanning import Span, scan_line, scan_value
 
-_IN_URL = re.compile(r"://[^/@:\s]*:(?P<value>[^/@\s]+)@")
-_ASSIGNED = re.compile(r"(?:^|[?&;\s])(?P<name>[\w-]+)(?=(?:=|: ?)(?:(?:Bearer|Basic) )?(?P<value>[^&;\s]+))")
-_KNOWN_TOKEN = re.compile(r"\b(?:sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[abp]-|AKIA|AIza|ntn_)[\w-]{12,}")
-_NO_SECRET = re.compile(r"\$\{|^(true|false|none|\d{1,5})$|^(https?://|[~.]*/\w+/)", re.IGNORECASE)
-_ABOUT_A_SECRET = re.compile(r"[-_](file|path|dir|url|type|mode|name|limit)$|tokens$", re.IGNORECASE)
+Place = tuple[str | int, ...]
+
+_DISTINCTIVE_LENGTH = 12
+"""A shorter password may well be the user name too, as in postgres://postgres:postgres@host."""
 
 
 def find_secrets(server_id: str, settings: JsonObject) -> list[Secret]:
+    found = [(path, text, list(_movable(text, spans))) for path, text, spans in _scanned(settings)]
+    known = {text[start:end]: label for _, text, spans in found for start, end, label in spans}
     secrets = []
-    for path, name, text in _texts(settings):
-        found = {value: label for label, value in reversed(list(_within(name, text))) if not _NO_SECRET.search(value)}
-        for value, label in found.items():
-            if not any(value != other and value in other for other in found):
-                # Named for its server, so that no other server's `${API_KEY}` finds it.
-                owner, variable = variable_name(server_id), variable_name(label)
-                secrets.append(Secret(path, value, variable if variable.startswith(owner) else f"{owner}_{variable}"))
+    for path, text, spans in found:
+        for value in (value for value in known if len(value) >= _DISTINCTIVE_LENGTH and value in text):
+            repeats = (Span(*match.span(), known[value]) for match in re.finditer(re.escape(value), text))
+            spans.extend(_movable(text, repeats))
+        for start, end, label in _joined(spans):
+            # Named for its server, so that no other server's `${API_KEY}` finds it.
+            owner, variable = variable_name(server_id), variable_name(label)
+            name = variable if variable.startswith(owner) else f"{owner}_{variable}"
+            secrets.append(Secret(path, start, end, fill_known(text[start:end], {}, unescape=True), name))
     return secrets
 
 
-def _texts(settings: JsonObject) -> Iterator[tuple[tuple[str | int, ...], str, str]]:
-    """Each text, with its place and the name that it is given."""
+def with_replacements(settings: JsonObject, replacements: Mapping[Secret, str]) -> JsonObject:
+    settings = copy.deepcopy(settings)
+    # From the end of each text, so that the places before stay right.
+    for secret in sorted(replacements, key=lambda secret: -secret.start):
+        holder: Json = settings
+        for key in secret.path[:-1]:
+            holder = holder[key]
+        text = holder[secret.path[-1]]
+        holder[secret.path[-1]] = text[: secret.start] + replacements[secret] + text[secret.end :]
+    return settings
+
+
+def _scanned(settings: JsonObject) -> Iterator[tuple[Place, str, Iterator[Span]]]:
     for table in ("env", "headers", "oauth"):
         for key, value in settings.get(table, {}).items():
             if isinstance(value, str):
-                yield (table, key), key, value
-    words = settings.get("command", [])
-    for index, word in enumerate(words[1:], 1):
-        follows_flag = re.fullmatch(r"-[\w-]+", words[index - 1]) and not word.startswith("-")
-        yield ("command", index), words[index - 1].lstrip("-") if follows_flag else "", word
-    if "url" in settings:
-        yield ("url",), "", settings["url"]
+                yield (table, key), value, scan_value(key, value)
+    for key in ("url", "openapi", "base_url"):
+        if key in settings:
+            yield (key,), settings[key], scan_value("", settings[key])
+    for key in ("command", "args"):
+        words = settings.get(key, [])
+        if isinstance(words, str):
+            # References are filled in after a command line is split, so a value must hold no quoting of its own.
+            spans = (span for span in scan_line(words) if not re.search(r"[\\'\"]", words[span.start : span.end]))
+            yield (key,), words, spans
+            continue
+        words = list(map(str, words))
+        script = script_index(words) if key == "command" else None
+        for index, word in enumerate(words):
+            is_script = index == script and (" " in word or index + 1 == len(words))
+            if index or key == "args":
+                yield (key, index), word, scan_line(word) if is_script else scan_value(_name_of(words, index), word)
 
 
-def _within(name: str, text: str) -> Iterator[tuple[str, str]]:
-    if text and _names_a_secret(name):
-        yield "TOKEN" if name.lower() == "authorization" else name, re.sub(r"^(Bearer|Basic|token) +", "", text)
-    yield from (("PASSWORD", match["value"]) for match in _IN_URL.finditer(text))
-    yield from ((match["name"], match["value"]) for match in _ASSIGNED.finditer(text) if _names_a_secret(match["name"]))
-    yield from (("TOKEN", token) for token in _KNOWN_TOKEN.findall(text))
+def _name_of(words: list[str], index: int) -> str:
+    """The name that the words before give to this one."""
+    before = words[max(index - 2, 0) : index]
+    if not before or re.match(r"--|-[A-Za-z]{1,8}$", words[index]):
+        return ""
+    if re.fullmatch(r"-[\w.-]+", before[-1]):
+        return before[-1].lstrip("-")
+    # mcp-proxy takes a header or a variable as two words.
+    pair_flags = ("-H", "--header", "--headers", *(("-e", "--env") if "mcp-proxy" in " ".join(words[:3]) else ()))
+    return before[-1] if before[0] in pair_flags and re.fullmatch(r"[\w-]+", before[-1]) else ""
 
 
-def _names_a_secret(name: str) -> bool:
-    return is_credential(name) and not _ABOUT_A_SECRET.search(name)
+def _movable(text: str, spans: Iterator[Span]) -> Iterator[Span]:
+    """The spans that a reference can stand for, with the text meaning just what it did."""
+    references = list(REFERENCE.finditer(text))
+    for start, end, label in spans:
+        # A reference after a `$` would be read as an escaped one.
+        start = len(text[:start].rstrip("$"))
+        touched = [match for match in references if match.start() < end and start < match.end()]
+        if all(match["escaped"] for match in touched):
+            edges = [start, end, *(edge for match in touched for edge in match.span())]
+            yield Span(min(edges), max(edges), label)
+        for match in (match for match in touched if not match["escaped"] and match["default"]):
+            first, last = max(start, match.start("default")), min(end, match.end("default"))
+            if first < last and "${" not in match["default"] and any(scan_value(label, text[first:last])):
+                yield Span(first, last, label)
+
+
+def _joined(spans: list[Span]) -> list[Span]:
+    """In order, with those that overlap made one."""
+    joined: list[Span] = []
+    for span in sorted(spans, key=lambda span: (span.start, -span.end)):
+        if joined and span.start < joined[-1].end:
+            joined[-1] = joined[-1]._replace(end=max(span.end, joined[-1].end))
+        else:
+            joined.append(span)
+    return joined

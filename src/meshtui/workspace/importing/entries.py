@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from meshtui.values import JsonObject
+from meshtui.workspace.importing.clients import Client
+from meshtui.workspace.importing.tool_rules import Permission
 
 
 @dataclass(frozen=True)
@@ -13,13 +15,29 @@ class Secret:
 
     path: tuple[str | int, ...]
     """The keys that lead to the text which holds it."""
+    start: int
+    end: int
     value: str
+    """What the server gets for that part of the text."""
     variable: str
     """The name that it would be moved to, unless that is taken."""
 
     @property
     def place(self) -> str:
         return ".".join(map(str, self.path))
+
+
+@dataclass(frozen=True)
+class Source:
+    """What the entries of one file have in common."""
+
+    client: Client
+    path: Path | None
+    """None for pasted text."""
+    root: Path
+    inputs: dict[str, JsonObject]
+    """VS Code's, by id."""
+    permissions: Sequence[Permission]
 
 
 @dataclass(frozen=True)
@@ -46,6 +64,11 @@ class Entry:
     def is_duplicate(self) -> bool:
         return self.duplicate_of is not None
 
+    @property
+    def denied(self) -> list[str]:
+        """The names and globs of the tools that agents may not use."""
+        return [name for name, rule in self.settings.get("tools", {}).items() if rule == "deny"]
+
 
 @dataclass(frozen=True)
 class Imported:
@@ -55,6 +78,8 @@ class Imported:
     entries: Sequence[Entry] = ()
     skipped: Sequence[str] = ()
     """What cannot be imported, and why, a sentence each."""
+    has_gateway: bool = False
+    """Whether meshtui's own gateway is among the skipped, which is no mistake."""
 
 
 @dataclass(frozen=True)

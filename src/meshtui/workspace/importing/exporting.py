@@ -8,10 +8,15 @@ from meshtui.workspace.config.launch import command_words
 from meshtui.workspace.config.settings import Config, ServerConfig
 from meshtui.workspace.config.variables import WORKSPACE_VARIABLE, fill_known
 from meshtui.workspace.importing.credentials import find_secrets
-from meshtui.workspace.importing.planning import without_secrets
+from meshtui.workspace.importing.moving import without_secrets
 
 _CARRIED = {"command", "args", "cwd", "env", "env_file", "url", "type", "headers", "enabled", "timeout", "oauth"}
-_OAUTH_KEYS = {"client_id": "clientId", "callback_port": "callbackPort", "scopes": "scopes"}
+_OAUTH_KEYS = {
+    "client_id": "clientId",
+    "callback_port": "callbackPort",
+    "redirect_uri": "redirectUri",
+    "scopes": "scopes",
+}
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,7 @@ _IN_PROJECT = (
     *(".devin/mcp_config.local.json", ".devin/mcp_config.json", ".zed/settings.json", ".codemesh/config.json"),
     "providers.yaml",
 )
-_IN_HOME = (
-    *(".claude.json", ".cursor/mcp.json", ".gemini/settings.json"),
-    *(".codeium/windsurf/mcp_config.json", ".codeium/mcp_config.json"),
-)
+_IN_HOME = (".cursor/mcp.json", ".codeium/windsurf/mcp_config.json", ".codeium/mcp_config.json")
 _IN_SETTINGS = (
     *("Claude/claude_desktop_config.json", "Code/User/mcp.json", "Code - Insiders/User/mcp.json"),
     *("Code/User/settings.json", "zed/settings.json", "Zed/settings.json", "devin/mcp_config.json"),
@@ -35,16 +32,45 @@ def opencode_files(root: Path) -> Iterator[Path]:
     """Nearest first."""
     folders = [root, *root.parents]
     top = next((index for index, folder in enumerate(folders) if os.path.exists(folder / ".git")), 0)
+    if chosen := os.environ.get("OPENCODE_CONFIG_DIR"):
+        yield from (Path(chosen) / name for name in _OPENCODE)
+    yield from (folder / ".opencode" / name for folder in folders[: top + 1] for name in _OPENCODE)
     yield from (folder / name for folder in folders[: top + 1] for name in _OPENCODE)
     if chosen := os.environ.get("OPENCODE_CONFIG"):
         yield Path(chosen)
-    yield from (folder / "opencode" / name for folder in _settings_folders() for name in _OPENCODE)
+    yield from (folder / "opencode" / name for folder in _settings_folders() for name in (*_OPENCODE, "config.json"))
+
+
+def claude_code_file() -> Path:
+    """Holds the user's servers, and those of each project that are not shared."""
+    return _folder("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json"
+
+
+def claude_code_settings_files(project: Path) -> list[Path]:
+    managed = ("/etc/claude-code", "/Library/Application Support/ClaudeCode", "C:/Program Files/ClaudeCode")
+    return [
+        _folder("CLAUDE_CONFIG_DIR", Path.home() / ".claude") / "settings.json",
+        *(project / ".claude" / name for name in ("settings.json", "settings.local.json")),
+        *(Path(folder) / "managed-settings.json" for folder in managed),
+    ]
+
+
+def gemini_folder() -> Path:
+    return _folder("GEMINI_CLI_HOME", Path.home()) / ".gemini"
+
+
+def zed_files(root: Path) -> list[Path]:
+    """Nearest last."""
+    names = ("zed/settings.json", "Zed/settings.json")
+    return [*(folder / name for folder in _settings_folders() for name in names), root / ".zed/settings.json"]
 
 
 def _candidates(root: Path) -> Iterator[Path]:
     home = Path.home()
     yield from (root / name for name in _IN_PROJECT)
     yield from opencode_files(root)
+    yield claude_code_file()
+    yield gemini_folder() / "settings.json"
     yield from (home / name for name in _IN_HOME)
     yield _folder("CODEX_HOME", home / ".codex") / "config.toml"
     yield _folder("COPILOT_HOME", home / ".copilot") / "mcp-config.json"
@@ -59,13 +85,14 @@ def _candidates(root: Path) -> Iterator[Path]:
 def _settings_folders() -> list[Path]:
     """Those of every system, since some clients use `~/.config` on all of them."""
     home = Path.home()
-    return [
+    folders = [
         _folder("XDG_CONFIG_HOME", home / ".config"),
         home / "Library/Application Support",
         _folder("APPDATA", home / "AppData/Roaming"),
         home / ".config",
     ]
+    return list(dict.fromkeys(folders))
 
 
 def _folder(variable: str, default: Path) -> Path:
-    return Path(os.environ.get(variable) or default)
+    return Path(os.path.expanduser(os.environ.get(variable) or default))

@@ -1,19 +1,19 @@
 """Merging imported servers into the config."""
 
-import copy
 import itertools
-import os
 from collections.abc import Container, Iterable
 from dataclasses import replace
 
-from meshtui.values import Json, JsonObject
+from meshtui.values import Json
 from meshtui.workspace.config.editing import ConfigEditor
-from meshtui.workspace.config.env_files import append_values, read_secrets
+from meshtui.workspace.config.env_files import read_secrets
 from meshtui.workspace.config.launch import command_words
 from meshtui.workspace.config.settings import Config, ServerConfig
 from meshtui.workspace.config.variables import fill_known
 from meshtui.workspace.importing.clients import UNKNOWN
-from meshtui.workspace.importing.entries import Imported, Plan, Secret
+from meshtui.workspace.importing.entries import Entry, Imported, Plan
+from meshtui.workspace.importing.moving import store_secrets
+from meshtui.workspace.importing.tool_rules import is_denied, strictest
 from meshtui.workspace.paths import Workspace
 
 
@@ -29,7 +29,7 @@ def plan_import(sources: Iterable[Imported], existing: Config) -> Plan:
         """What starts, and what it starts with. A secret that was moved counts as if still written out."""
         program = [command_words(config, root) + config.args, config.url]
         given = [config.cwd, config.env, config.headers, config.oauth and config.oauth.client_id]
-        return fill_known(program, secrets), fill_known(given, secrets)
+        return fill_known(program, secrets, unescape=True), fill_known(given, secrets, unescape=True)
 
     known = {server_id: identity(config) for server_id, config in existing.servers.items()}
     entries = sorted((entry for source in sources for entry in source.entries), key=lambda entry: not entry.overrides)
@@ -47,14 +47,16 @@ def plan_import(sources: Iterable[Imported], existing: Config) -> Plan:
             twin = by_client.get((entry.client, entry.id)) or (entry.id if is_same_program else None)
         if twin is not None:
             differs = [] if known[twin] == own else [f"Its settings differ from those of {twin}, which are kept."]
-            planned.append(replace(entry, duplicate_of=twin, dropped=differs))
+            # Its other notes are about settings that are not imported.
+            denials = [note for note in entry.dropped if '"deny"' in note]
+            planned.append(replace(entry, duplicate_of=twin, dropped=differs + denials))
         else:
             server_id = entry.id if entry.id not in known else _unused(entry.id[:120], {*known, *wanted})
             known[server_id], origins[server_id] = own, entry.source
             planned.append(replace(entry, id=server_id, renamed_from=None if server_id == entry.id else entry.id))
         if entry.client != UNKNOWN.name:
             by_client.setdefault((entry.client, entry.id), twin or planned[-1].id)
-    return Plan(planned, [line for source in sources for line in source.skipped])
+    return Plan(_with_twins_denials(planned, existing), [line for source in sources for line in source.skipped])
 
 
 def apply_import(plan: Plan, editor: ConfigEditor, workspace: Workspace, *, move_secrets: bool) -> list[str]:
@@ -63,41 +65,35 @@ def apply_import(plan: Plan, editor: ConfigEditor, workspace: Workspace, *, move
     `move_secrets` puts their literal credentials in the workspace's private secrets file, and references in the config.
     """
     servers = {entry.id: entry.settings for entry in plan.new}
-    if move_secrets and plan.has_secrets:
-        with workspace.lock("secrets"):
-            stored = read_secrets(workspace)
-            values = dict(stored)
-            # A name that the config uses already must keep the value that it has.
-            reserved = str([servers, editor.current.model_dump()])
-            servers = {entry.id: without_secrets(entry.settings, entry.secrets, values, reserved) for entry in plan.new}
-            # First, so that no config ever refers to a secret that is not stored.
-            append_values(workspace.secrets_file, {name: values[name] for name in values if name not in stored})
+    if move_secrets:
+        servers = store_secrets(servers, {entry.id: entry.secrets for entry in plan.new}, editor.current, workspace)
     if servers:
         editor.add_servers(servers, accept=False)
     return list(servers)
 
 
-def without_secrets(
-    settings: JsonObject, secrets: Iterable[Secret], values: dict[str, str], reserved: str
-) -> JsonObject:
-    """A copy with a reference for each secret, which is added to `values` under a name that `reserved` does not use."""
-    settings = copy.deepcopy(settings)
-    for secret in secrets:
-        for name in itertools.chain([secret.variable], (f"{secret.variable}_{n}" for n in itertools.count(2))):
-            is_used = f"${{{name}}}" in reserved or f"${{{name}:" in reserved
-            is_free = name not in values and (not is_used or os.environ.get(name) == secret.value)
-            if is_free or values.get(name) == secret.value:
-                break
-        values[name] = secret.value
-        holder: Json = settings
-        for key in secret.path[:-1]:
-            holder = holder[key]
-        # Only its own place, since a password may also be the user name or the scheme: postgres://postgres:postgres@host.
-        text = holder[secret.path[-1]]
-        marked = f":{secret.value}@" if f":{secret.value}@" in text else secret.value
-        before, _, after = text.rpartition(marked)
-        holder[secret.path[-1]] = before + (f"${{{name}}}" if marked == secret.value else f":${{{name}}}@") + after
-    return settings
+def _with_twins_denials(planned: list[Entry], existing: Config) -> list[Entry]:
+    """A duplicate's denials go to its twin where that is new. A server that is already here gets only a note."""
+    rules = {entry.id: entry.settings.get("tools", {}) for entry in planned if not entry.is_duplicate}
+    noted = []
+    for entry in planned:
+        own, note = entry.settings.get("tools", {}), []
+        if (twin := entry.duplicate_of) and "deny" in own.values():
+            theirs = rules[twin] if twin in rules else existing.servers[twin].tools
+            lacking = [name for name in (*own, *theirs) if is_denied(own, name) and not is_denied(theirs, name)]
+            if lacking and twin in rules:
+                rules[twin] = strictest(theirs, own)
+                note = [f"What it denies is added to the rules of {twin}."]
+            elif lacking:
+                names = ", ".join(dict.fromkeys(lacking))
+                note = [f'Add "deny" rules under [servers.{twin}.tools] for what only this entry denies: {names}.']
+        noted.append(replace(entry, dropped=[*entry.dropped, *note]))
+    return [
+        entry
+        if entry.is_duplicate or not rules[entry.id]
+        else replace(entry, settings=entry.settings | {"tools": rules[entry.id]})
+        for entry in noted
+    ]
 
 
 def _unused(name: str, taken: Container[str]) -> str:

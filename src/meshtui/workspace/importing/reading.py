@@ -11,10 +11,12 @@ from meshtui.text import one_line
 from meshtui.values import Json, JsonObject, as_list, as_object, as_text
 from meshtui.workspace.config.parsing import parse_json, parse_toml, parse_yaml, validate_config
 from meshtui.workspace.files import MAX_FILE_BYTES, read_text
-from meshtui.workspace.importing.clients import UNKNOWN, Client, is_entry, recognise
-from meshtui.workspace.importing.credentials import find_secrets
-from meshtui.workspace.importing.entries import Entry, Imported
+from meshtui.workspace.importing.clients import CLAUDE_CODE, UNKNOWN, is_entry, recognise
+from meshtui.workspace.importing.credentials import find_secrets, with_replacements
+from meshtui.workspace.importing.entries import Entry, Imported, Source
 from meshtui.workspace.importing.locations import find_configs
+from meshtui.workspace.importing.own_commands import OwnGatewayError
+from meshtui.workspace.importing.permissions import read_permissions
 from meshtui.workspace.importing.scopes import complete, local_servers
 from meshtui.workspace.importing.translation import Translation
 from meshtui.workspace.masking import MASK
@@ -74,37 +76,39 @@ def _parse(text: str, source: str, suffix: str) -> Json:
 def _read(parsed: Json, path: Path | None, root: Path) -> Imported:
     source = str(path or PASTED)
     document = as_object(parsed)
-    client, listed = recognise(document, path) or (UNKNOWN, _bare_servers(parsed))
+    # A plugin's file may be a bare map of servers.
+    bare_client = CLAUDE_CODE if path and path.name == ".mcp.json" else UNKNOWN
+    client, listed = recognise(document, path) or (bare_client, _bare_servers(parsed))
     local = local_servers(document, root)
     servers = complete(_by_name(listed, source) | local, client, document, path, root)
     if len(servers) > MAX_SERVERS:
         raise ConfigError(f"{source}: has more servers than the limit of {MAX_SERVERS:,}.")
     declared = as_list(document.get("inputs") or as_object(document.get("mcp")).get("inputs"))
     inputs = {as_text(item.get("id")): item for item in map(as_object, declared)}
-    entries, skipped = [], []
+    shared = Source(client, path, root, inputs, read_permissions(client, document, path, root) if servers else ())
+    entries, skipped, has_gateway = [], [], False
     for name, entry in servers.items():
         try:
-            translated = _entry(name, as_object(entry), client, source, root, inputs)
-            entries.append(replace(translated, overrides=name in local))
+            entries.append(replace(_entry(name, as_object(entry), shared), overrides=name in local))
         except ConfigError as error:
             skipped.append(f"{source}: {one_line(name, 60)}: {error}")
-    return Imported(source, root, entries, skipped)
+            has_gateway |= isinstance(error, OwnGatewayError)
+    return Imported(source, root, entries, skipped, has_gateway)
 
 
-def _entry(name: str, entry: JsonObject, client: Client, source: str, root: Path, inputs: JsonObject) -> Entry:
-    translation = Translation(entry, client, root, inputs)
+def _entry(name: str, entry: JsonObject, source: Source) -> Entry:
+    translation = Translation(name, entry, source)
     settings = translation.settings
     try:
         validate_config({"servers": {name: settings}}, "")
     except ConfigError as error:
         raise ConfigError(re.sub(rf"(?m)^: servers\.{re.escape(name)}(\.|: )", "", str(error))) from error
     secrets = find_secrets(name, settings)
-    words = [settings["url"]] if "url" in settings else settings["command"]
-    for secret in secrets:
-        if secret.path[0] in ("command", "url"):
-            words = [word.replace(secret.value, MASK) for word in words]
+    masked = with_replacements(settings, dict.fromkeys(secrets, MASK))
+    words = [masked["url"]] if "url" in masked else masked["command"]
     summary = " ".join(shlex.quote(word) if " " in word else word for word in words)
-    return Entry(name, settings, source, client.name, summary, list(dict.fromkeys(translation.dropped)), secrets)
+    notes = list(dict.fromkeys(translation.dropped))
+    return Entry(name, settings, str(source.path or PASTED), source.client.name, summary, notes, secrets)
 
 
 def _bare_servers(parsed: Json) -> Json:
@@ -135,5 +139,5 @@ def _likely_name(entry: JsonObject) -> str:
         labels = (urlsplit(url[0]).hostname or "").split(".")
         return labels[-2] if len(labels) > 1 and labels[-2].isalpha() else "server"
     words = " ".join(map(str, [*as_list(entry.get("command")), entry.get("command"), *as_list(entry.get("args"))]))
-    package = re.search(r"(?:mcp-server-|server-|mcp-)([a-z][\w-]*)|([a-z][\w-]*?)[-/]mcp\b", words)
+    package = re.search(r"(?:mcp-server-|server-|mcp-)([a-z][\w-]*)|([a-z][\w-]*?)[-/]mcp\b", words[:1000])
     return (package[1] or package[2]) if package else "server"

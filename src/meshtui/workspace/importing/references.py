@@ -3,14 +3,17 @@
 import os
 import re
 from collections.abc import Callable
-from pathlib import Path
 
-from meshtui.values import JsonObject, as_text
+from meshtui.values import as_text
 from meshtui.workspace.config.launch import BASE_ENVIRONMENT
 from meshtui.workspace.config.variables import REFERENCE, WORKSPACE_VARIABLE, literal
-from meshtui.workspace.importing.clients import Client
+from meshtui.workspace.importing.entries import Source
 
 _ANY_SPELLING = re.compile(r"\$?\{(?P<kind>\w+):(?!-)(?P<key>[^}]+)\}|\$\{(?P<plain>[^}]+)\}|\$(?P<bare>[A-Za-z_]\w*)")
+_PROJECT_FOLDER = ("workspaceFolder", "workspaceRoot", "workspacePath", "CLAUDE_PROJECT_DIR")
+_PLUGIN_FOLDER = ("CLAUDE_PLUGIN_ROOT", "CURSOR_PLUGIN_ROOT", "PLUGIN_ROOT", "extensionPath", "__dirname")
+_CLIENTS_OWN = re.compile(r"CLAUDE_PLUGIN_\w+|\w+\.[\w.-]+|cwd|file|[a-z]+[A-Z][a-z]\w*")
+"""Names such as `user_config.key` and `fileDirname`, which no shell exports."""
 
 
 def variable_name(text: str) -> str:
@@ -20,15 +23,14 @@ def variable_name(text: str) -> str:
 
 
 class References:
-    def __init__(self, client: Client, root: Path, inputs: dict[str, JsonObject], note: Callable[[str], None]) -> None:
-        """`inputs` are VS Code's, by id. `note` is told what the person must know."""
-        self._client = client
-        self._inputs = inputs
+    def __init__(self, source: Source, note: Callable[[str], None]) -> None:
+        """`note` is told what the person must know."""
+        self._client = source.client
+        self._source = source
         self._note = note
         self._editor_variables = {
-            "workspaceFolder": f"${{{WORKSPACE_VARIABLE}}}",
-            "workspaceRoot": f"${{{WORKSPACE_VARIABLE}}}",
-            "workspaceFolderBasename": literal(root.name),
+            **dict.fromkeys(_PROJECT_FOLDER, f"${{{WORKSPACE_VARIABLE}}}"),
+            "workspaceFolderBasename": literal(source.root.name),
             "userHome": "${USERPROFILE}" if os.name == "nt" else "${HOME}",
             "pathSeparator": os.sep,
             "/": os.sep,
@@ -53,13 +55,32 @@ class References:
         if match["kind"] == "input":
             return self._input(match["key"])
         if match["kind"] == "file" or (match["kind"] and match[0].startswith("$")):
-            name = variable_name(f"{match['kind']}_{match['key']}")
-            self._note(f"{match[0]} works only in its own client. Set the variable {name} to its value.")
-            return f"${{{name}}}"
-        return self._editor_variables.get(match["plain"], match[0])
+            return self._left_to_set(match[0], f"{match['kind']}_{match['key']}")
+        name = (match["plain"] or "").partition(":-")[0]
+        if name in self._editor_variables:
+            return self._editor_variables[name]
+        if name in _PLUGIN_FOLDER:
+            return self._plugin_folder(match[0]) or self._left_to_set(match[0], name)
+        return self._left_to_set(match[0], name) if _CLIENTS_OWN.fullmatch(match["plain"] or "") else match[0]
+
+    def _left_to_set(self, written: str, words: str) -> str:
+        name = variable_name(words)
+        self._note(f"{written} works only in its own client. Set the variable {name} to its value.")
+        return f"${{{name}}}"
+
+    def _plugin_folder(self, written: str) -> str | None:
+        """A plugin keeps its servers in its own folder, or in its manifest's."""
+        path, root = self._source.path, self._source.root
+        if path is None or path.name in (".claude.json", "settings.json"):
+            return None
+        folder = path.parent.parent if re.fullmatch(r"\.\w+-plugin", path.parent.name) else path.parent
+        self._note(f"{written} is taken to be {folder}. Change that if the plugin moves, as it may in an update.")
+        if folder.is_relative_to(root):
+            return "/".join([f"${{{WORKSPACE_VARIABLE}}}", *map(literal, folder.relative_to(root).parts)])
+        return literal(str(folder))
 
     def _input(self, key: str) -> str:
-        name, declared = variable_name(key), self._inputs.get(key, {})
+        name, declared = variable_name(key), self._source.inputs.get(key, {})
         if name in BASE_ENVIRONMENT:
             name = f"INPUT_{name}"
         default = "" if declared.get("password") else as_text(declared.get("default"))
