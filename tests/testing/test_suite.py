@@ -68,6 +68,7 @@ async def test_tests_are_chosen_by_name_glob_folder_or_file(project, mesh):
         ("(1, 2.0)", [1, 2], True),
         ("{'password': 'first-value'}", {"password": "other-value"}, False),
         ("{'password': 'first-value'}", {"password": "•••"}, True),
+        ("'db://me:first@host api_key=first-value'", "db://me:•••@host api_key=•••", True),
     ],
 )
 async def test_a_result_is_compared_as_json(project, mesh, code, expected, passes):

@@ -36,6 +36,7 @@ from meshtui.trust.identity import PERSON, Identity, Scope
 from meshtui.values import JsonObject
 from meshtui.workspace.config.editing import ConfigEditor
 from meshtui.workspace.config.source import ConfigSource
+from meshtui.workspace.nesting import register_gateway
 from meshtui.workspace.paths import Workspace
 
 if TYPE_CHECKING:
@@ -230,6 +231,7 @@ class Mesh(View):
     def start_gateway(self) -> None:
         """Like `start_background`, and also take over the held runs of gateways that have gone."""
         core = self._own("start a gateway")
+        register_gateway(core.source.workspace)
         core.recorder.source = "gateway"
         core.start_background()
         core.housekeeping.adopt_ownerless()

@@ -3,7 +3,7 @@
 import re
 
 from meshtui.values import Json
-from meshtui.workspace.importing.credentials import _KNOWN_TOKEN as KNOWN_TOKEN
+from meshtui.workspace.importing.scanning import WELL_KNOWN
 from meshtui.workspace.masking import MASK, Masker
 
 # Narrower than the names of secret settings. A result's `key` or `author` is data that a test should check.
@@ -14,6 +14,7 @@ _NAME = (
 _FIELD = re.compile(rf"{_NAME}$", re.IGNORECASE)
 _LITERAL = re.compile(rf"""([\w-]{{0,40}}{_NAME})["']?\s*[=:]\s*["'][^"']""", re.IGNORECASE)
 _IN_TEXT = re.compile(rf"""({_NAME}["']?\s?[=:]\s?["']?(?:Bearer |Basic )?)[^\s"',;&]{{8,}}""", re.IGNORECASE)
+_IN_URL = re.compile(r"(://[^/:@\s]{1,100}:)[^/@\s]{1,200}@")
 
 
 def without_secrets(value: Json, mask: Masker) -> Json:
@@ -23,7 +24,7 @@ def without_secrets(value: Json, mask: Masker) -> Json:
 
 def holds_secret(code: str, mask: Masker) -> bool:
     """A mask counts too: it stands where Traffic has taken a secret out."""
-    return MASK in mask(code) or bool(KNOWN_TOKEN.search(code))
+    return MASK in mask(code) or any(form.search(code) for _, form in WELL_KNOWN)
 
 
 def likely_credentials(code: str) -> list[str]:
@@ -39,4 +40,8 @@ def _without_likely(value: Json) -> Json:
         }
     if isinstance(value, list):
         return [_without_likely(item) for item in value]
-    return _IN_TEXT.sub(rf"\1{MASK}", KNOWN_TOKEN.sub(MASK, value)) if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    for _, form in WELL_KNOWN:
+        value = form.sub(MASK, value)
+    return _IN_URL.sub(rf"\1{MASK}@", _IN_TEXT.sub(rf"\1{MASK}", value))

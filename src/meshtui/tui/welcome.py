@@ -78,7 +78,7 @@ class Welcome(ThemedApp[Choice]):
             options.highlighted = 1
 
     def _line(self, source: Imported) -> Content:
-        client = source.entries[0].client if source.entries else "unreadable"
+        client = source.entries[0].client if source.entries else "meshtui only" if source.has_gateway else "unreadable"
         amount = count(len(source.entries), "server")
         return Content.assemble(f" {client:<16} {amount:<11}", (self._short(source.source), "$text-muted"))
 

@@ -10,8 +10,10 @@ from pathlib import Path
 from meshtui.errors import ConfigError
 from meshtui.values import digest
 from meshtui.workspace.config.env_files import read_secrets, read_values
+from meshtui.workspace.config.launchers import forwarded_names, launcher_environment
 from meshtui.workspace.config.settings import URL_SCHEMES, LaunchConfig, ServerConfig, split_command
 from meshtui.workspace.config.variables import WORKSPACE_VARIABLE, Expander
+from meshtui.workspace.nesting import parents_variable
 from meshtui.workspace.paths import Workspace
 
 BASE_ENVIRONMENT = (
@@ -50,7 +52,8 @@ class Launch:
     @property
     def environment(self) -> dict[str, str]:
         """All that a child process gets."""
-        return _inherited(*BASE_ENVIRONMENT, *self.settings.pass_env) | self.file_values | self.settings.env
+        inherited = launcher_environment(self.command) | _inherited(*BASE_ENVIRONMENT, *self.settings.pass_env)
+        return inherited | self.file_values | self.settings.env | parents_variable(self.root)
 
     def path(self, text: str) -> Path:
         """A path from the settings, which is relative to the workspace."""
@@ -105,6 +108,7 @@ def resolve_launch(server_id: str, config: ServerConfig, root: Path) -> Launch:
             problem or f"its url, {config.url}, does not start with {', '.join(URL_SCHEMES)} once it is filled in."
         )
     passed = _inherited(*(name for name in config.pass_env if name != "*"))
+    passed |= _inherited(*set(forwarded_names([*(expanded.command or ()), *expanded.args])) - set(config.env))
     stored = digest({name: value for name, value in secrets.items() if name in expander.used} | file_values)
     return Launch(server_id, root, expanded, file_values, {**passed, **file_values, **expander.used}, problem, stored)
 

@@ -54,6 +54,8 @@ class OAuthConfig(Settings):
     scopes: Texts = []
     callback_port: Annotated[int, Field(ge=1, le=65535)] | None = None
     """For an issuer that needs a fixed redirect address."""
+    redirect_uri: str | None = None
+    """The loopback address that `client_id` was registered with, where it is not meshtui's own."""
     grant: Literal["authorization_code", "client_credentials"] = "authorization_code"
 
 

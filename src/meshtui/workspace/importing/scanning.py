@@ -35,12 +35,7 @@ _CONNECTION_FIELD = re.compile(r"; *(?P<name>\w[\w ]{0,40})=(?P<value>\{[^}]{0,5
 _JSON_PART = re.compile(
     r"""(?<!\\)(?P<quote>["'])(?P<text>(?:\\.|(?!(?P=quote))[^\\])*+)(?P=quote)(?P<key>\s*:)?|[][{}]"""
 )
-_BY_SHAPE = (
-    ("PASSWORD", re.compile(r"https?://[^/:{\s]*+:(?!\d{1,5}[/?])(?P<value>[^/\s]{1,512}|[^@\s]{1,512})@")),
-    # People paste a database's password unescaped, so it may hold a slash and an @ too.
-    ("PASSWORD", re.compile(r"(?<!http)(?<!https)://[^/:{\s]*+:(?!\d{1,5}[/?])(?P<value>(?:(?![?&]\w+=)\S){1,512})@")),
-    ("TOKEN", re.compile(r"https?://(?P<value>[^/@:\s]{16,}):?@")),
-    ("TOKEN", re.compile(r"\bBearer +(?P<value>[\w.~+/=|:-]{8,})")),
+WELL_KNOWN = (
     ("TOKEN", re.compile(r"(?<![\w-])(?P<value>eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]{8,})")),
     ("KEY", re.compile(r"(?P<value>-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*-----END [A-Z ]*-----)")),
     (
@@ -50,6 +45,15 @@ _BY_SHAPE = (
             r"|ntn_|sbp_|figd_|lin_api_|tvly-|pplx-|shpat_|sntry[su]_)[\w-]{12,}|(?:hf|npm)_[A-Za-z\d]{30,})"
         ),
     ),
+)
+"""Forms that show a credential wherever they stand. Each pattern matches nothing but its value."""
+_BY_SHAPE = (
+    ("PASSWORD", re.compile(r"https?://[^/:{\s]*+:(?!\d{1,5}[/?])(?P<value>[^/\s]{1,512}|[^@\s]{1,512})@")),
+    # People paste a database's password unescaped, so it may hold a slash and an @ too.
+    ("PASSWORD", re.compile(r"(?<!http)(?<!https)://[^/:{\s]*+:(?!\d{1,5}[/?])(?P<value>(?:(?![?&]\w+=)\S){1,512})@")),
+    ("TOKEN", re.compile(r"https?://(?P<value>[^/@:\s]{16,}):?@")),
+    ("TOKEN", re.compile(r"\bBearer +(?P<value>[\w.~+/=|:-]{8,})")),
+    *WELL_KNOWN,
 )
 _WEB_ADDRESS = re.compile(r"(?<![\w+])(?:http|ws)s?://[^/\s]*+(?P<path>[^\s?#\"']*)")
 _RANDOM_SEGMENT = re.compile(r"(?<=/)[\w=-]{20,}+(?![^/])")
