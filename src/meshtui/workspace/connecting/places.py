@@ -1,0 +1,126 @@
+"""The files and scopes in which one client finds servers, when it is started in a workspace."""
+
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from meshtui.errors import ConfigError
+from meshtui.values import JsonObject, as_object
+from meshtui.workspace.connecting.clients import (
+    CLAUDE_CODE,
+    CLAUDE_DESKTOP,
+    CODEX,
+    CURSOR,
+    GEMINI,
+    OPENCODE,
+    VS_CODE,
+    Client,
+)
+from meshtui.workspace.connecting.documents import read_document
+from meshtui.workspace.importing.clients import is_entry
+from meshtui.workspace.importing.locations import find_configs, opencode_files
+
+
+@dataclass(frozen=True)
+class Place:
+    path: Path
+    keys: tuple[str, ...]
+    """They lead from the top of the file to its servers."""
+    document: JsonObject
+    error: ConfigError | None = None
+    """Why the file could not be read."""
+
+    @property
+    def table(self) -> JsonObject:
+        table = self.document
+        for key in self.keys:
+            table = as_object(table.get(key))
+        return table
+
+    @property
+    def servers(self) -> dict[str, JsonObject]:
+        return {name: entry for name, entry in self.table.items() if isinstance(entry, dict)}
+
+    @property
+    def is_local_scope(self) -> bool:
+        """Whether it is the part of Claude Code's user file that is about this project."""
+        return self.keys[0] == "projects"
+
+
+def usual_file(client: Client, root: Path) -> Path:
+    """Where a new entry goes. It need not exist."""
+    if client is CLAUDE_DESKTOP:
+        return _desktop_file(root)
+    if client is CODEX:
+        return _home("CODEX_HOME", ".codex") / "config.toml"
+    if client is OPENCODE:
+        return root / ("opencode.jsonc" if os.path.exists(root / "opencode.jsonc") else "opencode.json")
+    names = {CLAUDE_CODE: ".mcp.json", CURSOR: ".cursor/mcp.json", VS_CODE: ".vscode/mcp.json"}
+    return root / (".gemini/settings.json" if client is GEMINI else names[client])
+
+
+def places_of(client: Client, root: Path) -> list[Place]:
+    """Of two entries with one name, the client prefers the earlier. The usual file is always among them."""
+    usual = usual_file(client, root)
+    paths = [path for path in dict.fromkeys(_files(client, root, usual)) if path == usual or os.path.isfile(path)]
+    places = [_place(client, path) for path in paths]
+    if client is not CLAUDE_CODE:
+        return places
+    user = _place(client, _home("CLAUDE_CONFIG_DIR") / ".claude.json")
+    local = Place(user.path, ("projects", claude_project(root).as_posix(), "mcpServers"), user.document, user.error)
+    return [local, *places, user]
+
+
+def claude_project(root: Path) -> Path:
+    """Claude Code files a project's settings under the top of its repository, which all worktrees share."""
+    top = next((folder for folder in (root, *root.parents) if os.path.exists(folder / ".git")), root)
+    try:
+        private = top / (top / ".git").read_text(encoding="utf-8").removeprefix("gitdir:").strip()
+        shared = (private / (private / "commondir").read_text(encoding="utf-8").strip()).resolve()
+    except (OSError, ValueError):
+        return top
+    return shared.parent if shared.name == ".git" else shared
+
+
+def _files(client: Client, root: Path, usual: Path) -> list[Path]:
+    if client is CLAUDE_CODE:
+        return [folder / ".mcp.json" for folder in (root, *root.parents)]
+    if client is CODEX:
+        return [root / ".codex/config.toml", usual]
+    if client is CURSOR:
+        return [usual, Path.home() / ".cursor/mcp.json"]
+    if client is GEMINI:
+        return [usual, _home("GEMINI_CLI_HOME") / ".gemini/settings.json"]
+    if client is OPENCODE:
+        return [root / ".opencode/opencode.jsonc", root / ".opencode/opencode.json", *opencode_files(root)]
+    if client is VS_CODE:
+        found = find_configs(root)
+        own = [path for path in found if "/Code/User/" in path.as_posix().replace(" - Insiders", "")]
+        return [usual, root / ".mcp.json", *own, *(path for path in found if path.name == "mcp-config.json")]
+    return [usual]
+
+
+def _place(client: Client, path: Path) -> Place:
+    try:
+        document = read_document(path)
+    except ConfigError as error:
+        return Place(path, (client.section,), {}, error)
+    nested = as_object(document.get("mcp")).get("servers")
+    if client in (OPENCODE, VS_CODE) and isinstance(nested, dict) and not is_entry(nested):
+        return Place(path, ("mcp", "servers"), document)
+    is_portable = client is VS_CODE and path.name in (".mcp.json", "mcp-config.json")
+    return Place(path, ("mcpServers" if is_portable else client.section,), document)
+
+
+def _desktop_file(root: Path) -> Path:
+    name = "claude_desktop_config.json"
+    # The Windows package reads its own copy, whatever the usual folder holds.
+    if packaged := [path for path in find_configs(root) if path.name == name and "LocalCache" in path.parts]:
+        return packaged[0]
+    folders = {"win32": _home("APPDATA", "AppData/Roaming"), "darwin": Path.home() / "Library/Application Support"}
+    return folders.get(sys.platform, _home("XDG_CONFIG_HOME", ".config")) / "Claude" / name
+
+
+def _home(variable: str, usual: str = "") -> Path:
+    return Path(os.environ.get(variable) or Path.home() / usual)

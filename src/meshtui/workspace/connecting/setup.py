@@ -1,0 +1,153 @@
+"""Putting an entry into a client's file: what would change, and changing it."""
+
+import copy
+import re
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from meshtui.errors import ConfigError, UsageError
+from meshtui.values import JsonObject, as_object, as_text
+from meshtui.workspace.config.settings import Config
+from meshtui.workspace.config.variables import REFERENCE
+from meshtui.workspace.connecting.clients import CLAUDE_DESKTOP, CODEX, Client
+from meshtui.workspace.connecting.commands import Command, words_of
+from meshtui.workspace.connecting.documents import Saved, edit_document, table_at
+from meshtui.workspace.connecting.entries import (
+    CODEX_APPROVAL,
+    config_of,
+    gateway_entry,
+    respelled,
+    tap_entry,
+    to_fill_in,
+)
+from meshtui.workspace.connecting.merging import URL_KEYS, merged
+from meshtui.workspace.connecting.places import Place, places_of, usual_file
+from meshtui.workspace.connecting.switches import switched_off
+from meshtui.workspace.connecting.variables import named_variables
+from meshtui.workspace.masking import Masker, credentials_in_launch
+from meshtui.workspace.paths import Workspace
+
+
+@dataclass(frozen=True)
+class Setup:
+    client: Client
+    place: Place
+    name: str
+    old: JsonObject | None
+    new: JsonObject
+    remarks: tuple[str, ...]
+    """What the person should know or is left to do, a sentence each."""
+
+    @property
+    def is_change(self) -> bool:
+        return self.new != self.old
+
+    def preview(self) -> tuple[str, str]:
+        """The entry before and after, with credentials masked. The rest of the file is never shown."""
+        mask, old = Masker(), self.old or {}
+        for key in (self.client.env_key, "headers", "http_headers"):
+            values = {name: str(value) for name, value in as_object(old.get(key)).items()}
+            mask.add(value for value in values.values() if not REFERENCE.fullmatch(value))
+        for key in URL_KEYS:
+            mask.add(credentials_in_launch(words_of(old), {}, as_text(old.get(key))))
+        before, after = (self.client.text(self.name, mask.value(entry)) + "\n" for entry in (old, self.new))
+        return "" if self.old is None else before, after
+
+    def write(self) -> Saved:
+        """The rest of the file is taken as it is by now. Raises ConfigError, and then nothing has changed."""
+
+        def put(document: JsonObject) -> None:
+            servers = table_at(document, self.place.keys, self.place.path)
+            if servers.get(self.name) not in (self.old, self.new):
+                raise ConfigError(f"{self.place.path}: its entry {self.name} has just been changed. Try again.")
+            servers[self.name] = self.new
+
+        return edit_document(self.place.path, put)
+
+
+def plan_setup(client: Client, workspace: Workspace, tap: str | None = None) -> Setup:
+    """Changes nothing. Raises ConfigError if the client's file, or the workspace's config, cannot be read."""
+    root = workspace.root
+    if _is_scratch(root):
+        raise UsageError("This workspace is deleted when you quit. To connect an agent, start meshtui in a project.")
+    config = config_of(workspace)
+    entry = gateway_entry(client, workspace, config) if tap is None else tap_entry(client, workspace, config, tap)
+    places, usual = places_of(client, root), usual_file(client, root)
+    # An entry of this name that the client prefers would hide a new one, so that is the one to change.
+    place = next(each for each in places if each.path == usual or _defines(each, entry.name))
+    if place.error:
+        raise ConfigError(f"{place.error}\n  The file was not changed.")
+    servers = table_at(copy.deepcopy(place.document), place.keys, place.path)
+    old = table_at(servers, [entry.name], place.path) if servers.get(entry.name) is not None else None
+    if tap is None:
+        new = merged(client, old or {}, entry.server)
+        remarks = list(entry.remarks) if new.get(CODEX_APPROVAL) == "approve" else []
+        if config.policy.mode in ("audit", "direct") and new.get(CODEX_APPROVAL) == "approve":
+            del new[CODEX_APPROVAL]
+            remarks.append(f"Codex will ask before each snippet again, as {config.policy.mode} mode holds no write.")
+        remarks += _gateway_remarks(client, workspace, config, old or {}, new)
+    else:
+        new = merged(client, old or {}, _with_variables(client, entry.server))
+        remarks = [*entry.remarks, *to_fill_in(entry, new)]
+    if _is_off(client, root, places, place, entry.name, new):
+        remarks.append(f"{entry.name} is switched off in {client.title}. Switch it on there.")
+    return Setup(client, place, entry.name, old, new, tuple(remarks))
+
+
+def _defines(place: Place, name: str) -> bool:
+    """An entry that only overrides a setting of another does not count."""
+    return bool({"command", *URL_KEYS} & place.servers.get(name, {}).keys())
+
+
+def _gateway_remarks(
+    client: Client, workspace: Workspace, config: Config, old: JsonObject, new: JsonObject
+) -> list[str]:
+    remarks = []
+    if (command := Command.of(old)) and command.folder not in (None, str(workspace.root)):
+        remarks.append(f"This takes the place of the gateway for {command.folder}.")
+    elif old and not command:
+        remarks.append("This takes the place of another entry of the same name.")
+    if client is CLAUDE_DESKTOP:
+        names = [name for name in named_variables(config, workspace) if name not in as_object(new.get("env"))]
+        if names:
+            remarks.append(
+                f"Claude Desktop does not pass on {', '.join(names)}. Put the values in {workspace.secrets_file}."
+            )
+    if not config.servers:
+        remarks.append("The workspace has no server yet. Connect again once you have added or imported some.")
+    return remarks
+
+
+def _with_variables(client: Client, server: JsonObject) -> JsonObject:
+    """Codex expands no reference, but has settings that name a variable for it to pass on or to send."""
+    if client is not CODEX:
+        return dict(respelled(server, client))
+    env, headers = as_object(server.get("env")), dict(as_object(server.get("http_headers")))
+    names = [name for name, value in env.items() if value == f"${{{name}}}"]
+    named: JsonObject = {"env_vars": names, "env_http_headers": {}}
+    for header, value in list(headers.items()):
+        if header.lower() == "authorization" and (found := re.fullmatch(r"Bearer \$\{(\w+)\}", value)):
+            named["bearer_token_env_var"] = found[1]
+        elif found := re.fullmatch(r"\$\{(\w+)\}", value):
+            named["env_http_headers"][header] = found[1]
+        if found:
+            del headers[header]
+    rest = {"env": {name: value for name, value in env.items() if name not in names}, "http_headers": headers}
+    return {key: value for key, value in (server | rest | named).items() if value}
+
+
+def _is_off(client: Client, root: Path, places: list[Place], place: Place, name: str, entry: JsonObject) -> bool:
+    document = copy.deepcopy(place.document)
+    table_at(document, place.keys, place.path)[name] = entry
+    written = Place(place.path, place.keys, document)
+    try:
+        return name in switched_off(client, root, [written if each is place else each for each in places], written)
+    except ConfigError:
+        # Looking for direct routes reports the broken file.
+        return False
+
+
+def _is_scratch(root: Path) -> bool:
+    is_temporary = root.parent.parent == Path(tempfile.gettempdir()).resolve() and root.parent.match("meshtui-*")
+    return is_temporary and root.name in ("demo", "one-server")
