@@ -18,12 +18,13 @@ from meshtui.tui.connected import stylesheet
 from meshtui.tui.explore.importing import from_home
 from meshtui.workspace.importing import Imported, read_found
 
-Choice = Literal["import", "add", "demo"]
+Choice = Literal["import", "add", "connect", "demo"]
 
 MAX_LISTED = 5
 _CHOICES: dict[Choice, tuple[str, str, str]] = {
     "import": ("m", "Import servers", "from your other MCP clients"),
     "add": ("a", "Add a server", "by command line, URL or pasted JSON"),
+    "connect": ("c", "Connect an agent", "such as Claude Code, Codex or Cursor"),
     "demo": ("d", "Open the demo", "two sample servers; nothing is saved"),
 }
 
@@ -44,12 +45,12 @@ class Welcome(ThemedApp[Choice]):
 
     def compose(self) -> ComposeResult:
         options = (
-            Option(Content.assemble((f" {key}  ", "bold $text-accent"), f"{title:<16}", (about, "$text-muted")), name)
+            Option(Content.assemble((f" {key}  ", "bold $text-accent"), f"{title:<18}", (about, "$text-muted")), name)
             for name, (key, title, about) in _CHOICES.items()
         )
         with VerticalGroup(id="welcome"):
             yield Static(Content.assemble(("meshtui", "bold $text-primary"), "  a terminal workbench for MCP"))
-            place = f"{self._short(str(self._folder))} has no workspace yet. Importing or adding a server makes one"
+            place = f"{self._short(str(self._folder))} has no workspace yet. The first three choices make one"
             yield Static(Content.styled(f"{place}, in .meshtui/.", "$text-muted"))
             yield OptionList(*options, compact=True)
             yield Static(Content.styled("Looking for other clients' configs…", "$text-muted"), id="found")

@@ -12,9 +12,10 @@ from meshtui.text import count
 from meshtui.trust.plan import Choice, Plan, Step
 from meshtui.trust.proposal import Proposal
 from meshtui.tui.connected import stylesheet
-from meshtui.tui.requests import OpenCode
+from meshtui.tui.requests import ConnectAgent, OpenCode, TabRequest
 from meshtui.tui.review import desk
 from meshtui.tui.review.describing import outcome_of_plan, subject
+from meshtui.tui.review.details import CONNECT
 from meshtui.tui.review.dialogs import DecideTogether, EditableArguments, EditArguments
 from meshtui.tui.review.offers import OfferDialog
 from meshtui.tui.review.plan import PLAN_SECONDS
@@ -46,9 +47,14 @@ class ReviewTab(desk.Desk):
         Binding("R", "mark_read", "Is a read", id="review.read", tooltip="Treat such calls as reads, by a rule"),
         Binding("o", "open", "Open code", id="review.open", tooltip="Open the snippet in the editor"),
         Binding("m", "app.choose_mode", "Mode", id="review.mode", tooltip="Change the mode for agents' writes"),
+        CONNECT,
         Binding("space", "page(1)", "Read on", id="review.down", tooltip="Scroll the proposal down", show=False),
         Binding("b", "page(-1)", "Read back", id="review.up", tooltip="Scroll the proposal up", show=False),
     ]
+
+    async def receive(self, request: TabRequest) -> None:
+        if isinstance(request, ConnectAgent):
+            self.action_connect()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         proposal = self.detail.proposal
@@ -208,6 +214,20 @@ class ReviewTab(desk.Desk):
     def action_open(self) -> None:
         if record := self._record:
             self.app.call_later(self.workbench.send, OpenCode(record.request.code, record.id))
+
+    def action_connect(self) -> None:
+        from meshtui.tui.review.connecting import connect_agent
+
+        async def connect() -> None:
+            try:
+                await connect_agent(self)
+            finally:
+                self._is_asking = False
+
+        if not self._is_asking:
+            # Between its dialogs, no key may decide a proposal.
+            self._is_asking = True
+            self.attempt(connect)
 
     def action_page(self, pages: int) -> None:
         sheet = self.detail.sheet

@@ -57,11 +57,12 @@ def switch_for(client: Client, root: Path, places: list[Place], place: Place, na
         return _listing(places[0].path, places[0].keys[:2], "disabledMcpServers", name)
     if client is GEMINI:
         return _listing(usual_file(client, root), ("mcp",), "excluded", name)
+    reach = "" if place.path.is_relative_to(root) else " for every project"
     if client is CODEX:
-        return _flag(place, name, "enabled", False)
+        return _flag(place, name, "enabled", False, reach)
     if client is OPENCODE:
         if place.keys == ("mcp", "servers"):
-            return _flag(place, name, "disabled", True)
+            return _flag(place, name, "disabled", True, reach)
         usual = usual_file(client, root)
         return _flag(
             next(each for each in places if each.path == usual or name in each.servers), name, "enabled", False
@@ -71,7 +72,7 @@ def switch_for(client: Client, root: Path, places: list[Place], place: Place, na
         return None
     return Switch(
         place.path,
-        "removes the entry, which the backup keeps",
+        f"removes the entry{reach} (the backup keeps it)",
         lambda document: table_at(document, place.keys, place.path).pop(name, None),
     )
 
@@ -86,9 +87,9 @@ def _listing(path: Path, keys: tuple[str, ...], key: str, name: str) -> Switch:
     return Switch(path, f"adds it to this project's {key} list", add)
 
 
-def _flag(place: Place, name: str, key: str, value: bool) -> Switch:
+def _flag(place: Place, name: str, key: str, value: bool, reach: str = "") -> Switch:
     return Switch(
         place.path,
-        f"sets its {key} to {str(value).lower()}",
+        f"sets {key} to {str(value).lower()}{reach}",
         lambda document: table_at(document, (*place.keys, name), place.path).update({key: value}),
     )

@@ -49,4 +49,5 @@ def inherited_variables(config: Config, root: Path) -> list[str]:
     for name, usual in _USER_FOLDERS.items():
         if os.environ.get(name) and Path(os.environ[name]) != Path.home() / usual:
             names.add(name)
-    return sorted(names - _ALWAYS_GIVEN)
+    # Python sets LC_CTYPE by itself, so its presence says nothing of the user's environment.
+    return sorted(names - _ALWAYS_GIVEN - {"LC_CTYPE"})

@@ -1,0 +1,40 @@
+import json
+
+from meshtui.tui.requests import ConnectAgent
+from meshtui.tui.welcome import Welcome
+from tests.support import scripted, until
+from tests.tui.driving import open_app, screen_text, see
+
+
+async def test_the_first_screen_offers_to_connect_an_agent(tmp_path):
+    async with Welcome(tmp_path).run_test() as pilot:
+        await pilot.press("c")
+    assert pilot.app.return_value == "connect"
+
+
+async def test_the_change_is_shown_before_it_is_written_and_a_route_is_switched_off_only_if_chosen(project):
+    commands = {name: scripted(name=name)["command"] for name in ("one", "two")}
+    project.configure({name: {"command": words} for name, words in commands.items()})
+    entries = {name: {"command": words[0], "args": words[1:]} for name, words in commands.items()}
+    path = project.root / ".cursor/mcp.json"
+    path.parent.mkdir()
+    path.write_text(original := json.dumps({"mcpServers": entries | {"other": {"env": {"KEY": "not-for-the-screen"}}}}))
+    async with open_app(project.root, first=ConnectAgent(), size=(80, 24)) as pilot:
+
+        async def choose_cursor():
+            await see(pilot, "Gemini CLI")
+            await pilot.press("down", "down", "enter")
+            await see(pilot, '"serve"')
+
+        await choose_cursor()
+        assert "not-for-the-screen" not in screen_text(pilot.app)
+        await pilot.press("escape")
+        await see(pilot, "press C")
+        assert path.read_text() == original
+        await pilot.press("C")
+        await choose_cursor()
+        await pilot.press("ctrl+s")
+        await see(pilot, "pass no gate")
+        await pilot.press("ctrl+s", "space", "y")
+        await until(lambda: "two" not in json.loads(path.read_text())["mcpServers"])
+    assert list(json.loads(path.read_text())["mcpServers"]) == ["one", "other", "meshtui"]
