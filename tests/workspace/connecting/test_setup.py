@@ -72,7 +72,7 @@ def test_the_printed_entry_is_written_and_a_repeat_changes_nothing(project, file
     assert (again.is_changed, again.backup) == (False, None)
 
 
-@pytest.mark.parametrize("launcher", [["/gone/bin/meshtui"], ["op", "run", "--", "meshtui"]])
+@pytest.mark.parametrize("launcher", [["/gone/bin/meshtui"], ["op", "run", "--", "uvx", "meshtui[semantic]"]])
 def test_what_the_user_added_to_the_entry_stays(project, file, launcher):
     own = {"env": {"KEY": SECRET}, "timeout": 5}
     old = {"command": launcher[0], "args": [*launcher[1:], "--strict", "-C", "/old", "serve"], **own}

@@ -1,11 +1,14 @@
 """The command lines with which a client starts meshtui."""
 
+import re
 import sys
 from dataclasses import dataclass
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 from meshtui.values import JsonObject, as_list, digest
 
+_PROGRAM = re.compile(r"(^|[\\/])meshtui(\.exe|[@=\[].*)?$")
+"""As a path, or as a package that a launcher is given."""
 _TAP_PORTS = range(20_000, 30_000)
 """Below those that systems hand out by themselves."""
 
@@ -45,7 +48,7 @@ class Command:
         words = words_of(entry)
         verbs = (at for at, word in enumerate(words) if word in ("serve", "tap") and words[at - 1] != "-C")
         end = next(verbs, 0)
-        programs = [at for at in range(end) if PureWindowsPath(words[at]).stem == "meshtui" and words[at - 1] != "-C"]
+        programs = [at for at in range(end) if _PROGRAM.search(words[at]) and words[at - 1] != "-C"]
         if not programs:
             return None
         options, folder = words[programs[-1] + 1 : end], None

@@ -60,7 +60,9 @@ def direct_routes(client: Client, workspace: Workspace) -> tuple[list[DirectRout
 def _known_servers(place: Place, config: Config, root: Path) -> dict[str, str]:
     """The workspace's id for each entry that importing would find to be here already, or that taps such a server."""
     known = {name: tapped for name, entry in place.servers.items() if (tapped := _tapped(entry, config, root))}
-    others = {name for name, entry in place.servers.items() if not Command.of(entry)}
+    others = {
+        name for name, entry in place.servers.items() if not ((own := Command.of(entry)) and own.rest[0] == "serve")
+    }
     if others:
         imported = read_file(place.path, claude_project(root) if place.path.name == ".claude.json" else root)
         # Each counts as a file of its own, since one server may be listed under two names.
