@@ -17,7 +17,7 @@ install = $(1)/bin/python -m pip install --quiet $(2)
 endif
 
 .PRECIOUS: $(VENV)/.installed-%
-.PHONY: run test lint interop conformance faults eval stubs bench liveness screenshots ship
+.PHONY: run test lint interop conformance clients faults eval stubs bench liveness screenshots ship
 
 run: $(VENV)/.installed
 	$(BIN)/meshtui demo
@@ -38,6 +38,10 @@ conformance: $(VENV)/.installed-test
 	bash tests/conformance/install.sh
 	$(BIN)/python tests/conformance/client.py
 	$(BIN)/python tests/conformance/server.py
+
+clients: $(VENV)/.installed-test
+	sh tests/clients/install.sh
+	$(BIN)/python -m tests.clients.closed
 
 faults: $(VENV)/.installed-test
 	$(BIN)/python tests/faults/kill_rounds.py --rounds 200 --seed 1

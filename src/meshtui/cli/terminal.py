@@ -31,7 +31,7 @@ def open_tui(invocation: Invocation, file: Path | None = None) -> None:
 
 def _open(invocation: Invocation, file: Path | None) -> None:
     from meshtui.tui.launch import offer_watch, open_demo, open_workbench
-    from meshtui.tui.requests import AddServer, ImportServers, OpenFile, TabRequest
+    from meshtui.tui.requests import AddServer, ConnectAgent, ImportServers, OpenFile, TabRequest
     from meshtui.workspace.paths import Workspace
 
     first: TabRequest | None = OpenFile(file) if file else None
@@ -47,7 +47,7 @@ def _open(invocation: Invocation, file: Path | None) -> None:
         if choice == "demo":
             sys.exit(open_demo(strict=invocation.strict))
         editor_for(Workspace(invocation.folder.resolve())).create()
-        first = ImportServers() if choice == "import" else AddServer()
+        first = {"import": ImportServers, "add": AddServer, "connect": ConnectAgent}[choice]()
 
     async def alongside(mesh: "Mesh") -> None:
         invocation.follow_recording(mesh)

@@ -69,3 +69,8 @@ class ImportServers(TabRequest):
 @dataclass(frozen=True)
 class AddServer(TabRequest):
     tab = "explore"
+
+
+@dataclass(frozen=True)
+class ConnectAgent(TabRequest):
+    tab = "review"

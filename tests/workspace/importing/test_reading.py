@@ -130,6 +130,13 @@ def test_claude_codes_scopes_and_switches_hold(tmp_path, write):
     }
 
 
+def test_claude_codes_own_servers_for_a_repository_are_found_from_a_folder_inside_it(tmp_path, write):
+    for name in (".git", "part"):
+        (tmp_path / name).mkdir()
+    write("~/.claude.json", {"projects": {str(tmp_path): servers(**RUN)}})
+    assert list(found(tmp_path / "part")) == ["a"]
+
+
 def test_geminis_switch_file_holds(tmp_path, write):
     write(".gemini/settings.json", servers(**RUN))
     write("~/.gemini/mcp-server-enablement.json", {"a": OFF})

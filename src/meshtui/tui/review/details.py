@@ -28,8 +28,9 @@ CALLS_LISTED_AT_ONCE = 50
 _EMPTY = (
     "When an agent asks for a write, it waits here with its reason, its arguments and its code, until you decide.",
     "",
-    "To give an agent your servers, run `meshtui connect CLIENT`.",
+    "To give an agent your servers, press {key}, or run `meshtui connect CLIENT --write`.",
 )
+CONNECT = Binding("C", "connect", "Connect", id="review.connect", tooltip="Connect an agent", show=False)
 
 
 class SheetPane(Pane):
@@ -67,7 +68,8 @@ class ProposalPane(SheetPane):
         self.proposal, self.agent_has_left = proposal, agent_has_left
         if proposal is None:
             self.set_title(self.TITLE)
-            self.sheet.show([Line(), *(remark(text, "$text-muted") for text in _EMPTY)])
+            key = self.workbench.keys_for(CONNECT)
+            self.sheet.show([Line(), *(remark(text.format(key=key), "$text-muted") for text in _EMPTY)])
             return
         verb = "asks" if proposal.state == "pending" else "asked"
         title = self.line(f"{self.line(proposal.agent, limit=20).plain} {verb} for {subject(proposal)}")

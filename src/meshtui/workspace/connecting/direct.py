@@ -10,7 +10,7 @@ from meshtui.workspace.connecting.clients import CLAUDE_CODE, GEMINI, OPENCODE, 
 from meshtui.workspace.connecting.commands import Command, tap_port
 from meshtui.workspace.connecting.entries import config_of
 from meshtui.workspace.connecting.merging import URL_KEYS
-from meshtui.workspace.connecting.places import Place, claude_project, places_of
+from meshtui.workspace.connecting.places import Place, places_of
 from meshtui.workspace.connecting.switches import Switch, switch_for, switched_off
 from meshtui.workspace.importing import plan_import, read_file
 from meshtui.workspace.paths import Workspace
@@ -64,7 +64,7 @@ def _known_servers(place: Place, config: Config, root: Path) -> dict[str, str]:
         name for name, entry in place.servers.items() if not ((own := Command.of(entry)) and own.rest[0] == "serve")
     }
     if others:
-        imported = read_file(place.path, claude_project(root) if place.path.name == ".claude.json" else root)
+        imported = read_file(place.path, root)
         # Each counts as a file of its own, since one server may be listed under two names.
         entries = [replace(each, source=each.id) for each in imported.entries if each.overrides == place.is_local_scope]
         for entry in plan_import([replace(imported, root=root, entries=entries)], config).entries:

@@ -19,7 +19,13 @@ from meshtui.workspace.connecting.clients import (
 )
 from meshtui.workspace.connecting.documents import read_document
 from meshtui.workspace.importing.clients import is_entry
-from meshtui.workspace.importing.locations import find_configs, opencode_files
+from meshtui.workspace.importing.locations import (
+    claude_code_file,
+    claude_project,
+    find_configs,
+    gemini_folder,
+    opencode_files,
+)
 
 
 @dataclass(frozen=True)
@@ -67,20 +73,9 @@ def places_of(client: Client, root: Path) -> list[Place]:
     places = [_place(client, path) for path in paths]
     if client is not CLAUDE_CODE:
         return places
-    user = _place(client, _home("CLAUDE_CONFIG_DIR") / ".claude.json")
+    user = _place(client, claude_code_file())
     local = Place(user.path, ("projects", claude_project(root).as_posix(), "mcpServers"), user.document, user.error)
     return [local, *places, user]
-
-
-def claude_project(root: Path) -> Path:
-    """Claude Code files a project's settings under the top of its repository, which all worktrees share."""
-    top = next((folder for folder in (root, *root.parents) if os.path.exists(folder / ".git")), root)
-    try:
-        private = top / (top / ".git").read_text(encoding="utf-8").removeprefix("gitdir:").strip()
-        shared = (private / (private / "commondir").read_text(encoding="utf-8").strip()).resolve()
-    except (OSError, ValueError):
-        return top
-    return shared.parent if shared.name == ".git" else shared
 
 
 def _files(client: Client, root: Path, usual: Path) -> list[Path]:
@@ -91,9 +86,9 @@ def _files(client: Client, root: Path, usual: Path) -> list[Path]:
     if client is CURSOR:
         return [usual, Path.home() / ".cursor/mcp.json"]
     if client is GEMINI:
-        return [usual, _home("GEMINI_CLI_HOME") / ".gemini/settings.json"]
+        return [usual, gemini_folder() / "settings.json"]
     if client is OPENCODE:
-        return [root / ".opencode/opencode.jsonc", root / ".opencode/opencode.json", *opencode_files(root)]
+        return list(opencode_files(root))
     if client is VS_CODE:
         found = find_configs(root)
         own = [path for path in found if "/Code/User/" in path.as_posix().replace(" - Insiders", "")]
@@ -122,5 +117,5 @@ def _desktop_file(root: Path) -> Path:
     return folders.get(sys.platform, _home("XDG_CONFIG_HOME", ".config")) / "Claude" / name
 
 
-def _home(variable: str, usual: str = "") -> Path:
+def _home(variable: str, usual: str) -> Path:
     return Path(os.environ.get(variable) or Path.home() / usual)

@@ -46,6 +46,17 @@ def claude_code_file() -> Path:
     return _folder("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json"
 
 
+def claude_project(root: Path) -> Path:
+    """Claude Code files a project's settings under the top of its repository, which all worktrees share."""
+    top = next((folder for folder in (root, *root.parents) if os.path.exists(folder / ".git")), root)
+    try:
+        private = top / (top / ".git").read_text(encoding="utf-8").removeprefix("gitdir:").strip()
+        shared = (private / (private / "commondir").read_text(encoding="utf-8").strip()).resolve()
+    except (OSError, ValueError):
+        return top
+    return shared.parent if shared.name == ".git" else shared
+
+
 def claude_code_settings_files(project: Path) -> list[Path]:
     managed = ("/etc/claude-code", "/Library/Application Support/ClaudeCode", "C:/Program Files/ClaudeCode")
     return [

@@ -11,6 +11,7 @@ from meshtui.workspace.importing.clients import CLAUDE_CODE, GEMINI, OPENCODE, Z
 from meshtui.workspace.importing.locations import (
     claude_code_file,
     claude_code_settings_files,
+    claude_project,
     gemini_folder,
     opencode_files,
 )
@@ -122,4 +123,5 @@ def _merged(base: JsonObject, changes: JsonObject) -> JsonObject:
 
 def _project(document: JsonObject, root: Path) -> JsonObject:
     projects = as_object(document.get("projects"))
-    return as_object(projects.get(str(root)) or projects.get(root.as_posix()))
+    keys = (key for folder in (claude_project(root), root) for key in (str(folder), folder.as_posix()))
+    return as_object(next(filter(None, map(projects.get, keys)), None))
