@@ -94,13 +94,10 @@ async def test_a_person_answers_the_servers_questions(kitchen, project):
 
 
 @on_loopback
-async def test_questions_are_declined_clearly_with_no_person(kitchen):
-    report = await kitchen.run("await it.order()")
-    assert report.result == "decline"
-    assert "What would you like?" in report.warnings[0]
-    assert "no person is present" in report.warnings[0]
-    with pytest.raises(ToolError, match="no person is present"):
-        await kitchen.call("it", "colour")
+async def test_a_tool_that_needs_an_answer_says_so_with_no_person(kitchen):
+    for tool in ("order", "colour"):
+        with pytest.raises(ToolError, match="nobody here can answer it"):
+            await kitchen.call("it", tool)
 
 
 async def test_sse_can_be_pinned_to_the_newer_generation(connect, sdk_server):

@@ -20,6 +20,7 @@ from meshtui.events import Events
 from meshtui.servers.errors import RejectedAnswerError
 from meshtui.servers.pool import Servers
 from meshtui.servers.protocol.peer import RequestOptions
+from meshtui.servers.protocol.questions import Origin
 from meshtui.trust.gate import Gate
 from meshtui.trust.identity import Scope
 from meshtui.trust.preview import Preview
@@ -194,8 +195,11 @@ class Pipeline:
     async def _transmit(self, call: Call, caller: Caller, proposal: Proposal | None) -> Outcome:
         caller.on_send(call)
         is_private = call.verdict.access.is_secret or caller.has_secret()
+        agent, run_id = call.scope.identity.agent, call.scope.run_id
+        origin = Origin(agent, run_id, caller.waiting, []) if agent and run_id and not call.scope.is_rehearsal else None
         try:
-            result = await self.sender.send(call, RequestOptions(on_progress=caller.on_progress, private=is_private))
+            options = RequestOptions(on_progress=caller.on_progress, private=is_private, origin=origin)
+            result = await self.sender.send(call, options)
             outcome = self._answered(call, result)
         except MeshError as error:
             outcome = Outcome(call, error=error)
@@ -207,7 +211,9 @@ class Pipeline:
         if call.tool and outcome.result and not outcome.error and not (is_private or caller.has_secret()):
             self.events.emit(ResultSeen(call.tool, outcome.result, outcome.value))
         is_told = call.tool and call.server in self.servers and not call.scope.is_rehearsal
-        notices = self.servers[call.server].drain_notices() if is_told else ()
+        notices = self.servers[call.server].drain_notices() if is_told else []
+        if origin and origin.notices:
+            notices += map(self.mask, origin.notices)
         return replace(outcome, notices=tuple(notices)) if notices else outcome
 
     def _answered(self, call: Call, result: JsonObject) -> Outcome:

@@ -11,6 +11,7 @@ from meshtui.servers.notices import ViolationSeen
 from meshtui.servers.pool import Servers
 from meshtui.servers.protocol.handshake import ServerInfo
 from meshtui.servers.protocol.interaction import Person
+from meshtui.servers.protocol.questions import AgentQuestions
 from meshtui.servers.watch import local_sources, relative_pattern
 from meshtui.values import JsonObject
 from meshtui.workspace.config.launch import Launch
@@ -139,6 +140,17 @@ class ServerList:
     def accept(self, servers: Mapping[str, ServerConfig]) -> None:
         """Record consent to exactly these settings, which are the ones that the person was shown."""
         self._servers.accept(servers)
+
+    @property
+    def agent_questions(self) -> AgentQuestions:
+        return self._servers.agent_questions
+
+    def declare_elicitation(self, modes: frozenset[str]) -> None:
+        """For a gateway: one of its clients can show these kinds of question, which servers may therefore ask."""
+        if not modes <= self.agent_questions.modes:
+            self.agent_questions.modes |= modes
+            for connection in self._servers:
+                connection.declare_capabilities()
 
     async def test(self, server_id: str, config: ServerConfig) -> ServerHandle:
         """Try settings that are not saved. It comes back stopped, with its `info` and `tools`. Raises ServerError."""

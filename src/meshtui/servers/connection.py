@@ -5,6 +5,7 @@ import importlib
 import math
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -41,6 +42,7 @@ State = Literal["disabled", "unaccepted", "stopped", "starting", "ready", "faile
 
 MAX_BACKOFF_SECONDS = 30
 _DRAIN_SECONDS = 5
+_RENEWAL_SECONDS = 3
 
 
 class Connection:
@@ -66,8 +68,8 @@ class Connection:
         self._closed = False
         self._stop = asyncio.Event()
         self._settled = asyncio.Event()
-        self._tools_current = asyncio.Event()
         self._tool_list: ToolList | None = None
+        self._has_been_used = False
         self._failures = 0
         self._retry_at = 0.0
         self._last_end: str | None = None
@@ -92,7 +94,8 @@ class Connection:
     @property
     def is_settled(self) -> bool:
         """Whether `ready` would return without waiting."""
-        return self._state == "ready" and self._tools_current.is_set()
+        tools = self._tool_list
+        return self._state == "ready" and tools is not None and tools.current.is_set() and not tools.is_expired
 
     @property
     def warnings(self) -> list[str]:
@@ -179,17 +182,21 @@ class Connection:
         Raises:
             ServerError: It is disabled, not accepted, or could not start.
         """
-        while True:
-            if self.state == "stopped" or (self.state == "failed" and time.monotonic() >= self._retry_at):
-                self.start()
-            if self._state == "starting":
-                await self._settled.wait()
-            if session := self._session:
-                await self._tools_current.wait()
-                if session is self._session:
-                    return session
-            if self._closed or self.state in ("failed", "disabled", "unaccepted"):
-                raise (SignInRequiredError if self.needs_sign_in else ServerError)(self.why_unavailable())
+        if self._session and self._tool_list and self._tool_list.is_expired:
+            self._tool_list.renew()
+        return await self._current_session()
+
+    async def renew_tools(self) -> None:
+        """For browsing: if the tool list has expired, wait a short while for a new one."""
+        if self._session:
+            with suppress(ServerError, TimeoutError):
+                await asyncio.wait_for(self.ready(), _RENEWAL_SECONDS)
+
+    def declare_capabilities(self) -> None:
+        """An older server hears of them only as it starts. It is restarted for that only if it has nothing to lose."""
+        if self._session and not self._session.has_declared_all and not self._has_been_used:
+            self.tap.note("is started again, to be told that an agent's client can answer its questions")
+            self.restart()
 
     async def request(
         self, method: str, params: JsonObject, options: RequestOptions | None = None, *, tool: JsonObject | None = None
@@ -199,7 +206,7 @@ class Connection:
         def send(session: Session) -> Awaitable[JsonObject]:
             if tool is not None and self._definitions.get(tool["name"]) != tool:
                 raise ServerError(f"changed the definition of {tool['name']} just now, so the call was not sent.")
-            return session.request(method, params, options, input_schema=tool.get("inputSchema") if tool else None)
+            return session.request(method, params, options, tool=tool)
 
         return await self._use(send)
 
@@ -217,15 +224,32 @@ class Connection:
         if self._session and self._session.peer.is_idle:
             self._session.peer.closed("stopped taking connections")
 
+    async def _current_session(self) -> Session:
+        while True:
+            if self.state == "stopped" or (self.state == "failed" and time.monotonic() >= self._retry_at):
+                self.start()
+            if self._state == "starting":
+                await self._settled.wait()
+            if (session := self._session) and self._tool_list:
+                await self._tool_list.current.wait()
+                if session is self._session:
+                    return session
+            if self._closed or self.state in ("failed", "disabled", "unaccepted"):
+                raise (SignInRequiredError if self.needs_sign_in else ServerError)(self.why_unavailable())
+
     async def _use(self, work: Callable[[Session], Awaitable[T]]) -> T:
-        session = await self.ready()
+        # The call has just been checked against the tool list, which need not be renewed between that and its sending.
+        session = await self._current_session()
+        self._has_been_used = True
         try:
             try:
                 result = await work(session)
             except SessionLostError:
                 # The one safe resend: a server that knows no such session has not acted.
                 await self._abandon(session)
-                result = await work(await self.ready())
+                session = await self.ready()
+                self._has_been_used = True
+                result = await work(session)
         except ServerError as error:
             if isinstance(error, SessionRejectedError):
                 await self._abandon(session)
@@ -297,7 +321,7 @@ class Connection:
             self.config,
             launch,
             self.tap,
-            Interaction(launch, self._context.person, self._notices.tell),
+            Interaction(launch, self._context.person, self._context.agents, self._context.mask, self._notices.tell),
             self._notices,
             self.credentials,
             self.server_object,
@@ -320,12 +344,12 @@ class Connection:
         session.peer.is_strict, self._notices.is_up = self._context.is_strict, True
         session.peer.on_closed = report_end
         session.config = self.config
-        self._session, self.info, self._tools_current = session, session.info, tools.current
-        self._tool_list = tools
+        self._session, self.info, self._tool_list, self._has_been_used = session, session.info, tools, False
         if self._last_end:
             self._notices.tell(f"{self._last_end} and was restarted, so its state was lost.")
             self._last_end = None
         self._enter("ready")
+        self.declare_capabilities()
 
     def _set_tools(self, tools: list[JsonObject], connector: Connector) -> None:
         changed = tools != self.tools

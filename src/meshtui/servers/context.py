@@ -8,6 +8,7 @@ from pathlib import Path
 from meshtui.events import Events
 from meshtui.servers.cache import ToolListCache
 from meshtui.servers.protocol.interaction import Person
+from meshtui.servers.protocol.questions import AgentQuestions
 from meshtui.servers.tap import Frame
 from meshtui.workspace.config.launch import Launch
 from meshtui.workspace.config.settings import ServerConfig
@@ -28,6 +29,8 @@ class ConnectionContext:
     """Whether a start or a request fails for what official clients would reject."""
     person: Person | None = None
     """Set by a host that can ask someone, before the servers start."""
+    agents: AgentQuestions = field(default_factory=AgentQuestions)
+    """Who is asked where there is no person."""
     launches: dict[tuple[str, str], Launch] = field(default_factory=dict)
     """The values in use, by server id and launch digest. They outlast a server that leaves the config and returns."""
 

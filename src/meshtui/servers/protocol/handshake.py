@@ -1,7 +1,8 @@
 """Agreeing on a protocol version with a server of either generation."""
 
 import asyncio
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from meshtui.errors import OutcomeUnknownError, ServerError
@@ -13,6 +14,7 @@ from meshtui.servers.errors import (
     RpcError,
 )
 from meshtui.servers.protocol.peer import Peer, RequestOptions
+from meshtui.servers.protocol.tasks import EXTENSION
 from meshtui.values import JsonObject, as_list, as_object, as_text
 from meshtui.version import __version__
 from meshtui.workspace.config.settings import ProtocolVersion
@@ -26,6 +28,9 @@ CLIENT_INFO = {"name": "meshtui", "version": __version__}
 PROBE_PATIENCE_SECONDS = 2.0
 """How long the probe stands alone. After that the older handshake is sent too."""
 
+Capabilities = Callable[[], JsonObject]
+"""Called only as they are sent, since a gateway may hear from its client while a server is still starting."""
+
 
 @dataclass(frozen=True)
 class ServerInfo:
@@ -34,6 +39,8 @@ class ServerInfo:
     version: str
     capabilities: JsonObject
     instructions: str
+    client_capabilities: JsonObject = field(default_factory=dict)
+    """What it was told in the older handshake, which then holds for the whole session."""
 
     @property
     def is_modern(self) -> bool:
@@ -45,11 +52,11 @@ def envelope(capabilities: JsonObject) -> JsonObject:
     return {
         f"{META}protocolVersion": MODERN_VERSION,
         f"{META}clientInfo": CLIENT_INFO,
-        f"{META}clientCapabilities": capabilities,
+        f"{META}clientCapabilities": capabilities | {"extensions": {EXTENSION: {}}},
     }
 
 
-async def negotiate(peer: Peer, wanted: ProtocolVersion, capabilities: JsonObject) -> ServerInfo:
+async def negotiate(peer: Peer, wanted: ProtocolVersion, capabilities: Capabilities) -> ServerInfo:
     """Raises DiedOnProbeError where it is worth starting the server again with `legacy`."""
     if wanted == MODERN_VERSION:
         try:
@@ -70,7 +77,7 @@ async def negotiate(peer: Peer, wanted: ProtocolVersion, capabilities: JsonObjec
     return info
 
 
-async def _probe(peer: Peer, capabilities: JsonObject) -> ServerInfo:
+async def _probe(peer: Peer, capabilities: Capabilities) -> ServerInfo:
     probe = asyncio.create_task(_discover(peer, capabilities))
     try:
         # Silence may be an old server that ignores the probe, or a new one that is slow to start.
@@ -105,9 +112,9 @@ def _suggests_older_server(error: BaseException | None) -> bool:
     )
 
 
-async def _discover(peer: Peer, capabilities: JsonObject) -> ServerInfo:
+async def _discover(peer: Peer, capabilities: Capabilities) -> ServerInfo:
     headers = {VERSION_HEADER: MODERN_VERSION, "mcp-method": "server/discover"}
-    ask = partial(peer.request, "server/discover", {"_meta": envelope(capabilities)}, RequestOptions(), headers)
+    ask = partial(peer.request, "server/discover", {"_meta": envelope(capabilities())}, RequestOptions(), headers)
     try:
         result = await ask()
     except RpcError as error:
@@ -121,13 +128,14 @@ async def _discover(peer: Peer, capabilities: JsonObject) -> ServerInfo:
     return _info(MODERN_VERSION, as_object(as_object(result.get("_meta")).get(f"{META}serverInfo")), result)
 
 
-async def _initialize(peer: Peer, capabilities: JsonObject, version: str) -> ServerInfo:
-    params = {"protocolVersion": version, "capabilities": capabilities, "clientInfo": CLIENT_INFO}
+async def _initialize(peer: Peer, capabilities: Capabilities, version: str) -> ServerInfo:
+    declared = capabilities()
+    params = {"protocolVersion": version, "capabilities": declared, "clientInfo": CLIENT_INFO}
     result = await peer.request("initialize", params, RequestOptions(), {})
     agreed = as_text(result.get("protocolVersion"))
     if agreed not in LEGACY_VERSIONS:
         raise ServerError(f"answered with protocol version {agreed!r}, which meshtui does not know.")
-    return _info(agreed, as_object(result.get("serverInfo")), result)
+    return replace(_info(agreed, as_object(result.get("serverInfo")), result), client_capabilities=declared)
 
 
 def _info(protocol: str, implementation: JsonObject, result: JsonObject) -> ServerInfo:

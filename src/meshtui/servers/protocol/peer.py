@@ -4,13 +4,17 @@ import asyncio
 import itertools
 import json
 import logging
-from collections.abc import Awaitable, Callable, Mapping
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from meshtui.errors import ArgumentError, OutcomeUnknownError, ServerError
 from meshtui.servers.errors import INTERNAL_ERROR, ConnectionLostError, RejectedAnswerError, RpcError
 from meshtui.servers.limits import MAX_FRAME_BYTES
+from meshtui.servers.protocol.jobs import SLOW_ADVICE, Job, describe_timeout
 from meshtui.servers.protocol.json_rules import MAX_FLAWS
+from meshtui.servers.protocol.questions import Origin, Suspects
 from meshtui.servers.protocol.unpaired_errors import UnpairedErrors
 from meshtui.servers.protocol.violations import JUNK, violations
 from meshtui.servers.tap import Tap
@@ -22,7 +26,10 @@ logger = logging.getLogger(__name__)
 
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 _NEVER_CANCELLED = ("initialize", "server/discover")
+_MAY_ASK = ("tools/call", "prompts/get", "resources/read")
 _MAX_OPEN_QUESTIONS = 100
+_LATE_QUESTION_SECONDS = 60
+"""How long a server may still ask about a call that was given up."""
 _WITHHELD = "A frame of a call with a secret breaks the protocol. Where it does so is withheld."
 
 
@@ -49,6 +56,9 @@ class RequestOptions:
     """Told what official clients would reject in the answer, or in what else the server sends meanwhile."""
     wants_logs: bool = False
     """Asks for every log message, where the protocol lets one request do so and the config names no level."""
+    origin: Origin | None = None
+    progress_token: int | None = None
+    """A job's, in place of the request's own id."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +101,8 @@ class Peer:
         self._ids = itertools.count(1)
         self._waiting: dict[int | str, _Waiting] = {}
         self._answering: dict[int | str, asyncio.Task[None]] = {}
+        self._jobs: dict[int, Job] = {}
+        self._given_up: deque[tuple[float, Origin | None]] = deque()
         self._on_violations = on_violations
         self._unpaired = UnpairedErrors(self.failed)
         self._notified_at = -1.0
@@ -98,7 +110,7 @@ class Peer:
 
     @property
     def is_idle(self) -> bool:
-        return not self._calls()
+        return not self._calls() and not self._jobs
 
     async def request(
         self, method: str, params: JsonObject, options: RequestOptions, headers: Mapping[str, str] | None = None
@@ -114,7 +126,8 @@ class Peer:
             raise ServerError(f"{self.end_reason}.")
         request_id = next(self._ids)
         if options.idle_seconds is not None:
-            params = {**params, "_meta": {**as_object(params.get("_meta")), "progressToken": request_id}}
+            token = options.progress_token or request_id
+            params = {**params, "_meta": {**as_object(params.get("_meta")), "progressToken": token}}
         message = {"jsonrpc": "2.0", "id": request_id, "method": method, "params": params}
         now = self._loop.time()
         waiting = self._waiting[request_id] = _Waiting(method, options, self._loop.create_future(), now, now)
@@ -123,13 +136,42 @@ class Peer:
             self._watch(request_id, waiting)
             return await waiting.answer
         except asyncio.CancelledError:
-            self._cancel(request_id, method, "The caller stopped waiting.")
+            self._cancel(request_id, waiting, "The caller stopped waiting.")
             raise
         finally:
             del self._waiting[request_id]
             self._unpaired.clear(request_id)
             if waiting.timer:
                 waiting.timer.cancel()
+
+    @contextmanager
+    def job(self, options: RequestOptions) -> Iterator[Job]:
+        """Count a call as open between its requests too."""
+        job = Job(next(self._ids), options, lambda: bool(self._answering))
+        self._jobs[job.token] = job
+        if self.ended.is_set():
+            job.disconnect(self.end_reason)
+        try:
+            yield job
+        except (asyncio.CancelledError, OutcomeUnknownError):
+            self._give_up(options)
+            raise
+        finally:
+            del self._jobs[job.token]
+            job.ended.set_result(None)
+
+    def suspects(self, task_id: str) -> Suspects:
+        """The calls that a server's request may be about. Unless it names its task, the protocol does not say which."""
+        jobs = list(self._jobs.values())
+        if named := [job for job in jobs if task_id and job.task_id == task_id]:
+            return Suspects([job.options.origin for job in named], [], [job.ended for job in named])
+        calls = [waiting for waiting in self._calls().values() if waiting.method in _MAY_ASK]
+        since = self._loop.time() - _LATE_QUESTION_SECONDS
+        return Suspects(
+            [*(waiting.options.origin for waiting in calls), *(job.options.origin for job in jobs)],
+            [origin for at, origin in self._given_up if at > since],
+            [*(waiting.answer for waiting in calls), *(job.ended for job in jobs)],
+        )
 
     async def drain(self, seconds: float) -> None:
         """Give the requests that are waiting this long to be answered."""
@@ -161,6 +203,10 @@ class Peer:
         elif method == "notifications/cancelled":
             if isinstance(target := params.get("requestId"), int | str) and target in self._answering:
                 self._answering[target].cancel()
+        elif method == "notifications/tasks/status":
+            for job in self._jobs.values():
+                if job.task_id == params.get("taskId"):
+                    job.wake()
         elif self.on_notification:
             self.on_notification(method, params)
 
@@ -193,6 +239,8 @@ class Peer:
         self.ended.set()
         for request_id in self._waiting:
             self.failed(request_id, ConnectionLostError(f"{reason} before answering."))
+        for job in self._jobs.values():
+            job.disconnect(reason)
         for task in self._answering.values():
             task.cancel()
         if self.on_closed:
@@ -219,7 +267,8 @@ class Peer:
         }
 
     def _has_secret(self) -> bool:
-        return any(waiting.options.private for waiting in self._waiting.values())
+        in_job = any(job.options.private for job in self._jobs.values())
+        return in_job or any(waiting.options.private for waiting in self._waiting.values())
 
     def _report(self, found: list[str], own: _Waiting | None = None, *, private: bool = False) -> None:
         """A frame that is no request's `own` answer counts against all that wait."""
@@ -245,14 +294,8 @@ class Peer:
             found = violations(message, sender="server", method=waiting.method)
             self._report(found, waiting, private=waiting.options.private)
 
-    def _find(self, request_id: Json) -> _Waiting | None:
-        # Some servers give a number back as text.
-        if isinstance(request_id, str) and request_id.isdecimal() and len(request_id) < 20:
-            request_id = int(request_id)
-        return self._waiting.get(request_id) if isinstance(request_id, int) else None
-
     def _settle(self, request_id: int | str | None, message: JsonObject, data: bytes) -> None:
-        waiting = self._find(request_id)
+        waiting = self._waiting.get(_own_id(request_id))
         result, error = message.get("result"), message.get("error")
         self.tap.record(
             "received",
@@ -266,13 +309,13 @@ class Peer:
         )
         self._judge_answer(message, waiting)
         if request_id is None and error is not None:
-            self._unpaired.add(_rpc_error(error), self._unpaired_suspects(), after_notification=self._notified_at >= 0)
+            self._unpaired.add(rpc_error(error), self._unpaired_suspects(), after_notification=self._notified_at >= 0)
         if waiting is None or waiting.answer.done():
             return
         if waiting.sent_at >= self._notified_at:
             self._notified_at = -1.0
         if error is not None:
-            waiting.answer.set_exception(_rpc_error(error))
+            waiting.answer.set_exception(rpc_error(error))
         elif isinstance(result, dict) and self.is_strict and waiting.violations:
             waiting.answer.set_exception(RejectedAnswerError(waiting.violations, result))
         elif isinstance(result, dict):
@@ -288,13 +331,20 @@ class Peer:
         return [] if is_mixed else list(calls)
 
     def _progress(self, params: JsonObject) -> None:
-        if waiting := self._find(params.get("progressToken")):
-            self._unpaired.clear(int(params["progressToken"]))
+        token, done, total = _own_id(params.get("progressToken")), params.get("progress"), params.get("total")
+        total = total if isinstance(total, int | float) else None
+        progress = Progress(done, total, as_text(params.get("message"))) if isinstance(done, int | float) else None
+        if waiting := self._waiting.get(token):
+            self._unpaired.clear(token)
             waiting.heard_at = self._loop.time()
-            done, total = params.get("progress"), params.get("total")
-            if waiting.options.on_progress and isinstance(done, int | float):
-                total = total if isinstance(total, int | float) else None
-                waiting.options.on_progress(Progress(done, total, as_text(params.get("message"))))
+            if waiting.options.on_progress and progress:
+                waiting.options.on_progress(progress)
+        elif job := self._jobs.get(token):
+            job.progress = progress or job.progress
+            job.advance(progress)
+            for waiting in self._waiting.values():
+                if waiting.options.progress_token == token:
+                    waiting.heard_at = self._loop.time()
 
     def _watch(self, request_id: int, waiting: _Waiting) -> None:
         idle, total = waiting.options.idle_seconds, waiting.options.total_seconds
@@ -308,26 +358,32 @@ class Peer:
         if now < deadline:
             waiting.timer = self._loop.call_at(deadline, self._watch, request_id, waiting)
             return
-        if deadline == waiting.sent_at + total:
-            reason = f"did not finish within its total_timeout of {total:g} s."
-        else:
-            reason = f"sent no answer or progress within its timeout of {idle:g} s."
-        self._cancel(request_id, waiting.method, "Timed out.")
-        advice = "If it is only slow, raise that limit in its settings. If it is stuck, restart it."
+        reason = describe_timeout(waiting.options, is_total=deadline == waiting.sent_at + total)
+        self._cancel(request_id, waiting, "Timed out.")
+        advice = SLOW_ADVICE
         if unpaired := self._unpaired.explain(request_id):
             advice = f"It {unpaired}"
         elif waiting.violations:
             advice = f"What it sent meanwhile may have been meant as the answer. {waiting.violations[0]}"
         self.failed(request_id, OutcomeUnknownError(f"{reason}\n  {advice}"))
 
-    def _cancel(self, request_id: int, method: str, reason: str) -> None:
-        if method not in _NEVER_CANCELLED:
+    def _cancel(self, request_id: int, waiting: _Waiting, reason: str) -> None:
+        if waiting.method in _MAY_ASK:
+            self._give_up(waiting.options)
+        if waiting.method not in _NEVER_CANCELLED:
             self.notify("notifications/cancelled", {"requestId": request_id, "reason": reason})
 
+    def _give_up(self, options: RequestOptions) -> None:
+        now = self._loop.time()
+        self._given_up.append((now, options.origin))
+        while self._given_up[0][0] < now - _LATE_QUESTION_SECONDS:
+            self._given_up.popleft()
+
     async def _answer(self, request_id: int | str, method: str, params: JsonObject) -> None:
+        private = self._has_secret()
         try:
             result = await self.on_request(method, params) if self.on_request else {}
-            self._send({"jsonrpc": "2.0", "id": request_id, "result": result})
+            self._send({"jsonrpc": "2.0", "id": request_id, "result": result}, private=private)
         except RpcError as error:
             self._send({"jsonrpc": "2.0", "id": request_id, "error": {"code": error.code, "message": str(error)}})
         except Exception:
@@ -339,9 +395,18 @@ class Peer:
             self._answering.pop(request_id, None)
             for waiting in self._waiting.values():
                 waiting.heard_at = self._loop.time()
+            for job in self._jobs.values():
+                job.advance()
 
 
-def _rpc_error(error: Json) -> RpcError:
+def _own_id(value: Json) -> int:
+    """0 for what cannot be one of our ids. Some servers give a number back as text."""
+    if isinstance(value, str) and value.isdecimal() and len(value) < 20:
+        return int(value)
+    return value if isinstance(value, int) else 0
+
+
+def rpc_error(error: Json) -> RpcError:
     fields = as_object(error)
     message = as_text(fields.get("message")) or compact(error)
     detail = f" {clip(compact(fields['data']), 1000)}" if fields.get("data") not in (None, "") else ""

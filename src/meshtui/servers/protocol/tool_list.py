@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, suppress
 
 from meshtui.errors import ServerError
 from meshtui.servers.protocol.session import Session
-from meshtui.values import JsonObject
+from meshtui.values import JsonObject, as_object
 
 ACKNOWLEDGEMENT_SECONDS = 2.0
 """How long the first list waits for the server to confirm that it will report changes."""
@@ -14,6 +14,9 @@ _BURST = 3
 """Lists in a row that calls wait for. A server that reports a change on every list must not stall them."""
 _PAUSE_SECONDS = 1.0
 _LONGEST_PAUSE_SECONDS = 30.0
+ZERO_TTL_SECONDS = 2.0
+"""For a `ttlMs` of 0, which the SDKs send by default. Taken at its word, it would put a list before every call."""
+_SHORTEST_TTL_SECONDS = 0.1
 
 
 class ToolList:
@@ -22,10 +25,16 @@ class ToolList:
     def __init__(self, session: Session, publish: Callable[[list[JsonObject]], None]) -> None:
         self.current = asyncio.Event()
         """Clear from the report of a change until the new list is published."""
+        self.is_expired = False
+        """Whether the list's `ttlMs` has passed. The server is asked again only when the list is next needed."""
         self._session = session
         self._publish = publish
         self._changed = asyncio.Event()
         self._subscribed = asyncio.Event()
+        self._is_doubted = True
+        """Whether the list is known to be out of date, and is not merely old."""
+        self._hears_changes = bool(as_object(session.info.capabilities.get("tools")).get("listChanged"))
+        self._expiry: asyncio.TimerHandle | None = None
 
     @asynccontextmanager
     async def followed(self) -> AsyncIterator[None]:
@@ -43,11 +52,18 @@ class ToolList:
         finally:
             self._session.peer.on_notification = None
             self.current.set()
+            self._stop_expiry()
             for task in tasks:
                 task.cancel()
 
     def invalidate(self) -> None:
         """List again, as if the server had reported a change."""
+        self._is_doubted = True
+        self.renew()
+
+    def renew(self) -> None:
+        """List again. If that fails, the last list stands for another while."""
+        self._stop_expiry()
         self.current.clear()
         self._changed.set()
 
@@ -59,9 +75,29 @@ class ToolList:
 
     async def _list(self) -> None:
         self._changed.clear()
-        self._publish(await self._session.list_tools())
+        is_doubted, self._is_doubted = self._is_doubted, False
+        try:
+            self._publish(await self._session.list_tools())
+        except ServerError:
+            if is_doubted:
+                raise
+        self._start_expiry()
         if not self._changed.is_set():
             self.current.set()
+
+    def _start_expiry(self) -> None:
+        self._stop_expiry()
+        ttl = self._session.tools_ttl
+        # A server that runs inside meshtui has the same tools until it is restarted, unless it says otherwise.
+        is_fixed = self._session.config.transport in ("inline", "openapi")
+        if ttl or (ttl == 0 and not self._hears_changes and not is_fixed):
+            seconds = max(ttl or ZERO_TTL_SECONDS, _SHORTEST_TTL_SECONDS)
+            self._expiry = asyncio.get_running_loop().call_later(seconds, setattr, self, "is_expired", True)
+
+    def _stop_expiry(self) -> None:
+        self.is_expired = False
+        if self._expiry:
+            self._expiry.cancel()
 
     async def _follow(self) -> None:
         in_a_row = 0
@@ -84,6 +120,8 @@ class ToolList:
             with suppress(ServerError):
                 await self._session.listen()
             if not self._subscribed.is_set():
+                self._hears_changes = False
+                self._start_expiry()
                 self._subscribed.set()
                 return
             # Proxies end long streams.

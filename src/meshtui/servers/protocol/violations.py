@@ -284,5 +284,8 @@ def _body_flaws(message: JsonObject, sender: str, method: str | None) -> Flaws:
         if not isinstance(body, dict) or body.get("resultType", "complete") != "complete" or "task" in body:
             # A request for input, or a task, stands in for the result, which comes later.
             return ()
+        if method == "tasks/result" and sender == "server":
+            # Tool calls are all that a server runs as tasks.
+            method = "tools/call"
         rule = (_MODERN_RESULTS if "resultType" in body else _RESULTS).get(method or "")
     return [(f".{key}{place}", text) for place, text in rule(body)] if rule else ()
