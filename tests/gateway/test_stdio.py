@@ -24,6 +24,8 @@ CALLS = [
     ("tools/call", {"name": "nothing"}),
     ("tools/call", {"name": "get-run", "arguments": [1]}),
     ("tools/call", {}),
+    ("tools/call", {"name": "discover-tools", "arguments": {"limit": "2"}}),
+    ("tools/call", {"name": "execute-code", "arguments": {"code": "1"}, "requestState": "made up"}),
 ]
 
 

@@ -71,12 +71,53 @@ async def test_one_unknown_name_does_not_cost_the_other_apis(mesh):
         ("get-run", {"runId": "r_0"}, "No run has the id"),
         ("add-augmentation", {"toolName": "mock.echo", "markdown": " "}, "empty"),
         ("execute_code", {}, "Did you mean execute-code?"),
+        ("discover-tools", {"limit": "five"}, "'five' is not of type 'integer'"),
+        ("discover-tools", {"limit": "true"}, "not of type 'integer'"),
+        ("discover-tools", {"limit": "0"}, "minimum"),
+        ("get-run", {"runId": "r_0", "waitSeconds": "NaN"}, "not of type 'number'"),
+        ("get-tool-apis", {"toolNames": "[1]"}, "not of type 'string'"),
     ],
-    ids=range(8),
+    ids=range(13),
 )
 async def test_a_wrong_request_is_answered_with_its_cause(mesh, tool, arguments, cause):
     answer = await ask(mesh, tool, **arguments)
     assert (answer.is_error, cause in answer.text, len(answer.text) < 7_000) == (True, True, True)
+
+
+@pytest.mark.parametrize(
+    ("tool", "as_text", "as_typed"),
+    [
+        ("discover-tools", {"limit": "2"}, {"limit": 2}),
+        ("discover-tools", {"limit": " 2.0 "}, {"limit": 2}),
+        ("discover-tools", {"limit": "null", "serverId": None}, {}),
+        ("discover-tools", {"limit": ""}, {}),
+        ("get-tool-apis", {"toolNames": '["mock.echo", "bump"]'}, {"toolNames": ["mock.echo", "bump"]}),
+        ("get-tool-apis", {"toolNames": '"mock.echo"'}, {"toolNames": ["mock.echo"]}),
+    ],
+)
+async def test_an_argument_may_come_as_json_text(mesh, tool, as_text, as_typed):
+    answer = await ask(mesh, tool, **as_text)
+    assert (answer.is_error, answer.text) == (False, (await ask(mesh, tool, **as_typed)).text)
+
+
+async def test_text_stays_text_and_a_list_in_text_still_narrows_a_run(mesh):
+    done = await execute(mesh, "[1, 2]", reason="null", toolNames="null")
+    assert (done["result"], mesh.history.record(done["runId"]).request.reason) == ([1, 2], "null")
+    assert json.loads((await ask(mesh, "get-run", runId=done["runId"], waitSeconds="1e3")).text) == done
+    assert (await execute(mesh, "await mock.slow()", toolNames='["mock.echo"]'))["error"]["type"] == "PermissionError"
+
+
+async def test_a_slow_start_is_answered_before_a_client_would_give_up(project, monkeypatch):
+    monkeypatch.setattr(tools, "ADVISED_WAIT_SECONDS", 0.05)
+    project.configure({"late": scripted(delay=600) | {"startup_timeout": 600}})
+    async with Mesh.open(project.root) as mesh:
+        for tool, arguments in {
+            "discover-tools": {"serverId": "late"},
+            "get-tool-apis": {"toolNames": ["late.echo"]},
+            "execute-code": {"code": "1", "toolNames": ["late.echo"]},
+            "add-augmentation": {"toolName": "late.echo", "markdown": "It echoes."},
+        }.items():
+            assert "still starting" in (await ask(mesh, tool, **arguments)).text
 
 
 def test_every_part_of_a_report_is_cut_with_its_true_size():

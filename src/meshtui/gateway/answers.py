@@ -3,6 +3,7 @@
 import base64
 from dataclasses import dataclass, field
 
+from meshtui.gateway.definitions import ADVISED_WAIT_SECONDS
 from meshtui.runs.records import RunReport
 from meshtui.text import clip
 from meshtui.values import Json, JsonObject, compact
@@ -18,9 +19,10 @@ MAX_IMAGE_CHARACTERS = 5_000_000
 """Of base64, for all of an answer's images together."""
 
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_FOLLOW = f"get-run with waitSeconds={ADVISED_WAIT_SECONDS}. Do not run it again."
 _ADVICE = {
-    "pending": "A write waits for the user's review in meshtui. Tell them, then call get-run. Do not run it again.",
-    "running": "It is still going. Call get-run with waitSeconds. Do not run it again.",
+    "pending": f"A write waits for the user's review in meshtui. Tell them, then call {_FOLLOW}",
+    "running": f"It is still going. Call {_FOLLOW}",
 }
 _WAS_CUT = "Parts were cut; `cut` has their true sizes. Filter, count or slice in the snippet, and return less."
 
@@ -39,6 +41,10 @@ class Answer:
     images: list[Image] = field(default_factory=list)
     report: RunReport | None = None
     """Uncut, where the answer is about a run."""
+    questions: dict[str, JsonObject] = field(default_factory=dict)
+    """In place of a text: what a client of the newer generation must answer, and then repeat its request."""
+    state: str = ""
+    """What that repeat must bring."""
 
 
 def answer_of(report: RunReport) -> Answer:

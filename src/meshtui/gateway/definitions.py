@@ -5,7 +5,11 @@ from meshtui.values import JsonObject
 DEFAULT_LIMIT = 10
 MAX_LIMIT = 100
 MAX_WAIT_SECONDS = 300
+ADVISED_WAIT_SECONDS = 45
+"""Several clients give up on a call after 60 s, whatever progress it reports."""
 MAX_TOOL_NAMES = 100
+BATCHING_VERSION = "2025-03-26"
+MAX_BATCH_MESSAGES = 1_000
 
 _INSTRUCTIONS = """\
 meshtui lets you call the user's MCP tools from Python. Work in three steps:
@@ -78,7 +82,8 @@ TOOLS = [
     ),
     _tool(
         "get-run",
-        "Get a run's report. With waitSeconds, first wait until it ends or another write needs the user.",
+        "Get a run's report. With waitSeconds, first wait until it ends or another write needs the user. "
+        f"Use {ADVISED_WAIT_SECONDS} and call again, since many clients give up at 60 s.",
         ["runId"],
         read=True,
         runId=_TEXT,

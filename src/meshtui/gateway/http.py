@@ -2,6 +2,7 @@
 
 import asyncio
 import hmac
+import re
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from meshtui.gateway.access import HOST
+from meshtui.gateway.batches import with_batches
 from meshtui.gateway.server import PRIVACY_KEY, Privacy
 from meshtui.tap.agent import AgentRecord
 from meshtui.tap.asgi import watched
@@ -21,13 +23,16 @@ from meshtui.tap.chunks import Chunk, ChunkListener
 
 MAX_REQUEST_BYTES = 8 * 2**20
 
+_ANSWER = re.compile(rb'"(result|error)"\s*:')
+"""In a string, such as a snippet's code, the quotes would be escaped."""
+
 
 async def serve_http(server: Server[Any], listener: socket.socket, token: str, record: AgentRecord) -> None:
     """Serve until cancelled."""
     # Naming a loopback host is what turns the SDK's Host and Origin checks on.
     app = server.streamable_http_app(host=HOST, max_request_body_size=MAX_REQUEST_BYTES)
     settings = uvicorn.Config(
-        _guarded(_recorded(app, record), token),
+        _guarded(_recorded(with_batches(app, MAX_REQUEST_BYTES), record), token),
         lifespan="off",
         ws="none",
         log_config=None,
@@ -56,11 +61,16 @@ def _recorded(app: ASGIApp, record: AgentRecord) -> ASGIApp:
         def hold_until_end(chunk: Chunk) -> None:
             chunks.append(chunk)
             if chunk.kind == "end":
-                record.add(chunks, private=privacy.is_private)
+                record.add(chunks, private=privacy.reasons > 0 or _brings_answer(chunks))
 
         return hold_until_end
 
     return watched(app, listener_for)
+
+
+def _brings_answer(chunks: list[Chunk]) -> bool:
+    """Whether the client answers a question, as it does in a request of its own. The question may be a secret's."""
+    return _ANSWER.search(b"".join(chunk.data for chunk in chunks if chunk.kind == "client")) is not None
 
 
 def _guarded(app: ASGIApp, token: str) -> ASGIApp:

@@ -1,5 +1,6 @@
 """Starting runs as one identity, and what a person may do with anyone's."""
 
+import asyncio
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -28,6 +29,11 @@ class StartedRun:
     def record(self) -> RunRecord:
         """It changes as the run goes on."""
         return self._run.record
+
+    @property
+    def settled(self) -> asyncio.Future[None]:
+        """Done once it has ended or is held. It is for `asyncio.wait`, and must not be cancelled."""
+        return self._run.done
 
     async def outcome(self, seconds: float | None = None) -> RunReport:
         """Wait until it ends or is held, or the time has passed. Cancelling the wait cancels the run."""
