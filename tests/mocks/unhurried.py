@@ -99,7 +99,9 @@ def poll(task_id):
         raise RefusalError("No such task")
     if step == "half":
         send(method="notifications/progress", params={"progressToken": task["token"], "progress": 1, "total": 2})
-        send(method="notifications/message", params={"level": "info", "data": task.get("log", "")})
+        log = {"method": "notifications/message", "params": {"level": "info", "data": task.get("log", "")}}
+        # It comes between two polls.
+        threading.Timer(0.05, send, kwargs=log).start()
         step = "working"
     if step == "ask":
         step = "completed" if "answer" in task else "input_required"

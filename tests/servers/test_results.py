@@ -60,6 +60,15 @@ async def test_an_expired_list_is_renewed_when_it_is_next_needed(connect, projec
     assert (await mesh.call("it", "found"), await connection.ready()) == ("done", first)
 
 
+async def test_a_list_that_a_person_sees_is_renewed_by_itself(connect, project, more_tools, monkeypatch):
+    monkeypatch.setattr(tool_list, "_ON_SCREEN_SECONDS", 0)
+    mesh = await connect(unhurried(project, modern=True, ttl=100, tools_file=str(more_tools)))
+    mesh.set_prompt_handler(object())
+    await mesh.servers["it"].ready()
+    more_tools.write_text("shown")
+    await until(lambda: "shown" in [tool.wire_name for tool in mesh.tools.all()])
+
+
 async def test_a_fresh_list_is_not_asked_for_again(connect, project):
     mesh = await connect(unhurried(project, modern=True, ttl=600_000))
     for _ in range(3):

@@ -130,5 +130,7 @@ async def test_no_frame_of_a_secret_task_is_kept(connect, project, server):
 
     mesh.set_prompt_handler(SimpleNamespace(elicit=elicit))
     mesh.servers["it"].restart()
-    assert (await mesh.call("it", "job", {"steps": steps, "log": "the vault"}))["content"]["dish"] == "the vault"
+    assert (await mesh.call("it", "job", {"steps": steps, "log": "the vault", "pace": 200}))["content"][
+        "dish"
+    ] == "the vault"
     assert [frame for frame in mesh.frames if b"vault" in frame.data] == []

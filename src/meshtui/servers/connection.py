@@ -299,7 +299,8 @@ class Connection:
                 connector = await self._connector()
                 async with connector.connect() as session:
                     await session.set_log_level()
-                    tools = ToolList(session, partial(self._set_tools, connector=connector))
+                    publish = partial(self._set_tools, connector=connector)
+                    tools = ToolList(session, publish, is_on_screen=self._context.person is not None)
                     async with tools.followed():
                         startup.reschedule(None)
                         self._serve(session, tools, stop)

@@ -17,12 +17,16 @@ _LONGEST_PAUSE_SECONDS = 30.0
 ZERO_TTL_SECONDS = 2.0
 """For a `ttlMs` of 0, which the SDKs send by default. Taken at its word, it would put a list before every call."""
 _SHORTEST_TTL_SECONDS = 0.1
+_ON_SCREEN_SECONDS = 3.0
+_ON_SCREEN_ZERO_TTL_SECONDS = 60.0
 
 
 class ToolList:
     """Lasts as long as one session."""
 
-    def __init__(self, session: Session, publish: Callable[[list[JsonObject]], None]) -> None:
+    def __init__(self, session: Session, publish: Callable[[list[JsonObject]], None], *, is_on_screen: bool) -> None:
+        """A list that `is_on_screen` is always needed, so it is renewed soon after it has expired."""
+        self._is_on_screen = is_on_screen
         self.current = asyncio.Event()
         """Clear from the report of a change until the new list is published."""
         self.is_expired = False
@@ -92,7 +96,13 @@ class ToolList:
         is_fixed = self._session.config.transport in ("inline", "openapi")
         if ttl or (ttl == 0 and not self._hears_changes and not is_fixed):
             seconds = max(ttl or ZERO_TTL_SECONDS, _SHORTEST_TTL_SECONDS)
-            self._expiry = asyncio.get_running_loop().call_later(seconds, setattr, self, "is_expired", True)
+            self._expiry = asyncio.get_running_loop().call_later(seconds, self._expire)
+
+    def _expire(self) -> None:
+        self.is_expired = True
+        if self._is_on_screen and not self._hears_changes:
+            seconds = _ON_SCREEN_SECONDS if self._session.tools_ttl else _ON_SCREEN_ZERO_TTL_SECONDS
+            self._expiry = asyncio.get_running_loop().call_later(seconds, self.renew)
 
     def _stop_expiry(self) -> None:
         self.is_expired = False
