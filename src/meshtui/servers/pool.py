@@ -67,6 +67,7 @@ class Servers:
             lambda config, launch: ask_first or self._acceptance.are_values_accepted(config, launch),
             is_strict=strict,
         )
+        self.agent_questions = self._context.agents
         self._connections: dict[str, Connection] = {}
         self._leaving: set[asyncio.Task[None]] = set()
         self._starts_all = False
@@ -123,6 +124,8 @@ class Servers:
             if connection.state == "starting":
                 with suppress(ServerError, TimeoutError):
                     await asyncio.wait_for(connection.ready(), None if connection.tools is None else patience)
+            else:
+                await connection.renew_tools()
 
         chosen = self if server_ids is None else [self[server_id] for server_id in server_ids]
         await asyncio.gather(*(wait(connection) for connection in chosen if not connection.is_settled))
