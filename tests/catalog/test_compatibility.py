@@ -32,6 +32,14 @@ CHANGES = [
     (NUMBER, INTEGER, "breaking", "safe", "x changed its type from number to integer"),
     ({"anyOf": [STRING, NULL]}, STRING, "breaking", "safe", "x changed its type from string or null to string"),
     (STRING, STRING | {"nullable": True}, "safe", "breaking", "x changed its type from string to string or null"),
+    ({"anyOf": [STRING, NULL]}, NULL, "breaking", "breaking", "x changed its type from string or null to null"),
+    (
+        {"anyOf": [record(q=NULL), STRING]},
+        STRING,
+        "breaking",
+        "breaking",
+        "x changed its type from string or object to string",
+    ),
     ({}, STRING, "breaking", "safe", "x changed its type from any to string"),
     (NUMBER, {"anyOf": [INTEGER, {"const": 0.5}]}, "breaking", "safe", "x lost an alternative of type number"),
     ({"enum": ["a", "b"]}, {"const": "a"}, "breaking", "safe", 'x no longer takes "b"'),
@@ -109,7 +117,7 @@ CHANGES = [
     (
         {"oneOf": [tagged("a"), tagged("b")]},
         {"oneOf": [tagged("a")]},
-        *("breaking", "safe", 'x lost an alternative of type object with kind = "b"'),
+        *("breaking", "unknown", 'x lost an alternative of type object with kind = "b"'),
     ),
     (
         {"oneOf": [tagged("a", n=INTEGER), tagged("b", n=STRING)]},

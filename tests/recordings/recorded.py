@@ -10,12 +10,20 @@ from meshtui.cli.invocation import Invocation
 SHOP = Path(__file__).parents[1] / "fixtures" / "recording-1" / "shop.jsonl"
 
 
+class Decliner:
+    """With a person to ask, servers are told that they may ask."""
+
+    async def elicit(self, server, request):
+        return {"action": "decline"}
+
+
 @asynccontextmanager
 async def opened(project, *, interactive=False, **options):
     invocation = Invocation(project.root, **options)
     with invocation.workspace() as workspace:
         async with Mesh.for_host(workspace, interactive=interactive) as mesh:
             invocation.follow_recording(mesh)
+            mesh.set_prompt_handler(Decliner())
             yield mesh
 
 

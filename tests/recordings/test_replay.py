@@ -75,9 +75,11 @@ async def test_no_secret_is_recorded_nor_what_follows_one_in_a_run(project, monk
         assert (await mesh.run(passing_on)).result == {"given": TOKEN}
         assert (await mesh.run(f"await mock.echo(after=({secret}).upper())")).result == {"after": "HUNTER2"}
         await mesh.call("mock", "echo", {"large": "x" * 2**20})
+        await mesh.call("mock", "echo", {"a": "ghp_" + "b" * 30, "password": "kept"})
     text = json.dumps(lines(project)).lower()
-    assert (TOKEN in text, "hunter2" in text) == (False, False)
-    assert "left out 2 requests" in capsys.readouterr().err
+    assert (TOKEN in text, "hunter2" in text, "ghp_" in text) == (False, False, False)
+    assert "left out 2 requests" in (said := capsys.readouterr().err)
+    assert "a name such as password" in said
     monkeypatch.delenv("TOKEN")
     async with replaying(project) as mesh:
         assert (await mesh.run(passing_on)).result == {"given": "•••"}

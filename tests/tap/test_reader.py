@@ -116,6 +116,23 @@ def test_whatever_may_be_about_a_secret_call_is_withheld(project):
     assert [bool(frame.violations) for frame in frames[:4]] == [False, True, True, True]
 
 
+@pytest.mark.parametrize("handle", [{"task": {"taskId": "t"}}, {"resultType": "task", "taskId": "t"}])
+def test_a_secret_call_that_runs_as_a_task_is_withheld_to_its_end(project, handle):
+    project.configure(rules={"vault": "secret"})
+    frames = read(
+        ("client", call(1, "vault")),
+        ("server", line(id=1, result=handle)),
+        ("server", line(method="notifications/message", params={"level": "info", "data": "hidden"})),
+        ("client", line(id=2, method="tasks/get", params={"taskId": "t"})),
+        ("server", line(id=2, result={"status": "completed", "result": "hidden"})),
+        ("client", line(id=3, method="tasks/result", params={"taskId": "t"})),
+        ("server", line(id=3, result={"content": "hidden"})),
+        ("server", line(method="notifications/message", params={"level": "info", "data": "shown"})),
+        secret_tools=SecretTools(ConfigSource(Workspace(project.root), Events()), "mock"),
+    )
+    assert ("hidden" in repr(frames), "shown" in repr(frames)) == (False, True)
+
+
 def test_a_secret_answer_that_comes_after_its_request_was_given_up_is_withheld(project):
     project.configure(rules={"vault": "secret"})
     tools = SecretTools(ConfigSource(Workspace(project.root), Events()), "mock")

@@ -1,5 +1,6 @@
 import copy
 import json
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -8,7 +9,8 @@ from hypothesis import strategies as st
 from meshtui import Mesh
 from meshtui.errors import ConflictError, UsageError
 from meshtui.testing import drafting
-from meshtui.testing.varying import WHOLE, find_variations, leaving_out
+from meshtui.testing.files import Expected
+from meshtui.testing.varying import WHOLE, Variation, find_variations, leaving_out
 from meshtui.workspace.scratch import one_server_workspace
 from tests.support import scripted
 from tests.testing.suites import expected_of, folder
@@ -41,8 +43,10 @@ async def saved(mesh, draft):
         ({"a": {"b": 1, 'x"\n': 1}}, {"a": {"b": 1}}, ['a.x"\n'], {"a": {"b": 1}}),
         ([{"id": 1, "n": 1}, {"n": 2}], [{"id": 2, "n": 1}, {"n": 2}], ["[].id"], [{"n": 1}, {"n": 2}]),
         ({"tags": ["b", "a"]}, {"tags": ["a", "b"]}, ["the order of tags"], {"tags": ["a", "b"]}),
-        ("Up for 3.5 s", "Up for 14 s", ["the numbers in the result"], "Up for # s"),
-        ({"log": "job a1-f done"}, {"log": "job 7c-e done"}, ["the ids in log"], {"log": "job # done"}),
+        ("3.5 s for 42 rows", "14 s for 42 rows", ["the first word in the result"], "# s for 42 rows"),
+        ({"a": '7 ("id a1-f)'}, {"a": '7 ("id 7c-e)'}, ['what follows " (\\"id " in a'], {"a": '7 ("id #)'}),
+        ("9\nat 2026-01-02 10:00:01", "9\nat 2026-01-02 10:00:02", ["what follows '\\nat ' in the result"], "9\nat #"),
+        ({"ok": 1, "by_id": {"a1": 1}}, {"ok": 1, "by_id": {"b2": 1}}, ["by_id"], {"ok": 1}),
         ("heads", "tails", ["the result"], None),
     ],
 )
@@ -76,6 +80,15 @@ def test_two_answers_are_the_same_once_their_variations_are_left_out(data, first
         for scope in scopes:
             exec(leaving_out("answer", variations), scope)
         assert len({json.dumps(scope["result"], sort_keys=True) for scope in scopes}) == 1
+
+
+async def test_what_only_a_third_call_shows_to_vary_does_not_leave_a_failing_test(mesh):
+    value = {"at": 0, "n": 1}
+    draft = drafting.Draft("it", "import random\n{'at': 1, 'n': await mock.echo(r=random.random())}\n", None, False)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(drafting, "find_variations", lambda *_: [Variation(("at",), "value")])
+        again = await mesh.test_drafts.call_again(replace(draft, expected=Expected(value)))
+    assert (again.varying, (await saved(mesh, again.steady)).has_failed) == ([WHOLE], False)
 
 
 async def test_a_write_is_not_made_again_and_an_error_can_be_expected(project, mesh):
@@ -112,6 +125,7 @@ async def test_no_secret_reaches_a_test(project):
     async with Mesh.open(project.root) as mesh:
         draft = await draft_of(mesh, "env", {"name": "API_KEY"}, text(TOKEN))
         assert (draft.expected.value, (await mesh.test_drafts.call_again(draft)).varying) == ("•••", [])
+        assert "1 secret in the answer" in draft.warning
         for secret in (TOKEN, "•••", "ghp_" + "a" * 30):
             with pytest.raises(UsageError, match="sends a secret"):
                 await draft_of(mesh, "echo", {"a": [f"Bearer {secret}"]}, text("fine"))

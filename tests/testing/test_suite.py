@@ -1,4 +1,6 @@
+import asyncio
 import json
+import subprocess
 from xml.etree import ElementTree
 
 import pytest
@@ -9,7 +11,7 @@ from meshtui.mesh import Mesh as HostMesh
 from meshtui.workspace.paths import Workspace
 from tests.mocks.verbatim import FINE, answer
 from tests.servers.broken import calling, declaring, verbatim
-from tests.support import scripted
+from tests.support import MESHTUI, scripted, until
 from tests.testing.suites import add_test, expected_of, folder, verdicts
 
 TOKEN = "tok-3f9a1c77e2b0"
@@ -67,13 +69,33 @@ async def test_tests_are_chosen_by_name_glob_folder_or_file(project, mesh):
         ("[1, 2]", [1], False),
         ("(1, 2.0)", [1, 2], True),
         ("{'password': 'first-value'}", {"password": "other-value"}, False),
-        ("{'password': 'first-value'}", {"password": "•••"}, True),
-        ("'db://me:first@host api_key=first-value'", "db://me:•••@host api_key=•••", True),
+        ("[{'password': 1234}, {'password': 'b'}]", [{"password": "•••"}, {"password": "b"}], True),
+        ("{'gh_token': ['s3cr3tValue'], 'cookie': 'oat'}", {"gh_token": ["•••"], "cookie": "•••"}, False),
+        ("{'gh_token': ['s3cr3tValue'], 'cookie': 'oat'}", {"gh_token": ["•••"], "cookie": "oat"}, True),
+        ("'token = lexer.next()'", "token = •••", False),
+        ("'db://me:first@host api_key=first-value1'", "db://me:•••@host api_key=•••", True),
     ],
 )
 async def test_a_result_is_compared_as_json(project, mesh, code, expected, passes):
     add_test(project, "it", code, expected)
     assert (await mesh.tests.run("it")).has_failed != passes
+
+
+async def test_a_long_line_is_shown_where_it_differs(project, mesh):
+    add_test(project, "it", "{'text': 'x' * 3000 + 'new' + 'y' * 3000}", {"text": "x" * 3000 + "old" + "y" * 3000})
+    diff = (await mesh.tests.run("it")).diff
+    assert ("xoldy" in diff, "xnewy" in diff, len(diff) < 2_000) == (True, True, True)
+
+
+def test_an_interrupted_run_names_its_test_and_still_writes_the_report(project):
+    add_test(project, "a", "1")
+    add_test(project, "b", "await mock.bump(seconds=100)")
+    command = [*MESHTUI, "-C", str(project.root), "test", "--junit", "report.xml"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        asyncio.run(until(lambda: project.writes))
+        process.terminate()
+        assert "FAILED  b\n    It was interrupted." in process.communicate()[0]
+    assert ElementTree.parse(project.root / "report.xml").getroot().get("tests") == "2"
 
 
 async def test_files_may_be_saved_as_windows_does_and_a_damaged_one_fails_only_its_test(project, mesh):
@@ -125,7 +147,9 @@ async def test_what_official_clients_reject_fails_each_test_even_if_it_is_caught
 
 async def test_a_secret_is_neither_stored_nor_shown(project):
     project.configure({"mock": scripted() | {"env": {"API_KEY": TOKEN}, "tools": {"echo": "secret"}}})
-    add_test(project, "known", "[await mock.env(name='API_KEY'), 'ghp_' + 'a' * 30, {'apiKey': 'x' * 9, 'key': 'A-1'}]")
+    add_test(
+        project, "known", "[await mock.env(name='API_KEY'), 'ghp_' + 'a' * 30, {'apiKey': 'x1' * 9, 'key': 'A-1'}]"
+    )
     hidden = "value = await mock.echo(it='hid' + 'den')\nprint(value)\n"
     add_test(project, "ruled", hidden + "value", {"it": "other"})
     add_test(project, "ruled_asserts", hidden + "assert value == 1")

@@ -51,7 +51,7 @@ class StrictSender:
     async def send(self, call: Call, options: RequestOptions) -> JsonObject:
         result = await self.sender.send(call, options)
         if found := result_violations(result, call.method) or await schema_violations(call, result):
-            self.events.emit(ViolationSeen(call.server))
+            self.events.emit(ViolationSeen(call.server, self.mask.value(found)))
             raise RejectedAnswerError(self.mask.value(found), result, tool=call.tool.name if call.tool else call.server)
         return result
 

@@ -107,6 +107,10 @@ class Connection:
         """What would have made an official client give up on it at its start."""
         return self._notices.fatal_violation
 
+    @property
+    def start_violations(self) -> list[str]:
+        return self._notices.start_violations
+
     def stderr(self, lines: int = 20) -> list[str]:
         return self._notices.stderr(lines)
 

@@ -20,6 +20,8 @@ class ViolationSeen(Event):
     """A server sent something that official clients would reject."""
 
     server: str
+    sentences: list[str]
+    """Masked."""
 
 
 class Notices:
@@ -29,6 +31,8 @@ class Notices:
         self.warnings: list[str] = []
         self.violations: list[str] = []
         """The first things since its start that official clients would reject. Not masked."""
+        self.start_violations: list[str] = []
+        """Those that came before it was up, and so fail its start in strict mode. Masked."""
         self.fatal_violation: str | None = None
         """The first in an answer at its start, where an official client would have given up. Masked."""
         self.is_up = False
@@ -48,7 +52,9 @@ class Notices:
     def violated(self, found: Violations) -> None:
         violations, method = found.sentences, found.answered
         self.violations = list(dict.fromkeys([*self.violations, *violations]))[:MAX_FLAWS]
-        self._events.emit(ViolationSeen(self._server))
+        self._events.emit(ViolationSeen(self._server, self._mask.value(violations)))
+        if not self.is_up:
+            self.start_violations = self._mask.value(self.violations)
         if method and not self.is_up:
             self.fatal_violation = self.fatal_violation or self._mask(f"{method}: {violations[0]}")
         # Junk has a warning of its own. In strict mode, a start or an answer fails with these very words.
@@ -64,7 +70,7 @@ class Notices:
 
     def reset(self) -> None:
         self.warnings.clear()
-        self.violations, self.fatal_violation, self.is_up = [], None, False
+        self.violations, self.start_violations, self.fatal_violation, self.is_up = [], [], None, False
 
     def tell(self, text: str) -> None:
         """Something that changes what a call means, so that the caller hears of it too."""

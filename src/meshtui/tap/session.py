@@ -8,6 +8,7 @@ from typing import Literal, NoReturn
 from meshtui.catalog.schema import Schema
 from meshtui.catalog.validation import find_breach
 from meshtui.servers.protocol.handshake import META
+from meshtui.servers.protocol.tasks import ENDED
 from meshtui.servers.protocol.violations import violations
 from meshtui.servers.tap import Frame, FrameKind
 from meshtui.servers.traffic.negotiation import PROBE
@@ -31,6 +32,7 @@ class Request:
     at: float
     tool: str
     is_private: bool
+    task: str
     is_cancelled: bool = False
 
 
@@ -46,6 +48,8 @@ class Session:
         self._secret_tools = secret_tools
         self._open: dict[Side, dict[str, Request]] = {"client": {}, "server": {}}
         self._open_secrets = 0
+        self._secret_tasks: dict[str, bool] = {}
+        """Whether each task that a secret call became may still be at work. Such a task counts as an open secret."""
         self._version = ""
         self._took_probe = False
         self._has_lost_track = False
@@ -118,6 +122,8 @@ class Session:
         tool = as_text(params.get("name")) if method == "tools/call" else ""
         # While a call with a secret is open, whatever the server says or asks may be about it.
         is_private = self._open_secrets > 0 if side == "server" else bool(tool) and self._secret_tools.include(tool)
+        if self._secret_tasks and "tasks" in method:
+            is_private |= method == "tasks/list" or as_text(params.get("taskId")) in self._secret_tasks
         if side == "client":
             info = params.get("clientInfo") or as_object(params.get("_meta")).get(f"{META}clientInfo")
             self.client = as_text(as_object(info).get("name"))[:1000] or self.client
@@ -126,7 +132,7 @@ class Session:
             if earlier and not earlier.is_cancelled:
                 flaws.append(f"id is that of an earlier {earlier.method} request, which is still open.")
             is_private |= bool(earlier and earlier.is_private)
-            self._remember(side, Request(request_id, method, at, tool, is_private))
+            self._remember(side, Request(request_id, method, at, tool, is_private, as_text(params.get("taskId"))))
         elif method == "notifications/cancelled" and (target := self._open[side].get(str(params.get("requestId")))):
             target.is_cancelled = True
         return self.frame(at, _kind(side), data)._replace(method=method, request_id=request_id), flaws, is_private
@@ -149,7 +155,18 @@ class Session:
             frame = frame._replace(is_error=False, is_negotiation=True)
         elif not failed and side == "server":
             flaws += self._learn_from(request, result)
+        if request.is_private and side == "server":
+            self._follow_secret_task(request, result)
         return frame, flaws, request.is_private
+
+    def _follow_secret_task(self, request: Request, result: JsonObject) -> None:
+        task = as_object(result.get("task")) or result
+        if request.tool and (task_id := as_text(task.get("taskId"))) and not self._secret_tasks.get(task_id):
+            self._secret_tasks[task_id] = True
+            self._open_secrets += 1
+        elif self._secret_tasks.get(request.task) and (request.method == "tasks/result" or task.get("status") in ENDED):
+            self._secret_tasks[request.task] = False
+            self._open_secrets -= 1
 
     def _learn_from(self, request: Request, result: JsonObject) -> list[str]:
         """Gives the breaches that show only against what the server said earlier."""

@@ -20,9 +20,11 @@ from meshtui.testing.files import Expected, TestFile
 from meshtui.testing.running import StrictRuns
 from meshtui.testing.secrets import holds_secret, likely_credentials, without_secrets
 from meshtui.testing.varying import WHOLE, Variation, find_variations, leaving_out
+from meshtui.text import count
 from meshtui.trust.identity import PERSON, Scope
-from meshtui.values import Json, JsonObject, as_list, as_object, as_text, without_surrogates
+from meshtui.values import Json, JsonObject, as_list, as_object, as_text, compact, without_surrogates
 from meshtui.workspace.files import write_text
+from meshtui.workspace.masking import MASK
 from meshtui.workspace.paths import ONE_SERVER, Workspace
 
 SECOND_CALL_SECONDS = 1.0
@@ -77,7 +79,7 @@ class Drafts:
 
     async def of_run(self, record: RunRecord, name: str) -> Draft:
         if record.status != "completed":
-            raise UsageError("Only a run that has completed can become a test.")
+            raise UsageError("Only a run that has completed can become a test. To expect an error, catch it here.")
         if record.secret:
             raise UsageError(_SECRET_RULE)
         code = source.tidy(record.request.code)[0].strip("\n")
@@ -98,9 +100,9 @@ class Drafts:
             return SecondCall()
         for attempt in (varying, [WHOLE]):
             if code := leaving_out(draft.code, attempt):
-                record = await self._runs.run(code, read_only=True)
-                if record.status == "completed":
-                    expected = await self._expected(record.result)
+                one, other = [await self._runs.run(code, read_only=True) for _ in range(2)]
+                expected = await self._expected(one.result)
+                if one.status == other.status == "completed" and expected == await self._expected(other.result):
                     return SecondCall("", attempt, replace(draft, code=code, expected=expected))
         return SecondCall("", [WHOLE], replace(draft, expected=None))
 
@@ -143,8 +145,13 @@ class Drafts:
             if finding.severity == "error":
                 raise UsageError(f"A test runs by itself, and this would not: line {finding.line}: {finding.message}")
         names = ", ".join(likely_credentials(code))
-        warning = names and f"The value of {names} is saved as it is, so it must not be a real credential."
-        return Draft(self._free_name(name), f"{code}\n", await self._expected(value), writes, warning)
+        expected = await self._expected(value)
+        masks = (await asyncio.to_thread(compact, expected.value)).count(MASK) if expected else 0
+        warnings = (
+            names and f"The value of {names} is saved as it is, so it must not be a real credential.",
+            f"{count(masks, 'secret')} in the answer will be saved as {MASK}, and not checked." if masks else "",
+        )
+        return Draft(self._free_name(name), f"{code}\n", expected, writes, " ".join(filter(None, warnings)))
 
     async def _expected(self, value: Json) -> Expected | None:
         return None if value is None else Expected(await asyncio.to_thread(self._safe, value))
@@ -172,7 +179,7 @@ def answered_request(frames: list[StoredFrame]) -> tuple[str, JsonObject, JsonOb
     if request.message is None or answer.message is None:
         raise UsageError("This is too large to have been kept whole. Make the call in Try, and save that.")
     if not isinstance(result := as_object(answer.message).get("result"), dict):
-        raise UsageError("The server answered with an error, and not with a result.")
+        raise UsageError("This is an error, and no result. To expect it, catch it in a snippet in Code, and save that.")
     params = as_object(as_object(request.message).get("params"))
     return request.method or "", without_surrogates(params, request.text), without_surrogates(result, answer.text)
 

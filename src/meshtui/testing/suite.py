@@ -3,7 +3,7 @@
 import ast
 import asyncio
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -15,6 +15,7 @@ from meshtui.errors import ConfigError, MeshError, UnknownNameError, UsageError
 from meshtui.events import Events
 from meshtui.runs.records import RunRecord
 from meshtui.sandbox import source
+from meshtui.servers.errors import describe_violations
 from meshtui.servers.notices import ViolationSeen
 from meshtui.servers.pool import Servers
 from meshtui.servers.story import LINGER_SECONDS, Story
@@ -29,6 +30,7 @@ from meshtui.workspace.masking import Masker
 
 MAX_SHOWN_CHARACTERS = 8_000
 MAX_STDERR_LINES = 100
+MAX_VIOLATIONS = 5
 _WITHHELD = "This test calls a tool with the secret rule"
 
 
@@ -81,8 +83,14 @@ class Suite:
         except MeshError as error:
             return replace(verdict, status="failed", summary=self._mask(str(error)))
         what = "contract" if verdict.name.startswith(CONTRACT) else "result"
-        accepted = Verdict(verdict.name, "passed", f"Accepted the new {what}.", verdict.path)
-        return replace(accepted, diff=verdict.diff, seconds=verdict.seconds)
+        accepted = replace(verdict, status="passed", summary=f"Accepted the new {what}.", can_accept=False)
+        return replace(accepted, line=None, source="", stderr="")
+
+    def start_afresh(self, earlier: Iterable[Verdict]) -> None:
+        """Restart the servers that these tests wrote to, so that the next run finds them as one in CI would."""
+        for server in {server for verdict in earlier for server in verdict.written if server in self._servers}:
+            if not self._servers[server].config.url:
+                self._servers[server].restart()
 
     def _file(self, name: str) -> TestFile:
         return TestFile(name, self.folder / f"{name}.py")
@@ -99,30 +107,42 @@ class Suite:
     async def _judge(self, name: str, *, read_only: bool) -> Verdict | None:
         began = time.monotonic()
         with self._listening() as (stories, violations):
+            is_contract = name.startswith(CONTRACT)
             try:
-                is_contract = name.startswith(CONTRACT)
                 verdict = await (self._check(name) if is_contract else self._execute(self._file(name), read_only))
             except MeshError as error:
                 verdict = Verdict(name, "failed", self._mask(str(error)), self.path(name))
             if verdict is None:
                 return None
+            if is_contract:
+                verdict = replace(verdict, servers=frozenset([name.removeprefix(CONTRACT)]))
             # A snippet may have caught the error, or no call may have been waiting.
-            if violations and (verdict.can_accept or not verdict.has_failed):
-                verdict = Verdict(name, "failed", violations[0], verdict.path, output=verdict.output)
+            if (verdict.can_accept or not verdict.has_failed) and (why := self._rejected(verdict, violations)):
+                verdict = replace(
+                    verdict, status="failed", summary=why, line=None, source="", diff="", can_accept=False
+                )
             verdict = replace(verdict, seconds=time.monotonic() - began)
             if not verdict.has_failed or verdict.summary.startswith(_WITHHELD):
                 return verdict
             await asyncio.sleep(LINGER_SECONDS)
-        return replace(verdict, stderr=_told(stories))
+        return replace(verdict, stderr=_told({key: story for key, story in stories.items() if key in verdict.servers}))
+
+    def _rejected(self, verdict: Verdict, seen: list[ViolationSeen]) -> str | None:
+        """A server that a lenient process has started is judged by that start too, as it would be in a strict one."""
+        for server in sorted(verdict.servers.intersection(self._servers.ids())):
+            meanwhile = [sentence for event in seen if event.server == server for sentence in event.sentences]
+            if found := list(dict.fromkeys([*self._servers[server].start_violations, *meanwhile])):
+                return f"{server}: {describe_violations(found[:MAX_VIOLATIONS])}"
+        return None
 
     @contextmanager
-    def _listening(self) -> Iterator[tuple[dict[str, Story], list[str]]]:
+    def _listening(self) -> Iterator[tuple[dict[str, Story], list[ViolationSeen]]]:
         stories = {server: Story(self._mask) for server in self._servers.ids()}
-        violations: list[str] = []
+        violations: list[ViolationSeen] = []
         with ExitStack() as stack:
             for server, story in stories.items():
                 stack.enter_context(story.listening(self._servers, server))
-            stack.callback(self._events.subscribe(ViolationSeen, lambda event: violations.append(event.server)))
+            stack.callback(self._events.subscribe(ViolationSeen, violations.append))
             yield stories, violations
 
     async def _check(self, name: str) -> Verdict:
@@ -138,7 +158,9 @@ class Suite:
         if read_only and any(call.state == "refused" for call in record.calls):
             return None
         output = "" if record.secret else self._safe(record.output[-2 * MAX_SHOWN_CHARACTERS :])[-MAX_SHOWN_CHARACTERS:]
-        verdict = Verdict(test.name, "passed", path=test.path, output=output)
+        servers = frozenset(call.server for call in record.calls)
+        written = frozenset(call.server for call in record.writes)
+        verdict = Verdict(test.name, "passed", path=test.path, output=output, servers=servers, written=written)
         if record.status != "completed":
             return self._stopped(verdict, record, code)
         return await asyncio.to_thread(self._compared, verdict, test, record)

@@ -19,18 +19,25 @@ Place = tuple[str | None, ...]
 
 MAX_DEPTH = 8
 MAX_VARIATIONS = 30
-_PATTERNS = {"numbers": r"\d+(?:\.\d+)?", "ids": r"(?<![\w-])[\w-]*\d[\w-]*"}
+_WORD = r"[\w:./+-]*\d[\w:./+-]*"
+"""A number, a time or an id."""
+_DATE_AND_TIME = r"\d+[./-]\d+[./-]\d+,? \d[\w:./+-]*"
+_VARYING = re.compile(rf"(?<![\w:./+-])(?:{_DATE_AND_TIME}|{_WORD})")
+_CONTEXT_LENGTH = 20
 
 
 @dataclass(frozen=True)
 class Variation:
     place: Place
-    kind: Literal["value", "order", "numbers", "ids"]
-    """What varies there. `numbers` and `ids` are parts of a text whose other words stay the same."""
+    kind: Literal["value", "order", "word", "time"]
+    """What varies there. A word, or a date with its time, is a part of a text whose other words stay the same."""
+    after: str = ""
+    """The text just before that part. It is empty at the start."""
 
     def __str__(self) -> str:
         place = "".join("[]" if key is EACH else f".{key}" for key in self.place).removeprefix(".") or "the result"
-        return {"value": place, "order": f"the order of {place}"}.get(self.kind, f"the {self.kind} in {place}")
+        part = f"what follows {quote(self.after)}" if self.after else "the first word"
+        return {"value": place, "order": f"the order of {place}"}.get(self.kind, f"{part} in {place}")
 
 
 WHOLE = Variation((), "value")
@@ -55,7 +62,7 @@ def leaving_out(code: str, variations: list[Variation]) -> str | None:
     if variations == [WHOLE]:
         return f"{start}# The result differs from call to call. Assert what stays true.\nassert result is not None\n"
     kinds = {item.kind for item in variations}
-    imports = "import json\n" * ("order" in kinds) + "import re\n" * bool(kinds & _PATTERNS.keys())
+    imports = "import json\n" * ("order" in kinds) + "import re\n" * bool(kinds & {"word", "time"})
     steps = "".join(f"{line}\n" for line in _steps("result", variations))
     return f"{imports}{imports and chr(10)}{start}# What differs from call to call is left out.\n{steps}result\n"
 
@@ -64,13 +71,17 @@ def _compare(first: Json, second: Json, place: Place) -> Iterator[Variation]:
     if is_same(first, second):
         return
     if len(place) < MAX_DEPTH and isinstance(first, dict) and isinstance(second, dict):
+        if first.keys() - second.keys() and second.keys() - first.keys():
+            # Its keys are ids or times themselves, and the next call will have others again.
+            yield Variation(place, "value")
+            return
         missing = object()
         for key in first | second:
             yield from _compare(first.get(key, missing), second.get(key, missing), (*place, key))
     elif len(place) < MAX_DEPTH and isinstance(first, list) and isinstance(second, list) and len(first) == len(second):
         yield from _compare_lists(first, second, place)
     else:
-        yield _in_text(first, second, place) or Variation(place, "value")
+        yield from _in_text(first, second, place) or [Variation(place, "value")]
 
 
 def _compare_lists(first: list[Json], second: list[Json], place: Place) -> list[Variation]:
@@ -101,23 +112,30 @@ def _removal(place: Place) -> Variation:
     return _removal(place[:-1]) if place and place[-1] is EACH else Variation(place, "value")
 
 
-def _in_text(first: Json, second: Json, place: Place) -> Variation | None:
+def _in_text(first: Json, second: Json, place: Place) -> list[Variation]:
     """A field that is one word, as a time or an id is, goes whole. Of a sentence, the words that stay are kept."""
-    if not (isinstance(first, str) and isinstance(second, str)) or not re.search(
-        r"[^\W\d]{2}\W*\s|\s[^\W\d]{3}", first
-    ):
-        return None
-    kind: Literal["numbers", "ids"]
-    for kind in ("numbers", "ids"):
-        if re.sub(_PATTERNS[kind], "#", first) == re.sub(_PATTERNS[kind], "#", second):
-            return Variation(place, kind)
-    return None
+    if not (isinstance(first, str) and isinstance(second, str)):
+        return []
+    between = _VARYING.split(first)
+    if between != _VARYING.split(second) or not re.search(r"\w", "".join(between)):
+        return []
+    words = zip(between, _VARYING.findall(first), _VARYING.findall(second), strict=False)
+    return [
+        Variation(place, "time" if " " in one else "word", before[-_CONTEXT_LENGTH:])
+        for before, one, other in words
+        if one != other
+    ]
 
 
 def _covers(outer: Variation, inner: Variation) -> bool:
-    if outer == inner or inner.place[: len(outer.place)] != outer.place:
-        return False
-    return outer.kind == "value" or (outer.kind, inner.kind) == ("ids", "numbers")
+    return outer.kind == "value" and outer != inner and inner.place[: len(outer.place)] == outer.place
+
+
+def _pattern(variation: Variation) -> str:
+    """As a Python literal."""
+    after = re.sub(r"[][\\.^$*+?{}()|]", r"\\\g<0>", variation.after).replace("\n", r"\n")
+    pattern = (f"(?<={after})" if after else "^") + (_DATE_AND_TIME if variation.kind == "time" else _WORD)
+    return f'r"{pattern}"' if pattern.isprintable() and '"' not in pattern else repr(pattern)
 
 
 def _steps(name: str, variations: list[Variation], depth: int = 0, loops: int = 0) -> Iterator[str]:
@@ -133,8 +151,8 @@ def _steps(name: str, variations: list[Variation], depth: int = 0, loops: int = 
         else:
             yield from _steps(f"{name}[{quote(key)}]", group, depth + 1, loops)
     # After its items have lost what varies, which could otherwise decide their order.
-    for own in (item for item in variations if len(item.place) == depth):
+    for own in sorted((item for item in variations if len(item.place) == depth), key=lambda item: item.kind):
         if own.kind == "order":
             yield f"{name}.sort(key=json.dumps)"
         else:
-            yield f'{name} = re.sub(r"{_PATTERNS[own.kind]}", "#", {name})'
+            yield f'{name} = re.sub({_pattern(own)}, "#", {name})'

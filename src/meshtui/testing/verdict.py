@@ -28,6 +28,10 @@ class Verdict:
     """What it printed."""
     stderr: str = ""
     """What its servers said meanwhile, where it failed."""
+    servers: frozenset[str] = frozenset()
+    """The ids of those that it used."""
+    written: frozenset[str] = frozenset()
+    """The ids of those that it wrote to."""
     seconds: float = 0
     can_accept: bool = False
     """It ran to its end, and the stored result or contract is not what it found."""

@@ -25,7 +25,7 @@ class CallingAgain(Dialog[SecondCall]):
         self._draft = draft
 
     def compose_body(self) -> ComposeResult:
-        yield Static(Content.styled("◌ Calling once more, to see what varies…", "$text-primary"))
+        yield Static(Content.styled("◌ Calling again, to see what varies…", "$text-primary"))
 
     def on_mount(self) -> None:
         async def call() -> None:

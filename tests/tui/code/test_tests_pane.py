@@ -40,18 +40,22 @@ async def test_a_reload_runs_the_tests_that_only_read_and_escape_cancels(project
     async with open_code(project) as (pilot, tab):
         await pilot.press(RUN_ALL)
         await see(pilot, "✓ 2 passed")
-        await pilot.press("w")
+        started = pilot.app.mesh.servers["mock"].starting_since
+        await pilot.press("w", RUN_ALL)
+        await until(lambda: len(project.writes) == 2 and not tab.tests.is_busy)
+        assert pilot.app.mesh.servers["mock"].starting_since > started
         add_test(project, "reads", "await mock.echo(n=2)")
         source.write_text("two")
         await see(pilot, "✗ 1 failed · 1 not run")
-        assert project.writes == [{"n": 1}]
+        await see(pilot, "It may depend on a test that writes")
+        assert len(project.writes) == 2
         add_test(project, "reads", "await mock.slow(seconds=100)")
         await until(lambda: not tab.tests.is_busy)
         await pilot.press(RUN_ALL)
         await see(pilot, "2 to go")
         await pilot.press("escape")
         await see(pilot, "2 not run")
-        assert project.writes == [{"n": 1}]
+        assert len(project.writes) == 2
 
 
 async def test_a_run_and_a_call_in_traffic_are_saved_and_no_test_is_replaced_unasked(project):

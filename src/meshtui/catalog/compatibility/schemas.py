@@ -88,6 +88,10 @@ class _Comparison:
     def _types(self, old: Reading, new: Reading, path: str) -> Iterator[Verdict]:
         if old.types != new.types:
             narrows, widens = not all(map(new.has_type, old.types)), not all(map(old.has_type, new.types))
+            # A result that is only ever null, or never an object, has lost what its callers read.
+            had_fields = any(form.type == "object" and form.named_keys for form in old.forms)
+            is_emptied = set(new.types) <= {"null"} or (had_fields and not new.has_type("object"))
+            widens |= is_emptied and not self._is_input
             yield self._judge(Shift(difference("type", _either(old.types), _either(new.types)), narrows, widens), path)
 
     def _choices(self, own: Reading, other: Reading, path: str, *, is_old: bool) -> Iterator[Verdict]:
@@ -264,7 +268,10 @@ class _Comparison:
             form.named_keys
         )
         text = f"{'gained' if is_new else 'lost'} an alternative of type {form.type}"
-        return self._judge(Shift(f"{text} with {listed(marks)}" if marks else text, not is_new, is_new), path)
+        text = f"{text} with {listed(marks)}" if marks else text
+        if not (self._is_input or is_new) and form.type == "object" and form.named_keys:
+            return self._say("unknown", path, f"{text}, whose fields a caller may depend on")
+        return self._judge(Shift(text, not is_new, is_new), path)
 
     def _is_unchanged(self, old: Form, new: Form) -> bool:
         return old.type == new.type and not self._differ(*([part.node for part in item.parts] for item in (old, new)))

@@ -35,30 +35,35 @@ def test(
     as_json: JsonFlag = False,
 ) -> None:
     """Run the tests and contracts in .meshtui, strictly."""
+    from meshtui.testing.junit import junit_xml
+    from meshtui.testing.verdict import Verdict
+    from meshtui.workspace.files import write_text
+
     invocation: Invocation = context.obj
     if invocation.is_one_off:
         raise UsageError("Tests belong to a workspace. Run `meshtui init`, then `meshtui add`.")
 
-    async def work(mesh: "Mesh") -> "list[Verdict]":
+    async def work(mesh: "Mesh") -> list[Verdict]:
         suite, verdicts = mesh.tests, []
         if not (chosen := suite.names(names or ())):
             raise UsageError(
                 f"There is no test in {suite.folder}, and no contract.\n"
                 "  In the TUI, ctrl+] saves an answer as a test. `meshtui contract --update` saves contracts."
             )
-        for number, name in enumerate(chosen, 1):
-            _show_progress(f"[{number}/{len(chosen)}] {name}")
-            try:
-                verdicts.append(await suite.run(name, update=update))
-            finally:
-                _show_progress("")
-            if not as_json:
-                _show_verdict(verdicts[-1])
-        if junit:
-            from meshtui.testing.junit import junit_xml
-            from meshtui.workspace.files import write_text
-
-            write_text(invocation.folder / junit, junit_xml(verdicts, mesh.workspace.root))
+        try:
+            for number, name in enumerate(chosen, 1):
+                _show_progress(f"[{number}/{len(chosen)}] {name}")
+                # This stands if Ctrl+C, or the time limit of a CI job, ends the command during the test.
+                verdicts.append(Verdict(name, "failed", "It was interrupted.", suite.path(name)))
+                try:
+                    verdicts[-1] = await suite.run(name, update=update)
+                finally:
+                    _show_progress("")
+                    if not as_json:
+                        _show_verdict(verdicts[-1])
+        finally:
+            if junit:
+                write_text(invocation.folder / junit, junit_xml(verdicts, mesh.workspace.root))
         return verdicts
 
     verdicts = replace(invocation, strict=True).run(work)

@@ -27,7 +27,7 @@ CANCEL_SECONDS = 1.0
 """How long a caller that has stopped waiting is kept, so that the server hears of it."""
 _USUAL_POLL_SECONDS = 0.5
 _SHORTEST_POLL_SECONDS = 0.05
-_ENDED = ("completed", "failed", "cancelled")
+ENDED = ("completed", "failed", "cancelled")
 
 Request = Callable[[str, JsonObject, RequestOptions], Awaitable[JsonObject]]
 AnswerAll = Callable[[JsonObject], Awaitable[JsonObject]]
@@ -105,7 +105,7 @@ class _Task:
         return await self._request(method, {"taskId": self._job.task_id, **params}, self._options)
 
     def _has_ended(self, task: JsonObject) -> bool:
-        return task.get("status") in _ENDED
+        return task.get("status") in ENDED
 
     async def _give_input(self, task: JsonObject) -> None:
         raise NotImplementedError
@@ -210,7 +210,7 @@ _LASTING = (RpcError, ConnectionLostError, RejectedAnswerError, SignInRequiredEr
 
 
 def _poll_seconds(task: JsonObject) -> float:
-    if task.get("status") in _ENDED:
+    if task.get("status") in ENDED:
         return 0
     wanted = task.get("pollIntervalMs", task.get("pollInterval"))
     if not isinstance(wanted, int | float) or not wanted >= 0:

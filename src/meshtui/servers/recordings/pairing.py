@@ -9,6 +9,7 @@ from meshtui.servers.limits import MAX_FRAME_DEPTH, cut_deep_nesting, is_too_dee
 from meshtui.servers.recordings.recording import HANDSHAKES, Exchange, matched_params
 from meshtui.servers.tap import Frame
 from meshtui.values import Json, JsonObject, as_object, compact
+from meshtui.workspace.likely_secrets import without_known_forms, without_likely_secrets
 from meshtui.workspace.masking import MASK, Masker
 
 _NOT_RECORDED = ("ping", "logging/setLevel", "subscriptions/listen")
@@ -32,6 +33,8 @@ class Pairing:
         """How many requests were left out because of a secret."""
         self.unanswered = 0
         """How many requests failed outside the protocol, or were given up."""
+        self.has_likely_secret = False
+        """Whether it has kept a value that only its name shows to be a credential."""
         self._mask = mask
         self._open: dict[tuple[int, str], _Request] = {}
         self._queues: dict[str, deque[_Request]] = {}
@@ -62,7 +65,7 @@ class Pairing:
         if not frame.data:
             self.secrets += 1
         elif method not in _NOT_RECORDED:
-            exchange = Exchange(method, self._masked(matched_params(method, params)), {})
+            exchange = Exchange(method, self._masked(matched_params(method, params), method), {})
             request = _Request(exchange, exchange.key, as_object(params.get("_meta")).get("progressToken"))
             self._open[place] = request
             self._queues.setdefault(request.key, deque()).append(request)
@@ -79,7 +82,7 @@ class Pairing:
         if method == "notifications/progress":
             token = str(params.pop("progressToken", ""))
             candidates = (request for request in candidates if str(request.progress_token) == token)
-        message: JsonObject = {"method": method, **({"params": self._masked(params)} if params else {})}
+        message: JsonObject = {"method": method, **({"params": self._masked(params, method)} if params else {})}
         if frame.request_id is not None:
             message["asks"] = True
         if request := next(candidates, None):
@@ -97,9 +100,13 @@ class Pairing:
         if method in HANDSHAKES:
             # A handshake that was refused is only a step in finding out what the server speaks.
             result = as_object(message.get("result"))
-            return {"result": self._masked(result)} if {"protocolVersion", "supportedVersions"} & set(result) else {}
+            return (
+                {"result": self._masked(result, method)}
+                if {"protocolVersion", "supportedVersions"} & set(result)
+                else {}
+            )
         name = "result" if message.get("error") is None else "error"
-        return {name: self._masked(message.get(name))} if message else {}
+        return {name: self._masked(message.get(name), method)} if message else {}
 
     def _end(self, place: tuple[int, str], outcome: JsonObject) -> Iterator[Exchange]:
         if (request := self._open.pop(place, None)) is None:
@@ -115,8 +122,13 @@ class Pairing:
         if not queue:
             del self._queues[request.key]
 
-    def _masked(self, value: Json) -> Json:
+    def _masked(self, value: Json, method: str) -> Json:
         value = self._mask.value(value)
+        # A definition's example of a token is no secret, and masking it would change the server's contract.
+        if method not in HANDSHAKES and not method.endswith("/list"):
+            # Not by name: a value would then be masked in an answer, but not in the next call, which would not match.
+            value = without_known_forms(value)
+            self.has_likely_secret = self.has_likely_secret or without_likely_secrets(value) != value
         numbers = [spelling for spelling in self._mask.spellings if spelling.isdecimal()]
         if numbers and any(map(compact(value).__contains__, numbers)):
             # The masker reads strings alone, and a server may give an account's number or a PIN back as a number.

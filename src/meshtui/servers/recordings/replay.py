@@ -44,7 +44,8 @@ class ReplayedConnection(Connection):
         self.tap.reset()
         self._matcher = self._matcher or await in_thread("recordings", self._load)
         self.tap.note(f"replaying {self._path}")
-        interaction = Interaction(self.launch, self._context.person, self._notices.tell)
+        context = self._context
+        interaction = Interaction(self.launch, context.person, context.agents, context.mask, self._notices.tell)
         return _ReplayConnector(
             self.config, self.launch, self.tap, interaction, self._notices, self.credentials, matcher=self._matcher
         )

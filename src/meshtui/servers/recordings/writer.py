@@ -119,6 +119,8 @@ class _File:
         if self._earlier is not None:
             changed = f" They replace different ones for {count(self._changed, 'request')}." if self._changed else ""
             yield f"Recorded {count(self._count, 'answer')} in {self._path}.{changed}"
+        if self._pairing.has_likely_secret:
+            yield f"{self._path}: holds a value with a name such as password or token. Read it before you commit it."
         if secrets := self._pairing.secrets:
             yield f"{self._server}: left out {count(secrets, 'request')}, as secret or as following a secret in a run."
         if unanswered := self._pairing.unanswered:

@@ -63,6 +63,7 @@ class TestsPane(Pane):
         self._shown: object = None
         self._open_at = open_at
         self._worker: Worker[None] | None = None
+        self._is_whole_run = True
         self._is_due = False
         """A server has reloaded since the tests that are running began."""
 
@@ -149,6 +150,9 @@ class TestsPane(Pane):
             if one is not None and one not in names:
                 raise UsageError(f"The test {one} is gone.")
             chosen = names if one is None else [one]
+            self._is_whole_run = one is None and not only_reads
+            if self._is_whole_run:
+                suite.start_afresh(self.verdicts.values())
             self._states = {name: self._states.get(name, "not run") for name in names}
             self._states |= dict.fromkeys(chosen, "waiting")
             self.rows.show(names)
@@ -180,6 +184,9 @@ class TestsPane(Pane):
     def _selected_verdict(self) -> Verdict | None:
         name = self.rows.selected or ""
         return self.verdicts[name] if self._states.get(name) in ("passed", "failed") else None
+
+    def _has_writes(self) -> bool:
+        return "writes" in self._states.values() or any(verdict.written for verdict in self.verdicts.values())
 
     def _totals(self) -> Content:
         states = list(self._states.values())
@@ -216,6 +223,8 @@ class TestsPane(Pane):
             lines.append(Content.assemble((f"▶ {verdict.line}  ", "$text-error"), self.line(verdict.source)))
         if verdict.can_accept:
             lines.append(_muted("a accepts the change." if verdict.diff else "a saves its result as the expected one."))
+        if verdict.has_failed and not self._is_whole_run and self._has_writes():
+            lines.append(Content.styled("It may depend on a test that writes. ctrl+\\ runs them all.", "$text-warning"))
         colours = {"-": "$text-error", "+": "$text-success", "@": "$text-muted"}
         lines += [self.literal(line, colours.get(line[:1], "")) for line in excerpt(verdict.diff)[0].splitlines()]
         for title, text in (("Output", verdict.output), ("Stderr", verdict.stderr)):
