@@ -75,3 +75,8 @@ def test_only_committed_writes_of_others_are_noticed(opened):
 def test_the_state_folder_is_private_and_ignores_itself(tmp_path):
     folder = Workspace(tmp_path).state_folder
     assert (folder.stat().st_mode & 0o777, (folder / ".gitignore").read_text()) == (0o700, "*\n")
+
+
+def test_a_sync_reaches_the_drive_on_macos_too(opened):
+    with opened() as store:
+        assert store.value("PRAGMA fullfsync") == 1

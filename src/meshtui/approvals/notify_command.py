@@ -9,7 +9,9 @@ from collections.abc import Callable
 
 from meshtui.errors import ConfigError
 from meshtui.processes import ProcessTree
+from meshtui.programs import exact_command
 from meshtui.values import JsonObject
+from meshtui.workspace.config.launch import with_home
 from meshtui.workspace.config.user import notify_command, read_settings, settings_file
 
 COMMAND_SECONDS = 60
@@ -29,12 +31,14 @@ def start_command(message: JsonObject, on_failure: Callable[[str], None]) -> Non
         on_failure(f"The notify command {command[0]} {what}. It is set in {settings_file()}.")
 
     try:
+        words, environment = exact_command(with_home(command), os.environ, settings_file().parent)
         # A file and not a pipe, so that a command which reads late or never holds nothing up.
         with tempfile.TemporaryFile() as text:
             text.write(f"{json.dumps(message)}\n".encode())
             text.seek(0)
             process = subprocess.Popen(
-                [os.path.expanduser(command[0]), *command[1:]],
+                words,
+                env=environment,
                 stdin=text,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,

@@ -11,9 +11,13 @@ from meshtui.errors import UsageError
 def main() -> None:
     from meshtui.cli.output import FAILED, WRONG_USAGE, say
 
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # A server's text may hold characters that the terminal's encoding lacks.
-        sys.stdout.reconfigure(errors="backslashreplace")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # A server's text may hold characters that the terminal's encoding lacks.
+            stream.reconfigure(errors="backslashreplace")
+            if sys.platform == "win32" and not stream.isatty():
+                # A pipe or a file would get the old code page, in which JSON is not valid, and changed line ends.
+                stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     try:
         _dispatch()
     except (Exception, BaseExceptionGroup) as error:
@@ -33,7 +37,8 @@ def _dispatch() -> None:
     if sys.argv[1:] or "_MESHTUI_COMPLETE" in os.environ:
         from meshtui.cli.app import app
 
-        app(prog_name="meshtui")
+        # Typer would otherwise fill in variables and globs on Windows, and `add` would then store a token.
+        app(prog_name="meshtui", windows_expand_args=False)
     else:
         from meshtui.cli.invocation import Invocation
         from meshtui.cli.terminal import open_tui

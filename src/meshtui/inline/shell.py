@@ -1,6 +1,7 @@
 """The bundled `shell` server. It is not a sandbox: a command can do all that the user can."""
 
 import asyncio
+import sys
 import time
 from typing import Annotated, Any, cast
 
@@ -11,7 +12,7 @@ from pydantic import BaseModel, Field
 from meshtui.errors import ToolError
 from meshtui.inline.folders import Folders
 from meshtui.inline.functions import FunctionServer
-from meshtui.processes import ProcessTree
+from meshtui.processes import JOB_FLAGS, Job, ProcessTree
 from meshtui.workspace.config.launch import Launch
 
 KEPT_BYTES = 256 * 1024
@@ -42,9 +43,17 @@ def create(launch: Launch) -> FunctionServer:
         It is stopped after `timeout` seconds. Whatever it leaves running is stopped when it ends.
         """
         folder = folders.readable(cwd or str(folders.first()))
+        environment = launch.environment
+        if sys.platform == "win32":
+            command = command.strip()
+            if "\n" in command:
+                raise ToolError("cmd.exe would run only the first line of this command. Join its lines with &&.")
+            # Otherwise a rule that allows `git status` would run a `git.cmd` that an agent has put in the folder.
+            environment["NoDefaultCurrentDirectoryInExePath"] = "1"
         transport, child = await asyncio.get_running_loop().subprocess_shell(
-            _Child, command, cwd=folder, env=launch.environment, start_new_session=True
+            _Child, command, cwd=folder, env=environment, start_new_session=True, creationflags=JOB_FLAGS
         )
+        job = Job(transport.get_pid())
         try:
             pipe = cast(asyncio.WriteTransport, transport.get_pipe_transport(0))
             pipe.write(stdin.encode(errors="replace"))
@@ -57,6 +66,7 @@ def create(launch: Launch) -> FunctionServer:
             problem = child.over.result() if child.over.done() else f"timed out after {timeout:g} s"
         finally:
             ProcessTree(transport.get_pid(), has_exited=transport.get_returncode() is not None).kill()
+            job.close()
             try:
                 # A process that has escaped may hold the pipes open, so their end cannot be waited for.
                 await asyncio.wait([child.drained], timeout=1)

@@ -9,7 +9,7 @@ from typing import Any
 from textual.app import App, SuspendNotSupported
 
 from meshtui.errors import MeshError
-from meshtui.workspace.config.settings import split_command
+from meshtui.programs import exact_command, split_command
 from meshtui.workspace.files import read_text, write_text
 
 
@@ -31,7 +31,8 @@ def edit_file(app: App[Any], path: Path) -> None:
         with app.suspend():
             # Errors are caught inside the block, because Textual resumes only if the block ends normally.
             try:
-                subprocess.run([*split_command(editor), str(path)], check=False)
+                command, environment = exact_command([*split_command(editor), str(path)], os.environ)
+                subprocess.run(command, env=environment, check=False)
             except (OSError, ValueError) as error:
                 failure = error
     except SuspendNotSupported as error:

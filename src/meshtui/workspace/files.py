@@ -4,11 +4,14 @@ import json
 import os
 import secrets
 import shutil
+import sys
+import time
 from pathlib import Path
 
 from meshtui.errors import ConfigError
 
 MAX_FILE_BYTES = 16 * 1024 * 1024
+REPLACE_SECONDS = 1.0
 _USUAL_BYTES = 64 * 1024
 
 
@@ -57,12 +60,28 @@ def write_text(path: Path, text: str, *, private: bool = False) -> None:
                 file.write(text)
                 file.flush()
                 os.fsync(descriptor)
-            if path.exists():
+            # The only permission on Windows is "read-only", which would keep the temporary file from being deleted.
+            if path.exists() and sys.platform != "win32":
                 shutil.copymode(path, temporary)
-            temporary.replace(path)
+            _replace(temporary, path)
         finally:
             temporary.unlink(missing_ok=True)
     except OSError as error:
         raise ConfigError(f"{path}: cannot be written: {error.strerror}.") from error
     except UnicodeEncodeError as error:
         raise ConfigError(f"{path}: cannot be written: the text holds a character that is not Unicode.") from error
+
+
+def _replace(source: Path, target: Path) -> None:
+    """Windows refuses while the target is open anywhere, as a gateway or a virus scanner has it for a moment."""
+    deadline = time.monotonic() + REPLACE_SECONDS
+    while True:
+        try:
+            source.replace(target)
+            return
+        except PermissionError as error:
+            if sys.platform != "win32":
+                raise
+            if time.monotonic() > deadline:
+                raise PermissionError(error.errno, "it is read-only, or another program has it open") from error
+            time.sleep(0.01)

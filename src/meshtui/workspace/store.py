@@ -134,6 +134,8 @@ class Store:
         try:
             self._enter_wal(time.monotonic() + busy_seconds)
             self.execute("PRAGMA synchronous = NORMAL")
+            # Without this, a sync on macOS leaves the data in the drive's cache. Other systems ignore it.
+            self.execute("PRAGMA fullfsync = ON")
             self.execute("PRAGMA journal_size_limit = 8388608")
             self._migrate()
             self._version = self.value("PRAGMA data_version")

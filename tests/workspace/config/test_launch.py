@@ -135,3 +135,20 @@ def test_a_secret_is_masked_inside_json_inside_json():
     mask.add(['pa"ss\\wörd!'])
     frame = json.dumps({"text": json.dumps(['pa"ss\\wörd!'])})
     assert json.loads(json.loads(mask(frame))["text"]) == [MASK]
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"command": ["python", "~/m.py", "~"]}, ["python", "HOME/m.py", "HOME"]),
+        ({"command": "~/run", "args": ["${UNSET:-~/e}"]}, ["HOME/run", "HOME/e"]),
+        ({"command": "run --dir=~/d -v ~/a:/a"}, ["run", "--dir=HOME/d", "-v", "HOME/a:/a"]),
+        ({"command": ["run", "~1.2", "a/~/b", "--sep=~", "${TOKEN}"]}, ["run", "~1.2", "a/~/b", "--sep=~", "~/secret"]),
+        ({"command": "ssh host ~/bin/server"}, ["ssh", "host", "~/bin/server"]),
+    ],
+)
+def test_a_leading_tilde_is_the_home_folder(launch, home, monkeypatch, settings, words):
+    monkeypatch.setenv("TOKEN", "~/secret")
+    given = launch(**settings, env={"DATA": "~/data"})
+    assert given.command == [word.replace("HOME", str(home)) for word in words]
+    assert given.environment["DATA"] == f"{home}/data"

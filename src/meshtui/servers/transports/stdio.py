@@ -2,15 +2,15 @@
 
 import asyncio
 import os
-import shutil
 import signal
 import sys
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from typing import cast
 
 from meshtui.errors import ServerError
-from meshtui.processes import ProcessTree
+from meshtui.processes import JOB_FLAGS, Job, ProcessTree
+from meshtui.programs import exact_command, find_executable
 from meshtui.servers.limits import FRAME_TOO_LARGE, MAX_FRAME_BYTES
 from meshtui.servers.transports.base import Receiver, Send, deliver
 from meshtui.values import JsonObject
@@ -25,41 +25,49 @@ def find_program(launch: Launch) -> str:
     """The file that the server's command would run.
 
     Raises:
-        ServerError: The working folder or the program does not exist.
+        ServerError: The working folder or the program does not exist, or an argument cannot reach the program.
     """
     program = os.path.expanduser(launch.command[0])
     if not launch.cwd.is_dir():
         raise ServerError(f"its working folder {launch.cwd} does not exist.\n  Correct cwd in the config.")
-    if os.path.dirname(program):
-        if found := shutil.which(launch.cwd / program):
-            return str(found)
-        raise ServerError(f"command not found: {launch.cwd / program} is not an executable file.")
     path = launch.environment.get("PATH", os.defpath)
-    if found := shutil.which(program, path=path):
-        return os.path.abspath(found)
+    if found := find_executable(program, path, launch.cwd):
+        _command(found, launch)
+        return found
+    if os.path.dirname(program):
+        raise ServerError(f"command not found: {launch.cwd / program} is not an executable file.")
     hint = "Put its arguments in args." if " " in program else "Install it, or give its full path."
     raise ServerError(f"command not found: {program}\n  PATH: {path}\n  {hint}")
+
+
+def _command(program: str, launch: Launch) -> tuple[list[str], dict[str, str]]:
+    try:
+        return exact_command([program, *launch.command[1:]], launch.environment)
+    except (OSError, ValueError) as error:
+        raise ServerError(f"{program} could not be started: {error}.") from error
 
 
 @asynccontextmanager
 async def open_stdio(launch: Launch, receiver: Receiver) -> AsyncIterator[Send]:
     program = find_program(launch)
+    command, environment = _command(program, launch)
     try:
         transport, child = await asyncio.get_running_loop().subprocess_exec(
             lambda: _Child(receiver),
-            program,
-            *launch.command[1:],
+            *command,
             cwd=launch.cwd,
-            env=launch.environment,
+            env=environment,
             start_new_session=True,
+            creationflags=JOB_FLAGS,
         )
     except (OSError, ValueError) as error:
         raise ServerError(f"{program} could not be started: {error}.") from error
     receiver.tap.note(f"started process {transport.get_pid()}")
-    try:
-        yield child.send
-    finally:
-        await _stop(transport, child)
+    with closing(Job(transport.get_pid())):
+        try:
+            yield child.send
+        finally:
+            await _stop(transport, child)
 
 
 class _Child(asyncio.SubprocessProtocol):

@@ -2,7 +2,6 @@
 
 import itertools
 import re
-import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import get_args
 from meshtui.catalog.schema import Schema
 from meshtui.errors import UsageError
 from meshtui.inline.loading import BUNDLED
+from meshtui.programs import quote_word
 from meshtui.text import one_line
 from meshtui.values import Json, JsonObject, as_list, as_text
 from meshtui.workspace.config.launch import command_words
@@ -118,7 +118,7 @@ class Editing:
             launch = LaunchConfig(
                 **{key: self.original[key] for key in ("command", "args", "cwd") if key in self.original}
             )
-            plain["command"] = " ".join(map(_quote, [*command_words(launch, self.root), *launch.args]))
+            plain["command"] = " ".join(map(quote_word, [*command_words(launch, self.root), *launch.args]))
         return plain
 
     def _unmask(self, key: str, value: Json, plain: Json) -> Json:
@@ -180,8 +180,3 @@ def _pairs(key: str, items: Json) -> dict[str, str]:
             raise UsageError(f"{key}: {name.strip()} is given twice.")
         pairs[name.strip()] = value.strip() if key == "headers" else value
     return pairs
-
-
-def _quote(word: str) -> str:
-    """Quote a word only if it would otherwise be split. No shell reads this line, so nothing else needs it."""
-    return word if re.fullmatch(r"""[^\s'"\\]+""", word) else shlex.quote(word)

@@ -2,16 +2,20 @@
 
 import os
 import re
+import sys
+from collections import ChainMap
+from collections.abc import Callable
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from fnmatch import fnmatch
 from itertools import pairwise
 from pathlib import Path
 
 from meshtui.errors import ConfigError
+from meshtui.programs import find_executable, split_command
 from meshtui.values import digest
 from meshtui.workspace.config.env_files import read_secrets, read_values
-from meshtui.workspace.config.settings import URL_SCHEMES, LaunchConfig, ServerConfig, split_command
-from meshtui.workspace.config.variables import WORKSPACE_VARIABLE, Expander
+from meshtui.workspace.config.settings import URL_SCHEMES, LaunchConfig, ServerConfig
+from meshtui.workspace.config.variables import WORKSPACE_VARIABLE, Expander, literal
 from meshtui.workspace.paths import Workspace
 
 BASE_ENVIRONMENT = (
@@ -20,8 +24,14 @@ BASE_ENVIRONMENT = (
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"),
     *("APPDATA", "COMSPEC", "HOMEDRIVE", "HOMEPATH", "LOCALAPPDATA", "PATHEXT", "PROCESSOR_ARCHITECTURE"),
     *("PROGRAMFILES", "SYSTEMDRIVE", "SYSTEMROOT", "TEMP", "TMP", "USERNAME", "USERPROFILE"),
+    *("PROGRAMDATA", "PROGRAMFILES(X86)", "PROGRAMW6432", "COMMONPROGRAMFILES*", "COMMONPROGRAMW6432", "WINDIR"),
+    *("ALLUSERSPROFILE", "COMPUTERNAME", "NUMBER_OF_PROCESSORS", "OS", "PSMODULEPATH", "PUBLIC", "USERDOMAIN"),
 )
 """What every child inherits: enough to find programs and reach a network, and no credentials of the user's."""
+
+_HOME = re.compile(rf"^((?:--?[\w-]+=(?!~\Z))?(?:\$\{{[\w:]+:-)?)~(?=[/{re.escape(os.sep)}}}]|\Z)")
+"""A `~` that starts a word, an option's value or a variable's default."""
+_WITH_ANOTHER_HOME = ("ssh", "wsl")
 
 
 @dataclass(frozen=True)
@@ -50,7 +60,11 @@ class Launch:
     @property
     def environment(self) -> dict[str, str]:
         """All that a child process gets."""
-        return _inherited(*BASE_ENVIRONMENT, *self.settings.pass_env) | self.file_values | self.settings.env
+        given = _inherited(*BASE_ENVIRONMENT, *self.settings.pass_env) | self.file_values | self.settings.env
+        if sys.platform == "win32":
+            # There `Path` and `PATH` are one variable, and the later value must win.
+            return {name.upper() if name in os.environ else name: value for name, value in given.items()}
+        return given
 
     def path(self, text: str) -> Path:
         """A path from the settings, which is relative to the workspace."""
@@ -75,12 +89,13 @@ def resolve_launch(server_id: str, config: ServerConfig, root: Path) -> Launch:
     """A variable comes from the server's `env_file`, or else the workspace's secrets, or else the environment."""
     settings = dict(config.launch_settings)
     problem = None
-    variables = {**os.environ, WORKSPACE_VARIABLE: str(root)}
+    # Not a copy, because on Windows only `os.environ` itself finds `ProgramFiles` in any case.
+    variables = ChainMap({WORKSPACE_VARIABLE: str(root)}, os.environ)
     file_values: dict[str, str] = {}
     secrets: dict[str, str] = {}
     try:
         secrets = read_secrets(Workspace(root)) if "${" in str(settings) else {}
-        variables |= secrets
+        variables = variables.new_child(secrets)
     except ConfigError as error:
         problem = str(error)
     if config.env_file:
@@ -92,8 +107,12 @@ def resolve_launch(server_id: str, config: ServerConfig, root: Path) -> Launch:
             problem = f"{error}{way_out}"
     if config.command is not None:
         # Split before expanding, so that a variable's value is never read as more words.
-        settings["command"] = command_words(config, root)
-    expander = Expander(variables | file_values)
+        words = command_words(config, root)
+        # Also before expanding, so that a secret which starts with `~/` stays as it is.
+        whole = with_home([*words, *config.args], literal)
+        settings["command"], settings["args"] = whole[: len(words)], whole[len(words) :]
+    settings["env"] = {name: _with_home(value, literal) for name, value in config.env.items()}
+    expander = Expander(variables.new_child(file_values))
     expanded = LaunchConfig.model_validate(expander.expand(settings))
     if expander.missing:
         names, first = ", ".join(expander.missing), expander.missing[0]
@@ -113,11 +132,22 @@ def command_words(config: LaunchConfig, root: Path) -> list[str]:
     """`command` as a list, without `args`. A string is a command line, unless it names a program."""
     if not isinstance(config.command, str):
         return list(config.command or ())
-    is_program = os.path.isfile(root / config.cwd / os.path.expanduser(config.command))
+    path = root / os.path.expanduser(config.cwd) / os.path.expanduser(config.command)
+    is_program = os.path.isfile(path) or find_executable(str(path))
     # With `args`, only a bare name and further words, as in "npx -y", can be anything but a path with spaces.
     if is_program or (config.args and not re.match(r"[\w.-]+\s", config.command)):
         return [config.command]
     return split_command(config.command)
+
+
+def with_home(command: list[str], escape: Callable[[str], str] = str) -> list[str]:
+    """With the home folder for each leading `~`, but not in what `ssh` or `wsl` takes to another system."""
+    count = 1 if command and Path(command[0]).stem.lower() in _WITH_ANOTHER_HOME else len(command)
+    return [*(_with_home(word, escape) for word in command[:count]), *command[count:]]
+
+
+def _with_home(word: str, escape: Callable[[str], str]) -> str:
+    return _HOME.sub(lambda found: found[1] + escape(os.path.expanduser("~")), word)
 
 
 def _may_be_script(path: Path) -> bool:
@@ -129,4 +159,4 @@ def _may_be_script(path: Path) -> bool:
 
 
 def _inherited(*patterns: str) -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if any(fnmatchcase(name, glob) for glob in patterns)}
+    return {name: value for name, value in os.environ.items() if any(fnmatch(name, glob) for glob in patterns)}
