@@ -10,14 +10,14 @@ from textual.notifications import SeverityLevel
 from meshtui.errors import ConfigError
 from meshtui.text import clip, did_you_mean, visible
 from meshtui.tui.connected import stylesheet
-from meshtui.tui.resilience import ResilientApp
+from meshtui.tui.job_control import JobApp
 from meshtui.tui.settings import DEFAULT_THEME, POLL_SECONDS, Settings, load_settings, settings_stamps
 from meshtui.tui.themes import SYNTAX, load_themes
 
 T = TypeVar("T")
 
 
-class ThemedApp(ResilientApp[T], Generic[T]):
+class ThemedApp(JobApp[T], Generic[T]):
     TITLE = "meshtui"
     DEFAULT_CSS = stylesheet(__file__)
     SCOPED_CSS = False

@@ -1,8 +1,6 @@
 """Opening the TUI on a workspace, or on the demo."""
 
 import asyncio
-import signal
-import sys
 from collections.abc import Callable, Coroutine
 from typing import Any
 
@@ -27,9 +25,6 @@ def open_workbench(
     async def session() -> int:
         async with Mesh.for_host(workspace, interactive=True, strict=strict) as mesh:
             app = Workbench(mesh, first, once_drawn=tune_for_keys)
-            if sys.platform != "win32":
-                for number in (signal.SIGTERM, signal.SIGHUP):
-                    asyncio.get_running_loop().add_signal_handler(number, app.exit)
             if alongside:
                 app.call_later(app.call_after_refresh, lambda: app.run_worker(alongside(mesh)))
             await app.run_async()

@@ -12,12 +12,13 @@ from typing import Any, Generic, TypeVar
 
 from textual import events
 from textual.app import App
+from textual.css.query import NoMatches
 from textual.dom import DOMNode
 from textual.geometry import Region
 from textual.message import Message
 from textual.notifications import Notify
 from textual.strip import Strip
-from textual.widget import Widget
+from textual.widget import MountError, Widget
 from textual.worker import WorkerFailed
 
 from meshtui.error_log import error_log
@@ -43,6 +44,9 @@ class ResilientApp(App[T], Generic[T]):
         """Show an error as a notice. An unexpected one also goes to the log file, which the notice names."""
         while isinstance(error, WorkerFailed):
             error = error.error
+        if isinstance(error, MountError | NoMatches) and self.return_code is not None:
+            # The app was told to exit while it was still building a screen.
+            return
         self.notify(error_log.explain(error), severity="error")
 
     def on_notify(self, event: Notify) -> None:
