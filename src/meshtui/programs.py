@@ -56,6 +56,8 @@ def split_as_windows(line: str) -> list[str]:
             is_in_word = False
             continue
         if not is_in_word:
+            if piece[0] == "'":
+                raise ValueError("No closing quotation")
             words.append("")
             is_in_word = True
         if not parts["quote"]:

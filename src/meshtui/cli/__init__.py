@@ -11,13 +11,7 @@ from meshtui.errors import UsageError
 def main() -> None:
     from meshtui.cli.output import FAILED, WRONG_USAGE, say
 
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            # A server's text may hold characters that the terminal's encoding lacks.
-            stream.reconfigure(errors="backslashreplace")
-            if sys.platform == "win32" and not stream.isatty():
-                # A pipe or a file would get the old code page, in which JSON is not valid, and changed line ends.
-                stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
+    _set_up_streams()
     try:
         _dispatch()
     except (Exception, BaseExceptionGroup) as error:
@@ -25,6 +19,24 @@ def main() -> None:
 
         say(error_log.explain(error))
         sys.exit(WRONG_USAGE if isinstance(error, UsageError) else FAILED)
+
+
+def _set_up_streams() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # A server's text may hold characters that the terminal's encoding lacks.
+            stream.reconfigure(errors="backslashreplace")
+            if sys.platform == "win32" and not stream.isatty():
+                # A pipe or a file would get the old code page, in which JSON is not valid, and changed line ends.
+                stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
+    if sys.platform == "win32" and os.isatty(0):
+        import ctypes
+        import msvcrt
+
+        # Windows calls NUL a terminal too, and a command in a script would then ask questions of nobody.
+        handle, mode = ctypes.c_void_p(msvcrt.get_osfhandle(0)), ctypes.c_ulong()
+        if not ctypes.windll.kernel32.GetConsoleMode(handle, ctypes.byref(mode)):
+            sys.stdin = io.TextIOWrapper(io.BytesIO())
 
 
 def _dispatch() -> None:
