@@ -3,6 +3,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # A folder with catalogs/*.json and queries.jsonl, for the checks that can use one.
 CORPUS ?=
+# What `make windows` gives pytest, in place of its usual list.
+TESTS ?=
 
 NPM_PACKAGES := @modelcontextprotocol/server-everything@2026.8.31 @modelcontextprotocol/server-filesystem@2026.8.31 \
 	@modelcontextprotocol/server-memory@2026.8.31 @modelcontextprotocol/sdk@1.32.3 \
@@ -17,7 +19,7 @@ install = $(1)/bin/python -m pip install --quiet $(2)
 endif
 
 .PRECIOUS: $(VENV)/.installed-%
-.PHONY: run test lint interop conformance faults eval stubs bench liveness screenshots ship
+.PHONY: run test lint interop conformance faults eval stubs bench liveness screenshots ship wheels windows
 
 run: $(VENV)/.installed
 	$(BIN)/meshtui demo
@@ -63,6 +65,12 @@ screenshots: $(VENV)/.installed-dev
 
 ship: $(VENV)/.installed-test
 	PYTHON=$(PYTHON) bash tests/ship/install.sh
+
+wheels:
+	bash tests/platforms/wheels.sh
+
+windows:
+	PYTHON=$(PYTHON) bash tests/platforms/wine.sh $(TESTS)
 
 $(VENV)/.installed: pyproject.toml
 	$(call make_venv,$(VENV))
