@@ -17,7 +17,11 @@ def anyio_backend():
 def home(tmp_path_factory, monkeypatch):
     """Keeps every test away from the real user's settings, tokens and other clients' configs."""
     folder = tmp_path_factory.mktemp("home")
-    monkeypatch.setenv("HOME", str(folder))
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(folder))
+    for name, path in {"APPDATA": "AppData/Roaming", "LOCALAPPDATA": "AppData/Local"}.items():
+        monkeypatch.setenv(name, str(folder / path))
+    monkeypatch.setenv("WIN_PD_OVERRIDE_LOCAL_APPDATA", str(folder / ".config"))
     for name, path in {"CONFIG": ".config", "DATA": ".local/share", "CACHE": ".cache", "STATE": ".local/state"}.items():
         monkeypatch.setenv(f"XDG_{name}_HOME", str(folder / path))
     return folder

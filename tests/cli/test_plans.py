@@ -1,6 +1,5 @@
 import json
 import os
-import pty
 import subprocess
 
 import pytest
@@ -15,7 +14,7 @@ def files(project):
     folder = project.root / "data"
     folder.mkdir()
     for name in "abc":
-        (folder / name).write_text("old\n")
+        (folder / name).write_bytes(b"old\n")
     project.configure({"mock": project.mock, "files": {"inline": "filesystem", "cwd": "data", "paths": ["data"]}})
     return lambda: "".join((folder / name).read_text()[0] for name in "abc")
 
@@ -44,6 +43,7 @@ def test_a_run_is_planned_approved_and_undone_from_the_shell(project, files):
 
 @pytest.mark.parametrize(("answer", "status", "left"), [(b"y\n", 0, "ooo"), (b"\n", 1, "noo")])
 def test_in_a_terminal_undo_asks_first(project, files, answer, status, left):
+    pty = pytest.importorskip("pty")
     proposal_id = held(project, LOOP)["proposals"][0]["id"]
     project.cli("approve", proposal_id)
     keyboard, terminal = pty.openpty()

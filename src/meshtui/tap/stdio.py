@@ -2,7 +2,6 @@
 
 import os
 import select
-import shutil
 import signal
 import subprocess
 import sys
@@ -13,6 +12,8 @@ from contextlib import contextmanager, suppress
 from types import FrameType
 from typing import IO, NoReturn, cast
 
+from meshtui.processes import JOB_FLAGS, Job
+from meshtui.programs import exact_command
 from meshtui.tap.chunks import Chunk, ChunkKind, ChunkListener
 from meshtui.tap.observer import Observer, Subject, complain
 
@@ -30,14 +31,16 @@ def tap_stdio(
     signals = _Signals()
     try:
         server = _start(command, cwd)
-    except OSError as error:
-        reason = f"{error.filename or command[0]}: cannot be started: {error.strerror}."
+    except (OSError, ValueError) as error:
+        program, cause = (error.filename, error.strerror) if isinstance(error, OSError) else (None, str(error))
+        reason = f"{program or command[0]}: cannot be started: {cause}."
         complain(reason)
         observer = Observer(Subject(folder, name, command))
         context = f"Working folder: {_place(cwd)}\nPATH: {os.environ.get('PATH', '')}"
         observer(Chunk(time.time(), "failure", os.fsencode(f"{reason}\n{context}")))
         observer.close()
         sys.exit(NOT_FOUND if isinstance(error, FileNotFoundError) else NOT_EXECUTABLE)
+    job = Job(server.pid)
     signals.pass_to(server)
     with signals.held():
         observer = Observer(Subject(folder, name, command, pid=server.pid, record=record))
@@ -49,6 +52,7 @@ def tap_stdio(
         ]
     status = server.wait()
     end_group(server.pid)
+    job.close()
     _drain(from_server, signals)
     ending = (
         f"was ended by signal {-status} ({signal.strsignal(-status)})" if status < 0 else f"exited with status {status}"
@@ -68,17 +72,25 @@ def end_group(pid: int) -> None:
 
 
 def _start(command: list[str], cwd: str | None) -> subprocess.Popen[bytes]:
-    if sys.platform == "win32":
-        # Windows finds a script such as `npx.cmd` only by its full name.
-        command = [shutil.which(command[0]) or command[0], *command[1:]]
+    words, env = exact_command(command, _environment(), cwd or "")
     pipe = subprocess.PIPE
     return subprocess.Popen(
-        command, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, cwd=cwd, env=_environment(), start_new_session=True
+        words,
+        stdin=pipe,
+        stdout=pipe,
+        stderr=pipe,
+        bufsize=0,
+        cwd=cwd,
+        env=env,
+        start_new_session=True,
+        creationflags=JOB_FLAGS,
     )
 
 
 def _environment() -> dict[str, str]:
     """As the client gave it. Python adds LC_CTYPE to its own when no locale is set."""
+    if sys.platform == "win32":
+        return dict(os.environ)
     try:
         with open("/proc/self/environ", "rb") as file:
             entries = [os.fsdecode(entry).partition("=") for entry in file.read().split(b"\0")]

@@ -126,3 +126,11 @@ async def test_a_snippet_is_saved_exported_and_found_again(project):
             await pilot.press(key)
             await answer(pilot, typed)
             await until(lambda: tab.editing.editor.text == code)
+
+
+async def test_a_letter_closes_the_buffer_only_where_no_text_is_typed(project):
+    async with open_code(project, "1") as (pilot, tab):
+        await pilot.press("X", "backspace", "escape")
+        assert (tab.editing.buffer.name, tab.editing.buffer.text) == ("test", "1")
+        await pilot.press("X")
+        await until(lambda: tab.editing.buffer.name != "test")

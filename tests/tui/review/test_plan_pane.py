@@ -24,7 +24,7 @@ def short_waits(monkeypatch):
 def folder(project):
     (folder := project.root / "data").mkdir()
     for name in "abc":
-        (folder / name).write_text(LINES)
+        (folder / name).write_text(LINES, newline="")
     project.configure({"mock": project.mock, "files": {"inline": "filesystem", "cwd": "data", "paths": ["data"]}})
     return folder
 

@@ -83,7 +83,7 @@ class QuestionPane(Pane):
     HELP = "Type a question and press enter. With nothing typed, enter takes up a turn that was stopped or failed."
     BINDINGS = [
         Binding("enter", "submit", "Ask", id="ask.submit", tooltip="Send the question", priority=True),
-        Binding("alt+enter,shift+enter", "break_line", "New line", id="ask.new_line", show=False),
+        Binding("ctrl+l,alt+enter,shift+enter", "break_line", "New line", id="ask.new_line", show=False),
     ]
 
     class Submitted(Message):

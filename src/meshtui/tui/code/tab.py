@@ -43,10 +43,25 @@ class CodeTab(Tab):
         Binding("ctrl+n", "new_buffer", "New", id="code.new", tooltip="Start a new buffer", show=False),
         Binding("f3", "history", "History", id="code.history", tooltip="Open the code of a past run"),
         Binding("ctrl+t,ctrl+pagedown", "step_buffer(1)", "Next buffer", id="code.next", show=False),
-        Binding("alt+t,ctrl+pageup", "step_buffer(-1)", "Previous buffer", id="code.previous", show=False),
-        Binding("alt+w", "close_buffer", "Close the buffer", id="code.close", show=False),
-        Binding("alt+s", "save(True)", "Save the snippet under another name", id="code.save_as", show=False),
-        Binding("alt+e", "export", "Export as a script for full Python", id="code.export", show=False),
+        Binding(
+            "ctrl+circumflex_accent,alt+t,ctrl+pageup",
+            "step_buffer(-1)",
+            "Previous buffer",
+            id="code.previous",
+            show=False,
+        ),
+        # The letters are for terminals that send no alt keys. They work wherever no text is being typed.
+        Binding("X,alt+w", "close_buffer", "Close the buffer (alt+w in the editor)", id="code.close", show=False),
+        Binding(
+            "S,alt+s", "save(True)", "Save under another name (alt+s in the editor)", id="code.save_as", show=False
+        ),
+        Binding(
+            "E,alt+e",
+            "export",
+            "Export as a script for full Python (alt+e in the editor)",
+            id="code.export",
+            show=False,
+        ),
         Binding("f12,alt+r", "reset", "Reset the variables", id="code.reset", show=False),
     ]
 

@@ -1,13 +1,12 @@
 """The settings in `config.toml`."""
 
-import os
-import shlex
 from functools import cached_property
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, field_validator, model_validator
 
+from meshtui.programs import split_command as split_command
 from meshtui.values import JsonObject, digest
 from meshtui.workspace.config.rules import MAX_RULES, ArgumentRule, check_folder
 from meshtui.workspace.config.rules import Rule as Rule
@@ -32,13 +31,6 @@ Text = Annotated[str, BeforeValidator(_as_text)]
 Texts = Annotated[list[Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 Seconds = Annotated[float, Field(gt=0, le=7 * 86400)]
 ServerId = Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f\x7f]{1,128}$")]
-
-
-def split_command(line: str) -> list[str]:
-    """The words of a command line, as this system's shell would split it."""
-    if os.name == "nt":
-        return [word.strip('"') for word in shlex.split(line, posix=False)]
-    return shlex.split(line.replace("\\\n", " "))
 
 
 class Settings(BaseModel):
