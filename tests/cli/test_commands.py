@@ -1,10 +1,13 @@
 import json
+import re
 import shlex
 import subprocess
 import sys
 
 import pytest
+from typer.main import get_command
 
+from meshtui.cli.app import app
 from tests.support import MESHTUI, scripted
 
 
@@ -15,6 +18,12 @@ def data(done, status=0):
 
 def meshtui(folder, *arguments, **options):
     return subprocess.run([*MESHTUI, *arguments], cwd=folder, capture_output=True, text=True, check=False, **options)
+
+
+def test_help_lists_every_command_once_with_a_whole_summary(project):
+    listed = project.cli("--help").stdout.partition("Start:")[2]
+    assert sorted(re.findall(r"^  (\S+)", listed, re.MULTILINE)) == sorted(get_command(app).commands)
+    assert "..." not in listed
 
 
 def test_help_loads_none_of_the_core():

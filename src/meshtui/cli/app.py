@@ -27,16 +27,19 @@ from meshtui.cli.commands import (
     test,
     traffic,
 )
+from meshtui.cli.help import Commands
 from meshtui.cli.invocation import Invocation
 from meshtui.cli.terminal import open_tui
 from meshtui.version import __version__
 
 # Plain help, because Rich would double the time that `--help` takes.
 app = typer.Typer(
-    rich_markup_mode=None, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+    cls=Commands,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-# In the order that `--help` lists them.
 for group in (
     screens,
     configure,
