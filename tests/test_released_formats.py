@@ -1,4 +1,4 @@
-"""What a release stored must open whole in every later one. The fixture is never regenerated."""
+"""What a release stored must open whole in every later one. A fixture is never regenerated."""
 
 import shutil
 import sqlite3
@@ -9,16 +9,23 @@ import pytest
 
 from meshtui import Mesh
 from meshtui.notes.note import Target
+from meshtui.servers.traffic.log import TrafficFilter
 
 
-@pytest.fixture
-def root(tmp_path):
-    root = Path(shutil.copytree(Path(__file__).parent / "fixtures" / "format-1", tmp_path / "format-1"))
+def copy_of(fixture, folder, *more):
+    root = Path(shutil.copytree(Path(__file__).parent / "fixtures" / fixture, folder / fixture))
     # Moved to the present, or the fixture would expire and be pruned as it ages.
     with closing(sqlite3.connect(root / ".meshtui" / "state" / "state.db")) as database, database:
         database.execute("UPDATE proposals SET expires_at = strftime('%s') + 3600")
         database.execute("UPDATE audit SET at = strftime('%s')")
+        for statement in more:
+            database.execute(statement)
     return root
+
+
+@pytest.fixture
+def root(tmp_path):
+    return copy_of("format-1", tmp_path)
 
 
 async def test_a_workspace_of_format_1_opens_whole(root):
@@ -40,3 +47,21 @@ async def test_a_write_that_was_held_in_format_1_can_be_approved(root):
         (proposal,) = mesh.proposals.pending()
         assert (await mesh.proposals.approve(proposal.id)).run.result == "done"
     assert (root / "data" / "a.txt").read_text() == "one\ntwo\n"
+
+
+async def test_a_workspace_of_format_3_opens_whole_with_its_plan_undo_grant_tests_and_contract(tmp_path):
+    root = copy_of(
+        "format-3",
+        tmp_path,
+        "UPDATE plans SET expires_at = strftime('%s') + 3600",
+        "UPDATE previews SET at = strftime('%s')",
+        "UPDATE grants SET created_at = strftime('%s')",
+    )
+    async with Mesh.open(root) as mesh:
+        assert [item.tool for item in mesh.traffic.summary(TrafficFilter())] == ["read_file", "write_file"]
+        assert [(grant.tool, grant.max_calls) for grant in mesh.grants.live()] == [("write_file", 5)]
+        assert mesh.tests.names() == ["contract:files", "reads"]
+        assert not any([(await mesh.tests.run(name)).has_failed for name in mesh.tests.names()])
+        assert (await mesh.plans.approve("pl_191f8a7975")).run.result == "done"
+        await mesh.undo.apply(await mesh.undo.prepare("p_5f9a0d22cd"))
+    assert [(root / "data" / f"{name}.txt").read_text() for name in "abc"] == ["old\n", "new\n", "new\n"]
