@@ -15,6 +15,8 @@ from tests.inline.test_openapi_specs import encoded
 from tests.mocks.http_server import HttpServer, Reply
 
 TEXT = {"type": "string"}
+JSON = "application/json"
+AS_JSON = {"contentType": JSON}
 
 
 def ref(name):
@@ -58,6 +60,23 @@ async def test_each_field_of_a_multipart_form_goes_as_its_spec_says(load):
         (TEXT, {"contentType": "text/csv"}, "a,b", [(None, "text/csv", "a,b")]),
         ({}, {"contentType": "application/ld+json"}, {"a": 1}, [(None, "application/ld+json", '{"a":1}')]),
         ({"type": "array"}, {"explode": False}, ["a b", "c"], [(None, None, "a b,c")]),
+        (TEXT, AS_JSON, '{"a": 1}', [(None, JSON, '{"a": 1}')]),
+        (TEXT, AS_JSON, "NaN", [(None, JSON, '"NaN"')]),
+        ({"type": "array"}, AS_JSON, [1, '{"a":1}'], [(None, JSON, "1"), (None, JSON, '{"a":1}')]),
+        ({"type": "array"}, AS_JSON, "[1,2]", [(None, JSON, "[1,2]")]),
+        ({"type": "object"}, {"contentType": "text/plain"}, {"a": 1}, [(None, JSON, '{"a":1}')]),
+        ({"default": 5}, {}, 7, [(None, None, "7")]),
+        ({"examples": ["b.png"]}, {}, "a.png", [(None, None, "a.png")]),
+        ({"pattern": "png$"}, {}, "a.png", [(None, None, "a.png")]),
+        ({"description": "free text"}, {}, "a.png", [(None, None, "a.png")]),
+        ({"title": "Value"}, {}, "/no/such " * 600, [(None, None, "/no/such " * 600)]),
+        ({"type": "array", "items": {}}, {}, ["x", 1], [(None, None, "x"), (None, None, "1")]),
+        (TEXT | {"contentMediaType": "application/xml"}, {}, "<a/>", [(None, "application/xml", "<a/>")]),
+        (TEXT | {"contentMediaType": "text/csv"}, {}, "a.png", [("a.png", "text/csv", "pixels")]),
+        ({}, {}, True, [(None, None, "true")]),
+        ({}, {}, {"a": 1}, [(None, JSON, '{"a":1}')]),
+        ({}, {}, {"$text": "a.png"}, [(None, None, "a.png")]),
+        (TEXT, {"contentType": "image/png"}, {"$text": "AAAA"}, [(None, "image/png", "AAAA")]),
     ]
     paths = {
         f"/{number}": posting("multipart/form-data", {"allOf": [{"properties": {"f": schema}}]}, encoding={"f": how})
@@ -65,13 +84,16 @@ async def test_each_field_of_a_multipart_form_goes_as_its_spec_says(load):
     }
     paths["/any"] = posting("multipart/form-data", {"properties": {"t": TEXT}, "additionalProperties": ref("Raw")})
     paths["/xml"] = posting("multipart/form-data", {}, encoding={"f": {"contentType": "application/xml"}})
+    paths["/many"] = posting("multipart/form-data", {"properties": {"userFiles": {"type": "array", "items": {}}}})
     mesh = await load(paths, {"Raw": {}})
+    with pytest.raises(ToolError, match="userFiles was taken for a file"):
+        await parts(mesh, "post_many", {"userFiles": ["a.png", "mistyped.png"]})
     for number, (_, _, value, expected) in enumerate(cases):
         assert await parts(mesh, f"post_{number}", {"f": value}) == expected, cases[number]
     assert await parts(mesh, "post_any", {"t": "a.png", "other": "a.png"}) == [(None, None, "a.png"), file]
     with pytest.raises(ToolError, match="sent as application/xml"):
         await parts(mesh, "post_xml", {"f": {"a": 1}})
-    with pytest.raises(ToolError, match="is not a file"):
+    with pytest.raises(ToolError, match=r'(?s)f was taken for a file.*is not a file.*give \{"\$text"'):
         await parts(mesh, "post_0", {"f": "some words"})
 
 
@@ -96,6 +118,8 @@ async def test_an_urlencoded_field_follows_its_encoding(load):
     mesh = await load({"/f": posting("application/x-www-form-urlencoded", {}, encoding=encoding)})
     sent = await mesh.call("it", "post_f", {"body": {"ids": [1, 2], "path": "a/b"}})
     assert sent["body"]["body"] == "ids=%5B1%2C2%5D&path=a/b"
+    sent = await mesh.call("it", "post_f", {"body": {"ids": "[1,2]", "path": {"a": 1}}})
+    assert sent["body"]["body"] == "ids=%5B1%2C2%5D&path=%7B%22a%22:1%7D"
 
 
 def test_reserved_signs_pass_where_allowed_but_cannot_add_a_parameter():
@@ -149,25 +173,43 @@ async def test_an_operations_own_server_is_used_and_credentials_go_to_no_new_ori
 
 
 @pytest.mark.parametrize(
-    ("own", "expected"),
+    ("base", "own", "expected"),
     [
-        ("https://api.test/v1", "https://u:p@staging.test/x?key=1"),
-        ("https://api.test/v1/files", "https://u:p@staging.test/x/files?key=1"),
-        ("https://api.test/v12", "https://u:p@staging.test/v12?key=1"),
-        ("/v2", "https://u:p@staging.test/v2?key=1"),
-        ("https://staging.test/v2", "https://u:p@staging.test/v2?key=1"),
-        ("http://staging.test/v2", None),
-        ("//files.test", None),
-        ("https://staging.test@files.test", None),
+        ("/x", "https://api.test/v1", "/x"),
+        ("/x", "https://api.test/v1/files", "/x/files"),
+        ("/x", "https://second.test/api/v1/files", "/x/files"),
+        ("/x", "/v1", "/x"),
+        ("/x", "https://gateway.test/x/v2", "/x/v2"),
+        ("/x", "https://api.test/v12", None),
+        ("/x", "/v2", None),
+        ("/x", "https://gateway.test/v2", None),
+        ("/gw/shop/v1", "https://api.test/v2", "/gw/shop/v2"),
+        ("/gw/shop/v1", "/", "/gw/shop"),
+        ("/gw/shop/v1", "v2", "/gw/shop/v2"),
+        ("/gw/shop/v1", "https://api.test/v1/../../admin", "/gw/shop/admin"),
+        ("/v1", "https://api.test/v2", "/v2"),
+        ("", "/v2", "/v2"),
+        ("", "http://gateway.test/v2", None),
+        ("", "//files.test", None),
+        ("", "https://gateway.test@files.test", None),
     ],
 )
-def test_base_url_stands_in_for_the_specs_first_server(own, expected):
-    bases = Bases(httpx2.URL("https://u:p@staging.test/x?key=1"), "https://api.test/v1", None, is_confined=True)
+def test_base_url_stands_in_for_the_specs_servers_and_keeps_its_prefix(base, own, expected):
+    roots = ("https://api.test/v1", "https://bad:port", "https://second.test/api/v1")
+    bases = Bases(httpx2.URL(f"https://u:p@gateway.test{base}?key=1"), roots, None, is_confined=True)
     try:
         chosen = str(bases.choose([{"url": own}]))
     except SpecError:
         chosen = None
-    assert chosen == expected
+    assert chosen == (expected and f"https://u:p@gateway.test{expected}?key=1")
+
+
+async def test_base_url_stands_in_for_a_later_server_of_the_spec(serve, project, shop_url):
+    servers = [{"url": "https://api.test/v1"}, {"url": "https://second.test/v1"}]
+    spec = {"openapi": "3.1.0", "servers": servers, "paths": {"/a": {"get": {"servers": servers[1:]}}}}
+    (project.root / "spec.json").write_text(json.dumps(spec))
+    mesh = await serve(openapi="spec.json", base_url=f"{shop_url}/echo")
+    assert (await mesh.call("it", "get_a"))["body"]["target"] == "/echo/a"
 
 
 async def test_half_an_emoji_in_a_response_is_replaced(load):

@@ -165,7 +165,7 @@ class Pipeline:
         await self.gate.study(scope, tool, proposal.arguments)
         now = await self.preview(scope, tool, proposal.arguments, is_private=caller.has_secret())
         params: JsonObject = {"name": tool.wire_name, "arguments": proposal.arguments}
-        if uploads and proposal.edited is None:
+        if uploads is not None and proposal.edited is None:
             # The server compares these with what it reads, so that a file cannot change after the check below.
             params["_meta"] = {UPLOADS_KEY: uploads}
 

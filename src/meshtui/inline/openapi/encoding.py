@@ -1,6 +1,7 @@
 """From a tool's arguments to an HTTP request."""
 
 import hashlib
+import json
 import mimetypes
 import re
 from collections.abc import Iterable, Iterator
@@ -14,7 +15,7 @@ from meshtui.errors import ToolError
 from meshtui.inline.folders import Folders
 from meshtui.inline.openapi.operations import Body, Operation, Parameter
 from meshtui.inline.openapi.spec import PLACEHOLDER
-from meshtui.inline.openapi.uploads import OTHER_FIELDS
+from meshtui.inline.openapi.uploads import OTHER_FIELDS, TEXT_KEY, Holds
 from meshtui.inline.responses import is_json, media_type
 from meshtui.values import Json, JsonObject, as_object, as_text, compact
 
@@ -23,6 +24,7 @@ MAX_UPLOAD_BYTES = 256 * 1024 * 1024
 _OPERATORS = {"form": "?", "label": ".", "matrix": ";"}
 _DELIMITERS = {"spaceDelimited": "%20", "pipeDelimited": "%7C", "tabDelimited": "%09"}
 _STYLE_KEYS = {"style", "explode", "allowReserved"}
+_MAY_HOLD_JSON = ("text/plain", "application/octet-stream", "text/*", "application/*", "*/*")
 _RESERVED = re.compile("|".join(["%25(?=[0-9A-Fa-f]{2})", *(quote(sign, safe="") for sign in ":/?@!$'()*,;")]))
 """What `allowReserved` leaves as it is. `&`, `=`, `+`, `#` and brackets stay escaped, as a query needs."""
 
@@ -161,8 +163,9 @@ def _fields(value: Json) -> list[tuple[str, Json]]:
 
 def _field(body: Body, name: str, value: Json) -> Parameter:
     declared = as_object(body.fields.get(name))
-    style, stated = as_text(declared.get("style")) or "form", _content_types(declared)
-    as_json = not declared.keys() & _STYLE_KEYS and _goes_as_json(name, value, stated)
+    style = as_text(declared.get("style")) or "form"
+    is_styled = declared.keys() & {"style", "explode"}
+    as_json = not is_styled and _goes_as_json(name, value, _content_types(declared)) and not _is_json_text(value)
     explode = declared.get("explode", style == "form") is True
     return Parameter(name, "query", style, explode, as_json, allow_reserved=declared.get("allowReserved") is True)
 
@@ -174,9 +177,20 @@ def _content_types(declared: JsonObject) -> list[str]:
 def _goes_as_json(name: str, value: Json, stated: list[str]) -> bool:
     if any(is_json(media_type(kind)) for kind in stated):
         return True
-    if stated and isinstance(value, dict):
+    if stated and isinstance(value, dict) and not any(media_type(kind) in _MAY_HOLD_JSON for kind in stated):
         raise ToolError(f"{name} is sent as {stated[0]}, and meshtui can write an object only as JSON.")
     return isinstance(value, dict)
+
+
+def _is_json_text(value: Json) -> bool:
+    """Such a string is the field's JSON, written out by the caller, and is not quoted again."""
+    if not isinstance(value, str):
+        return False
+    try:
+        json.dumps(json.loads(value), allow_nan=False)
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
 def _parts(encoded: Encoded, body: Body, value: Json, folders: Folders) -> Iterator[tuple[str, _Part]]:
@@ -184,9 +198,7 @@ def _parts(encoded: Encoded, body: Body, value: Json, folders: Folders) -> Itera
         key = name if name in body.fields else OTHER_FIELDS
         declared, items = as_object(body.fields.get(key)), given if isinstance(given, list) else [given]
         if key in body.files:
-            for item in items:
-                file_name, data, guessed = _upload(encoded, item, folders)
-                yield name, (file_name, data, _file_type(guessed, _content_types(declared)))
+            yield from ((name, _file_part(encoded, name, item, body.files[key], declared, folders)) for item in items)
         elif body.has_styled_parts and declared.keys() & _STYLE_KEYS:
             pairs = parse_qsl(_escaped(_field(body, name, given), given), keep_blank_values=True)
             yield from ((field_name, (None, text.encode(), None)) for field_name, text in pairs)
@@ -194,12 +206,36 @@ def _parts(encoded: Encoded, body: Body, value: Json, folders: Folders) -> Itera
             yield from ((name, _value_part(name, item, declared)) for item in items)
 
 
+def _file_part(encoded: Encoded, name: str, value: Json, holds: Holds, declared: JsonObject, folders: Folders) -> _Part:
+    if isinstance(value, dict) and value.keys() == {TEXT_KEY}:
+        return _value_part(name, value[TEXT_KEY], declared)
+    if not isinstance(value, str) or (holds is Holds.FILE_OR_TEXT and not _names_file(value, folders)):
+        return _value_part(name, value, declared)
+    try:
+        file_name, data, guessed = _upload(encoded, value, folders)
+    except (ToolError, OSError) as error:
+        if holds is Holds.FILE:
+            raise
+        raise ToolError(
+            f"By the spec, {name} was taken for a file, and its value for a path: {str(error).removesuffix('.')}.\n"
+            f'  To send text in it, give {{"{TEXT_KEY}": "..."}} in place of the string.'
+        ) from error
+    return file_name, data, _file_type(guessed, _content_types(declared))
+
+
+def _names_file(text: str, folders: Folders) -> bool:
+    try:
+        return folders.readable(text).is_file()
+    except (ToolError, OSError):
+        return False
+
+
 def _value_part(name: str, value: Json, declared: JsonObject) -> _Part:
     stated = _content_types(declared)
     if not _goes_as_json(name, value, stated):
         return None, _text(value).encode(), next((kind for kind in stated if "*" not in kind), None)
     # A string whose schema gives its media type holds that JSON already.
-    text = _text(value) if "contentMediaType" in declared else compact(value)
+    text = _text(value) if "contentMediaType" in declared or _is_json_text(value) else compact(value)
     return None, text.encode(), next((kind for kind in stated if is_json(media_type(kind))), "application/json")
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -13,7 +13,7 @@ from meshtui.inline.openapi import swagger
 from meshtui.inline.openapi.bases import Bases
 from meshtui.inline.openapi.schemas import Schemas, is_file, kinds_of
 from meshtui.inline.openapi.spec import PLACEHOLDER, Spec, SpecError
-from meshtui.inline.openapi.uploads import UPLOAD, MultipartForm
+from meshtui.inline.openapi.uploads import UPLOAD, Holds, MultipartForm
 from meshtui.inline.responses import is_json, is_text, media_type
 from meshtui.values import Json, JsonObject, as_list, as_object, as_text, digest
 
@@ -46,7 +46,7 @@ class Parameter:
 class Body:
     media_type: str
     encoding: Encoding
-    files: frozenset[str]
+    files: Mapping[str, Holds]
     fields: JsonObject
     """The spec's `encoding` of each field of a form."""
     has_styled_parts: bool = False
@@ -167,7 +167,7 @@ class _Reader:
         choices = {kind: as_object(item) for kind, item in request_body["content"].items()}
         kind = min(choices, key=lambda kind: _PREFERRED.index(_encoding(kind, choices[kind])))
         encoding, schema = _encoding(kind, choices[kind]), as_object(choices[kind].get("schema"))
-        files, fields = frozenset[str](), as_object(choices[kind].get("encoding"))
+        files, fields = dict[str, Holds](), as_object(choices[kind].get("encoding"))
         if encoding == "multipart":
             form = MultipartForm(self._spec, schema, fields)
             schema, files, fields = form.input_schema(), form.files, form.encodings

@@ -41,10 +41,11 @@ async def load_spec(launch: Launch) -> tuple[Spec, Bases]:
     else:
         data = await asyncio.to_thread(_read, launch, source)
     spec = await asyncio.to_thread(parse_spec, data, source)
-    first = next(iter(as_list(spec.root.get("servers"))), None)
-    declared = swagger.base_url(spec) if spec.is_swagger else server_url(first)
-    main = base or _declared_base(launch, declared, address)
-    return spec, Bases(main, declared, address, is_confined=bool(base or settings.headers or main.userinfo))
+    servers = as_list(spec.root.get("servers")) or [None]
+    declared = (swagger.base_url(spec),) if spec.is_swagger else tuple(map(server_url, servers))
+    main = base or _declared_base(launch, declared[0], address)
+    is_confined = bool(base or settings.headers or main.userinfo)
+    return spec, Bases(main, declared if base else declared[:1], address, is_confined)
 
 
 async def send(client: httpx2.AsyncClient, request: httpx2.Request, *, follow: bool) -> httpx2.Response:
