@@ -28,6 +28,8 @@ def test_a_malformed_template_is_named(template):
         ("file:///{+path}{#section}", {"path": "a/b", "section": "c d"}, "file:///a/b#c%20d"),
         ("doc://a{.ext*}{;v}", {"ext": "tar.gz"}, "doc://a.tar.gz"),
         ("doc://a{?tag*,q}", {"tag": "x,y", "q": "x,y"}, "doc://a?tag=x&tag=y&q=x%2Cy"),
+        ("g://{path*}", {"path": "a/b c,d?#%.py"}, "g://a/b%20c%2Cd%3F%23%25.py"),
+        ("g://{o}/{file-path*}/raw{?v}", {"o": "a/b", "file-path": "c/d", "v": "1"}, "g://a%2Fb/c/d/raw?v=1"),
         ("doc://{id:2}/{id}", {"id": "abcd"}, "doc://ab/abcd"),
     ],
 )

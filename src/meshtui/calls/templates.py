@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from urllib.parse import quote
 
 from meshtui.errors import ArgumentError
 from meshtui.text import did_you_mean
@@ -11,6 +12,8 @@ _OPTIONAL_OPERATORS = ("?", "&", "#", "/", ".", ";")
 """Each writes its own separator, so a URI is whole without its variables."""
 _BLANK_MEANS_ABSENT = ("#", "/", ".")
 _EXPRESSION = re.compile(r"\{[^{}]+\}")
+_WILDCARD = re.compile(r"\{(\w[^,{}]*)\*\}")
+"""FastMCP's form for several segments. The official Python SDK refuses it as a template."""
 
 
 def template_arguments(template: str) -> dict[str, bool]:
@@ -60,6 +63,8 @@ def fill_template(template: str, values: dict[str, str]) -> str:
         parsed = URITemplate(expression[0])
         [variable] = parsed.variables
         operator = variable.original[:1]
+        if wildcard := _WILDCARD.fullmatch(expression[0]):
+            return quote(values[wildcard[1]], safe="/")
         given = {
             name: _items(values[name], operator) if options["explode"] else values[name]
             for name, options in variable.variables
