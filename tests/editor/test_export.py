@@ -26,7 +26,7 @@ except ToolError:
     total += 10
 my_mock = await asyncio.gather(my_mock.echo(a=1), mesh.call("my-mock", "echo", {"b": 2}))
 word = "é"; ([total, text, my_mock,
-  floor(1.5), word])  # the result
+  floor(1.5), word, nan, {"low": -inf}])  # the result
 '''
 
 
@@ -43,7 +43,7 @@ def test_an_exported_snippet_runs_by_itself(project, tmp_path):
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, encoding="utf-8", check=False
     )
     assert done.stderr == ""
-    assert json.loads(done.stdout) == [12, "a {brace}\n  b", [{"a": 1}, {"b": 2}], 1, "é"]
+    assert json.loads(done.stdout) == [12, "a {brace}\n  b", [{"a": 1}, {"b": 2}], 1, "é", "NaN", {"low": "-Infinity"}]
     assert "# A comment that stays." in script and "# the result" in script
 
 

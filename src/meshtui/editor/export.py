@@ -24,8 +24,12 @@ async def snippet(mesh):
 async def main():
     async with Mesh.open(WORKSPACE) as mesh:
         result = await snippet(mesh)
-    if result is not None:
-        print(result if isinstance(result, str) else json.dumps(result, indent=2, ensure_ascii=False, default=str))
+    if isinstance(result, str):
+        print(result)
+    elif result is not None:
+        # JSON has no NaN or Infinity, so they are printed as strings.
+        plain = json.loads(json.dumps(result, default=str), parse_constant=str)
+        print(json.dumps(plain, indent=2, ensure_ascii=False))
 
 
 if __name__ == "__main__":
