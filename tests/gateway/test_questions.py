@@ -14,6 +14,7 @@ from mcp_types import ElicitResult, ErrorData, Implementation
 from meshtui.gateway.calling import ToolCall, serve_call
 from meshtui.servers.protocol import questions
 from meshtui.servers.protocol.questions import AgentClient
+from meshtui.servers.transports.base import deliver
 from tests.gateway.clients import http_gateway, report
 from tests.servers.unhurried import received, unhurried
 from tests.support import MESHTUI, core_of, until
@@ -201,6 +202,91 @@ async def test_another_client_that_follows_the_run_gets_no_question_and_can_give
     assert (await other.call("get-run", {"runId": run_id})).report.status == "running"
     assert (await other.call("execute-code", {}, state=asked.state, answers=answers)).is_error
     assert (await owner.call("execute-code", {}, state=asked.state, answers=answers)).report.result == ANSWERED
+
+
+async def test_a_client_that_cannot_be_asked_does_not_lose_its_questions_to_one_that_follows_the_run(both, mesh):
+    owner, other = Agent(mesh, "one", modes=frozenset()), Agent(mesh, "two")
+    held = await owner.run("await older.order()")
+    following = asyncio.create_task(other.call("get-run", {"runId": held.run_id, "waitSeconds": 45}))
+    await mesh.proposals.approve(held.proposals[0]["id"])
+    assert ((await following).report.result, other.asked) == ({"action": "decline"}, [])
+
+
+def question(request_id, words, **more):
+    params = {"message": words, "requestedSchema": {"type": "object", "properties": {}}, **more}
+    return {"id": request_id, "method": "elicitation/create", "params": params}
+
+
+async def server_says(mesh, *messages):
+    """In one piece, as when they are read from the pipe together."""
+    peer = (await core_of(mesh).servers["older"].ready()).peer
+    for message in messages:
+        deliver(json.dumps({"jsonrpc": "2.0", **message}).encode(), peer)
+
+
+async def answer_to(project, request_id):
+    await until(lambda: any(message.get("id") == request_id for message in project.writes))
+    return next(message["result"] for message in project.writes if message.get("id") == request_id)
+
+
+async def test_a_question_about_a_call_that_has_ended_goes_to_no_other_agent(project, both, mesh):
+    project.configure(both, policy={"mode": "direct"})
+    first, second = Agent(mesh, "one"), Agent(mesh, "two")
+    await first.run("await older.job(steps=['completed'])")
+    await server_says(mesh, question("idle", "For the first"))
+    await answer_to(project, "idle")
+    staying = asyncio.create_task(second.run("await older.slow(seconds=20)"))
+    await until(lambda: len(received(project, "tools/call")) == 2)
+    of_task = {"io.modelcontextprotocol/related-task": {"taskId": "t1"}}
+    await server_says(mesh, question("late", "For the first", _meta=of_task))
+    await answer_to(project, "late")
+    leaving = asyncio.create_task(first.run("await older.slow(seconds=20)"))
+    await until(lambda: len(received(project, "tools/call")) == 3)
+    _, stays, leaves = [message["id"] for message in project.writes if message.get("method") == "tools/call"]
+    await server_says(mesh, question("last", "For the first"), {"id": leaves, "result": {"content": []}})
+    await answer_to(project, "last")
+    await server_says(mesh, {"id": stays, "result": {"content": []}})
+    assert (second.asked, "For the first" in repr(await staying), (await leaving).status) == ([], False, "completed")
+
+
+async def test_the_words_of_a_question_stay_out_of_a_clients_other_runs(project, both, mesh):
+    agent = Agent(mesh, "one", modes=frozenset({"url"}))
+    other = asyncio.create_task(agent.run("await older.slow(seconds=1)"))
+    await until(lambda: received(project, "tools/call"))
+    await agent.run("await older.ask(message='Which safe?')")
+    assert "Which safe" not in repr(await other)
+
+
+@pytest.mark.parametrize("server", ["older", "newer"])
+async def test_a_secret_calls_question_that_nobody_can_answer_is_not_kept(project, both, mesh, server):
+    project.configure({server: both[server] | {"tools": {"order": "secret"}}})
+    mesh.config.refresh()
+    assert await mesh.call(server, "order", {"message": "Which safe?"}) == {"action": "decline"}
+    await until(lambda: any("was declined" in frame.text for frame in stored(project)))
+    assert b"Which safe" not in on_disk(project)
+
+
+async def test_what_comes_late_about_a_secret_call_is_not_kept(project, both, mesh):
+    project.configure({"older": both["older"] | {"tools": {"job": "secret", "slow": "secret"}}})
+    mesh.config.refresh()
+    await mesh.call("older", "job", {"steps": ["completed"]})
+    await server_says(
+        mesh,
+        {"method": "notifications/tasks/status", "params": {"taskId": "t1", "statusMessage": "the vault"}},
+        {"method": "notifications/progress", "params": {"progressToken": 1, "progress": 1, "message": "the vault"}},
+        question("of task", "the vault", _meta={"io.modelcontextprotocol/related-task": {"taskId": "t1"}}),
+    )
+    call = asyncio.create_task(mesh.call("older", "slow", {"seconds": 20}))
+    await until(lambda: len(received(project, "tools/call")) == 2)
+    call.cancel()
+    await until(lambda: received(project, "notifications/cancelled"))
+    log = {"method": "notifications/message", "params": {"level": "info", "data": "the vault"}}
+    await server_says(mesh, log, question("of call", "the vault"))
+    deliver(b"print: the vault", (await core_of(mesh).servers["older"].ready()).peer)
+    await answer_to(project, "of call")
+    await mesh.call("older", "reply", {"result": {"content": [], "last": "frame"}})
+    await until(lambda: any('"last"' in frame.text for frame in stored(project)))
+    assert b"the vault" not in on_disk(project)
 
 
 @pytest.mark.parametrize("server", ["older", "newer"])

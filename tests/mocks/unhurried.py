@@ -164,6 +164,6 @@ for line in sys.stdin:
     with open(OPTIONS["journal"], "a") as journal:
         journal.write(line)
     if "method" not in message:
-        REPLIES[message["id"]].put(message)
+        REPLIES.get(message["id"], queue.Queue()).put(message)
     elif "id" in message:
         threading.Thread(target=answer, args=(message,), daemon=True).start()

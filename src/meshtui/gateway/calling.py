@@ -75,8 +75,8 @@ def may_hold_secret(call: ToolCall, answer: Answer) -> bool:
 async def _answer(mesh: Mesh, call: ToolCall) -> Answer:
     view = mesh.as_agent(call.agent)
     if call.state is None and not call.answers:
-        waiter = AskingWaiter(view, mesh, call.client) if call.client.modes else None
-        return await AgentTools(view, waiter=waiter).call(call.name, call.arguments)
+        # A client that cannot be asked claims its runs too, or their questions would go to another that follows them.
+        return await AgentTools(view, waiter=AskingWaiter(view, mesh, call.client)).call(call.name, call.arguments)
     try:
         run_id, rounds = read_state(call.state)
     except UsageError as error:

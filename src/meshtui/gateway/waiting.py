@@ -19,7 +19,7 @@ QUESTION_SECONDS = 5
 
 @dataclass(frozen=True)
 class Waiter:
-    """For an agent whose client cannot be asked anything."""
+    """For an agent with no client to ask, such as the assistant."""
 
     view: View
 
@@ -33,7 +33,7 @@ class Waiter:
 
 @dataclass(frozen=True)
 class AskingWaiter(Waiter):
-    """For one request of a client that declares elicitation, or that brings answers."""
+    """For one request of an MCP client."""
 
     mesh: Mesh
     client: AgentClient

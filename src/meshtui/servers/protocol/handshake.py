@@ -14,10 +14,10 @@ from meshtui.servers.errors import (
     RpcError,
 )
 from meshtui.servers.protocol.peer import Peer, RequestOptions
-from meshtui.servers.protocol.tasks import EXTENSION
 from meshtui.servers.protocol.versions import LEGACY_VERSIONS as LEGACY_VERSIONS
 from meshtui.servers.protocol.versions import META as META
 from meshtui.servers.protocol.versions import MODERN_VERSION as MODERN_VERSION
+from meshtui.servers.protocol.versions import TASKS_EXTENSION
 from meshtui.values import JsonObject, as_list, as_object, as_text
 from meshtui.version import __version__
 from meshtui.workspace.config.settings import ProtocolVersion
@@ -52,7 +52,7 @@ def envelope(capabilities: JsonObject) -> JsonObject:
     return {
         f"{META}protocolVersion": MODERN_VERSION,
         f"{META}clientInfo": CLIENT_INFO,
-        f"{META}clientCapabilities": capabilities | {"extensions": {EXTENSION: {}}},
+        f"{META}clientCapabilities": capabilities | {"extensions": {TASKS_EXTENSION: {}}},
     }
 
 

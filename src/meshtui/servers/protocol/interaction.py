@@ -15,7 +15,6 @@ from meshtui.workspace.masking import Masker
 
 MAX_QUESTION_CHARACTERS = 100_000
 
-_NO_CALL = Suspects(())
 _NO_PERSON = "no person is present. The TUI can answer it"
 
 
@@ -48,7 +47,7 @@ class Interaction:
         modes = self.agents.modes if modes is None else modes
         return {"elicitation": {mode: {} for mode in sorted(modes)}, **roots} if modes else roots
 
-    async def answer(self, method: str, params: JsonObject, suspects: Suspects = _NO_CALL) -> JsonObject:
+    async def answer(self, method: str, params: JsonObject, suspects: Suspects) -> JsonObject:
         """Raises RpcError, to be sent to the server, where there is no answer."""
         server = self._launch.server
         match method:
@@ -74,13 +73,13 @@ class Interaction:
     async def _ask_agent(self, params: JsonObject, suspects: Suspects) -> JsonObject:
         origins = [origin for origin in suspects.open if origin]
         words = " ".join(filter(None, (as_text(params.get(key)) for key in ("message", "url"))))
-        what = f"input ({one_line(self._mask(words), 500)})"
+        # The words may be a secret's, or meant for another agent.
+        may_quote = suspects.are_of_one_run if origins else not suspects.is_confidential
+        what = f"input ({one_line(self._mask(words), 500)})" if may_quote else "input"
         try:
             if not origins:
                 raise UnansweredError(_NO_PERSON)
             if not self.agents.are_of_one_client([*suspects.open, *suspects.given_up]):
-                # Its words may be meant for another agent.
-                what = "input"
                 raise UnansweredError("it has had several callers at once, and does not say whose call it means")
             with ExitStack() as clocks:
                 for origin in origins:
@@ -91,8 +90,7 @@ class Interaction:
             for origin in origins:
                 origin.notices.append(f"{self._launch.server}: {notice}")
             if not origins:
-                # The server's next caller is told, and in a gateway that may be any agent.
-                self._warn(notice.replace(what, "input") if suspects.given_up else notice)
+                self._warn(notice)
             return {"action": "decline"}
 
     def _question(self, params: JsonObject) -> JsonObject:

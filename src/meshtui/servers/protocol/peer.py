@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import json
 import logging
+import math
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from meshtui.servers.protocol.jobs import SLOW_ADVICE, Job, describe_timeout
 from meshtui.servers.protocol.json_rules import MAX_FLAWS
 from meshtui.servers.protocol.questions import Origin, Suspects
 from meshtui.servers.protocol.unpaired_errors import UnpairedErrors
+from meshtui.servers.protocol.versions import META
 from meshtui.servers.protocol.violations import JUNK, violations
 from meshtui.servers.tap import Tap
 from meshtui.servers.transports.base import Send
@@ -30,6 +32,8 @@ _MAY_ASK = ("tools/call", "prompts/get", "resources/read")
 _MAX_OPEN_QUESTIONS = 100
 _LATE_QUESTION_SECONDS = 60
 """How long a server may still ask about a call that was given up."""
+_MAX_ENDED_TASKS = 1_000
+_WITHHELD_JUNK = b"(withheld, because a call with a secret was open)"
 _WITHHELD = "A frame of a call with a secret breaks the protocol. Where it does so is withheld."
 
 
@@ -91,7 +95,7 @@ class Peer:
         self.send: Send | None = None
         self.headers: Mapping[str, str] = {}
         """For messages that bring none of their own."""
-        self.on_request: Callable[[str, JsonObject], Awaitable[JsonObject]] | None = None
+        self.on_request: Callable[[str, JsonObject, Suspects], Awaitable[JsonObject]] | None = None
         self.on_notification: Callable[[str, JsonObject], None] | None = None
         self.on_closed: Callable[[], None] | None = None
         self.read_nothing = False
@@ -103,6 +107,10 @@ class Peer:
         self._answering: dict[int | str, asyncio.Task[None]] = {}
         self._jobs: dict[int, Job] = {}
         self._given_up: deque[tuple[float, Origin | None]] = deque()
+        self._secret_given_up_at = -math.inf
+        self._ended_tasks: deque[str] = deque(maxlen=_MAX_ENDED_TASKS)
+        self._has_had_secret = False
+        self._has_served_agent = False
         self._on_violations = on_violations
         self._unpaired = UnpairedErrors(self.failed)
         self._notified_at = -1.0
@@ -125,6 +133,8 @@ class Peer:
         if self.ended.is_set():
             raise ServerError(f"{self.end_reason}.")
         request_id = next(self._ids)
+        self._has_had_secret |= options.private
+        self._has_served_agent |= bool(options.origin or options.purpose)
         if options.idle_seconds is not None:
             token = options.progress_token or request_id
             params = {**params, "_meta": {**as_object(params.get("_meta")), "progressToken": token}}
@@ -159,19 +169,8 @@ class Peer:
         finally:
             del self._jobs[job.token]
             job.ended.set_result(None)
-
-    def suspects(self, task_id: str) -> Suspects:
-        """The calls that a server's request may be about. Unless it names its task, the protocol does not say which."""
-        jobs = list(self._jobs.values())
-        if named := [job for job in jobs if task_id and job.task_id == task_id]:
-            return Suspects([job.options.origin for job in named], [], [job.ended for job in named])
-        calls = [waiting for waiting in self._calls().values() if waiting.method in _MAY_ASK]
-        since = self._loop.time() - _LATE_QUESTION_SECONDS
-        return Suspects(
-            [*(waiting.options.origin for waiting in calls), *(job.options.origin for job in jobs)],
-            [origin for at, origin in self._given_up if at > since],
-            [*(waiting.answer for waiting in calls), *(job.ended for job in jobs)],
-        )
+            if job.task_id:
+                self._ended_tasks.append(job.task_id)
 
     async def drain(self, seconds: float) -> None:
         """Give the requests that are waiting this long to be answered."""
@@ -189,15 +188,17 @@ class Peer:
         if not isinstance(method, str):
             self._settle(message_id, message, data)
             return
-        private = self._has_secret()
+        params = as_object(message.get("params"))
+        private = self._has_secret() or (self._has_had_secret and self._is_about_ended_call(params))
         self.tap.record("received", data, method=method, request_id=message_id, private=private)
         self._report(violations(message, sender="server"), private=private)
-        params = as_object(message.get("params"))
         if message_id is not None and len(self._answering) >= _MAX_OPEN_QUESTIONS:
             refusal = {"code": INTERNAL_ERROR, "message": f"{_MAX_OPEN_QUESTIONS} requests are already waiting."}
             self._send({"jsonrpc": "2.0", "id": message_id, "error": refusal})
         elif message_id is not None:
-            self._answering[message_id] = asyncio.create_task(self._answer(message_id, method, params))
+            # Judged now: the very next message may end the call that it is about, and leave only another agent's.
+            answering = self._answer(message_id, method, params, self._suspects(params, private=private), private)
+            self._answering[message_id] = asyncio.create_task(answering)
         elif method == "notifications/progress":
             self._progress(params)
         elif method == "notifications/cancelled":
@@ -211,7 +212,7 @@ class Peer:
             self.on_notification(method, params)
 
     def junk(self, data: bytes) -> None:
-        self.tap.record("junk", data)
+        self.tap.record("junk", _WITHHELD_JUNK if self._has_secret() else data)
         self._report([JUNK])
 
     def malformed(self, violation: str) -> None:
@@ -267,8 +268,36 @@ class Peer:
         }
 
     def _has_secret(self) -> bool:
+        """Whether a call with a secret is open, or was given up so lately that the server may still be at it."""
+        if not self._has_had_secret:
+            return False
+        is_recent = self._loop.time() - self._secret_given_up_at < _LATE_QUESTION_SECONDS
         in_job = any(job.options.private for job in self._jobs.values())
-        return in_job or any(waiting.options.private for waiting in self._waiting.values())
+        return is_recent or in_job or any(waiting.options.private for waiting in self._waiting.values())
+
+    def _is_about_ended_call(self, params: JsonObject) -> bool:
+        if "progressToken" in params:
+            token = _own_id(params["progressToken"])
+            return token not in self._waiting and token not in self._jobs
+        task_id = _task_named(params)
+        return task_id in self._ended_tasks and all(job.task_id != task_id for job in self._jobs.values())
+
+    def _suspects(self, params: JsonObject, *, private: bool) -> Suspects:
+        """The calls that a server's request may be about. Unless it names its task, the protocol does not say which."""
+        jobs, task_id = list(self._jobs.values()), _task_named(params)
+        is_confidential = private or self._has_served_agent
+        if named := [job for job in jobs if task_id and job.task_id == task_id]:
+            return Suspects([job.options.origin for job in named], [], [job.ended for job in named], is_confidential)
+        if task_id in self._ended_tasks:
+            return Suspects([], is_confidential=is_confidential)
+        calls = [waiting for waiting in self._calls().values() if waiting.method in _MAY_ASK]
+        since = self._loop.time() - _LATE_QUESTION_SECONDS
+        return Suspects(
+            [*(waiting.options.origin for waiting in calls), *(job.options.origin for job in jobs)],
+            [origin for at, origin in self._given_up if at > since],
+            [*(waiting.answer for waiting in calls), *(job.ended for job in jobs)],
+            is_confidential,
+        )
 
     def _report(self, found: list[str], own: _Waiting | None = None, *, private: bool = False) -> None:
         """A frame that is no request's `own` answer counts against all that wait."""
@@ -376,13 +405,16 @@ class Peer:
     def _give_up(self, options: RequestOptions) -> None:
         now = self._loop.time()
         self._given_up.append((now, options.origin))
+        if options.private:
+            self._secret_given_up_at = now
         while self._given_up[0][0] < now - _LATE_QUESTION_SECONDS:
             self._given_up.popleft()
 
-    async def _answer(self, request_id: int | str, method: str, params: JsonObject) -> None:
-        private = self._has_secret()
+    async def _answer(
+        self, request_id: int | str, method: str, params: JsonObject, suspects: Suspects, private: bool
+    ) -> None:
         try:
-            result = await self.on_request(method, params) if self.on_request else {}
+            result = await self.on_request(method, params, suspects) if self.on_request else {}
             self._send({"jsonrpc": "2.0", "id": request_id, "result": result}, private=private)
         except RpcError as error:
             self._send({"jsonrpc": "2.0", "id": request_id, "error": {"code": error.code, "message": str(error)}})
@@ -397,6 +429,11 @@ class Peer:
                 waiting.heard_at = self._loop.time()
             for job in self._jobs.values():
                 job.advance()
+
+
+def _task_named(params: JsonObject) -> str:
+    related = as_object(as_object(params.get("_meta")).get(f"{META}related-task"))
+    return as_text(related.get("taskId")) or as_text(params.get("taskId"))
 
 
 def _own_id(value: Json) -> int:

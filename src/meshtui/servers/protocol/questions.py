@@ -34,6 +34,12 @@ class Suspects(NamedTuple):
     given_up: Sequence[Origin | None] = ()
     ends: Sequence[asyncio.Future[Any]] = ()
     """Once these are all done, the question has lost its point."""
+    is_confidential: bool = False
+    """Whether its words must reach neither Traffic nor whoever calls the server next."""
+
+    @property
+    def are_of_one_run(self) -> bool:
+        return len({origin and origin.run_id for origin in (*self.open, *self.given_up)}) == 1
 
 
 class UnansweredError(Exception):

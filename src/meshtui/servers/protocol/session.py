@@ -63,7 +63,6 @@ class Session:
         self._warn = warn
         self._mirrors_headers = is_http and info.is_modern
         self._envelopes: dict[frozenset[str], JsonObject] = {}
-        peer.on_request = self._asked
 
     @property
     def has_declared_all(self) -> bool:
@@ -229,13 +228,10 @@ class Session:
                 return await LegacyTask(self.peer.request, job).follow(result["task"])
         return _if_complete(result)
 
-    async def _asked(self, method: str, params: JsonObject) -> JsonObject:
-        task = as_object(as_object(params.get("_meta")).get(f"{META}related-task"))
-        return await self._interaction.answer(method, params, self.peer.suspects(as_text(task.get("taskId"))))
-
     async def _answer(self, method: Json, params: Json, options: RequestOptions) -> JsonObject:
         """For a question that came in the answer to a request."""
-        return await self._interaction.answer(as_text(method), as_object(params), Suspects([options.origin]))
+        suspects = Suspects([options.origin], is_confidential=options.private or bool(options.purpose))
+        return await self._interaction.answer(as_text(method), as_object(params), suspects)
 
     async def _answer_all(self, requests: JsonObject, options: RequestOptions) -> JsonObject:
         return {

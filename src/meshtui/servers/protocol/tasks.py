@@ -22,7 +22,6 @@ from meshtui.servers.protocol.peer import Progress, RequestOptions, rpc_error
 from meshtui.text import one_line
 from meshtui.values import Json, JsonObject, as_object, as_text
 
-EXTENSION = "io.modelcontextprotocol/tasks"
 CANCEL_SECONDS = 1.0
 """How long a caller that has stopped waiting is kept, so that the server hears of it."""
 _USUAL_POLL_SECONDS = 0.5
