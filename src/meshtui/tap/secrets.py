@@ -14,6 +14,8 @@ from meshtui.workspace.config.settings import ServerConfig
 from meshtui.workspace.config.source import ConfigSource
 from meshtui.workspace.masking import Masker, credentials_in_launch
 
+_GATEWAY_RUN_TOOLS = ("execute-code", "get-run")
+
 
 def masker_for(subject: Subject, source: ConfigSource) -> Masker:
     mask, workspace = Masker(), source.workspace
@@ -34,12 +36,20 @@ class SecretTools:
     server: str = ""
 
     def exist(self) -> bool:
-        config = self._config()
-        return config is not None and "secret" in (*config.tools.values(), *(rule.then for rule in config.rules))
+        return self._exist_behind_gateway() if (config := self._config()) is None else _has_secret_rule(config)
 
     def include(self, wire_name: str) -> bool:
-        config = self._config()
-        return config is not None and may_be_secret(config, wire_name)
+        if (config := self._config()) is None:
+            return wire_name in _GATEWAY_RUN_TOOLS and self._exist_behind_gateway()
+        return may_be_secret(config, wire_name)
+
+    def _exist_behind_gateway(self) -> bool:
+        """What is tapped may be the workspace's gateway, and a tap cannot tell which tools a snippet calls."""
+        return self.source is not None and any(map(_has_secret_rule, self.source.refresh().servers.values()))
 
     def _config(self) -> ServerConfig | None:
         return self.source.refresh().servers.get(self.server) if self.source else None
+
+
+def _has_secret_rule(config: ServerConfig) -> bool:
+    return "secret" in (*config.tools.values(), *(rule.then for rule in config.rules))

@@ -48,6 +48,7 @@ class Session:
         self._secret_tools = secret_tools
         self._open: dict[Side, dict[str, Request]] = {"client": {}, "server": {}}
         self._open_secrets = 0
+        self._has_had_secret = False
         self._secret_tasks: dict[str, bool] = {}
         """Whether each task that a secret call became may still be at work. Such a task counts as an open secret."""
         self._version = ""
@@ -122,6 +123,8 @@ class Session:
         tool = as_text(params.get("name")) if method == "tools/call" else ""
         # While a call with a secret is open, whatever the server says or asks may be about it.
         is_private = self._open_secrets > 0 if side == "server" else bool(tool) and self._secret_tools.include(tool)
+        # A question can outlast its request, as when a gateway asks for a write that was approved later.
+        is_private |= method == "elicitation/create" and self._has_had_secret
         if self._secret_tasks and "tasks" in method:
             is_private |= method == "tasks/list" or as_text(params.get("taskId")) in self._secret_tasks
         if side == "client":
@@ -194,6 +197,7 @@ class Session:
         requests = self._open[side]
         requests[str(request.id)] = request
         self._open_secrets += request.is_private
+        self._has_had_secret |= request.is_private
         if side == "client":
             self.last_request = request
         if len(requests) > MAX_OPEN_REQUESTS:

@@ -9,6 +9,7 @@ from meshtui.servers.limits import MAX_INPUT_ROUNDS
 from meshtui.servers.protocol.versions import LEGACY_VERSIONS, META, MODERN_VERSION
 from meshtui.servers.recordings.matching import Matcher
 from meshtui.servers.recordings.recording import Exchange, Recording, matched_params
+from meshtui.servers.recordings.tasks import as_client_expects
 from meshtui.values import Json, JsonObject, as_list, as_object, as_text
 
 NO_MATCH = -32602
@@ -90,7 +91,7 @@ class Player:
         elif (result := self._own_result(method, params)) is not None:
             yield {"id": request_id, "result": _in_generation(result, method, is_modern)}
         else:
-            yield from self._replay(request_id, method, matched_params(method, params), meta, is_modern)
+            yield from self._replay(request_id, method, params, meta, is_modern)
 
     def _own_result(self, method: str, params: JsonObject) -> JsonObject | None:
         """For what depends on the client, and not on the recording alone."""
@@ -108,14 +109,15 @@ class Player:
         return {} if method in ("ping", "logging/setLevel") else None
 
     def _replay(
-        self, request_id: int | str, method: str, params: JsonObject, meta: JsonObject, is_modern: bool
+        self, request_id: int | str, method: str, given: JsonObject, meta: JsonObject, is_modern: bool
     ) -> Iterator[JsonObject]:
+        params = matched_params(method, given)
         for _ in range(MAX_INPUT_ROUNDS):
             if (found := self._matcher.take(method, params)) is None:
                 error = {"code": NO_MATCH, "message": self._matcher.explain_miss(method, params)}
                 yield {"id": request_id, "error": error}
                 return
-            exchange, is_again = found
+            exchange, is_again = as_client_expects(found[0], given, self._matcher, is_modern=is_modern), found[1]
             yield from self._passed_on(exchange.before, meta, is_modern, is_again)
             result = as_object(exchange.outcome.get("result"))
             if is_modern or result.get("resultType") != "input_required":

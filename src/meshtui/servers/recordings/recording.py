@@ -17,7 +17,7 @@ MAX_RECORDING_BYTES = 512 * 2**20
 HANDSHAKES = ("initialize", "server/discover")
 
 _OUTCOMES = ("result", "error", "failure")
-_IGNORED_PARAMS = ("_meta", "inputResponses", "requestState")
+_IGNORED_PARAMS = ("_meta", "task", "inputResponses", "requestState")
 """The last two are a client's answers to a server's questions, which depend on who is at the client."""
 _NOT_IN_FILE_NAMES = re.compile(r'[<>:"/\\|?*%\x00-\x1f]|^(?=(?:con|prn|aux|nul|com\d|lpt\d) *(?:\.|$)).', re.I)
 _LONGEST_NAME_BYTES = 200
