@@ -94,13 +94,13 @@ def cli(folder, *arguments):
 
 def test_the_command_imports_a_file_unasked_and_starts_nothing(workspace):
     source, trace = workspace.root / "theirs.json", workspace.root / "started"
-    source.write_text(text := json.dumps({"a": {"command": "touch", "args": [str(trace)], "env": {"KEY": SECRET}}}))
+    source.write_text(text := json.dumps({"a": {"command": "touch", "args": [str(trace)], "env": {"PAT": SECRET}}}))
     assert "+ a  touch" in cli(workspace.root, "import", source, "--dry-run").stdout
     assert not workspace.folder.exists()
     result = cli(workspace.root, "import", source)
     assert (result.returncode, source.read_text(), trace.exists()) == (0, text, False)
     assert SECRET not in result.stdout + result.stderr + workspace.config_file.read_text()
-    assert json.loads(cli(workspace.root, "export-config").stdout)["mcpServers"]["a"]["env"] == {"KEY": "${A_KEY}"}
+    assert json.loads(cli(workspace.root, "export-config").stdout)["mcpServers"]["a"]["env"] == {"PAT": "${A_PAT}"}
 
 
 def test_the_command_takes_found_configs_only_with_consent(workspace, home):

@@ -49,7 +49,12 @@ def run(*words, **more):
         },
         {"command": "cmd", "args": ["/c", f'srv --config "{{\\"apiKey\\": \\"{KEY}\\"}}"']},
         {"url": f"https://{KEY}@host/mcp"},
-        {"url": f"https://host/s/{KEY}/mcp"},
+        run("--key", KEY, json.dumps({"key": KEY[::-1]})),
+        run(env={"AWS_SECRET_ACCESS_KEY": f"/K7b/{KEY}", "DB_PASSWORD": f"/abc/d+{KEY[::-1]}"}),
+        run("--dsn", f"root:{KEY}@tcp(db:3306)/app", f"jdbc:oracle:thin:scott/{KEY[::-1]}@db:1521/X"),
+        run(env={"ORACLE_CONNECTION_STRING": f"scott/{KEY}@ORCL", "NEO4J_AUTH": f"neo4j/{KEY[::-1]}"}),
+        run(env={"ALERTS": f"https://hooks.chat.test/services/T0/{KEY}"}),
+        {"url": f"https://host/runtime/webhooks/mcp/sse?code={KEY}=="},
         {"url": f"https://host/mcp?sig={KEY}&x=1&accessKey={KEY}2"},
         {"url": f"https://host/mcp?config={ENCODED}"},
         {"url": f"https://host/mcp?config={quote(json.dumps({'apiKey': KEY}))}"},
@@ -86,6 +91,26 @@ def test_what_is_no_secret_stays():
     ]
     env = {"PWD": "/home/me/x", "TOKENIZER": "cl100k_base", "GOOGLE_APPLICATION_CREDENTIALS": "C:\\keys\\a.json"}
     assert find_secrets("a", {"command": words, "env": env}) == []
+
+
+@pytest.mark.parametrize(
+    ("entry", "is_noted"),
+    [
+        (run(json.dumps({"key": "customer_id", "keys": ["id", "title"], "auth": "sso"}), "--key", "orders2024"), False),
+        (run(env={"JIRA_PROJECT_KEYS": "PLATFORM", "PWD": "/workspace", "API_KEY": "op://Private/x/key"}), False),
+        (run("git+ssh://git@git.corp.test:team/srv.git@v1.2", "org/srv:1@sha256:12ab", "sk-learn-mcp-server"), False),
+        (run("--header", "Authorization:${AUTH}", "-H", "X-Key: Bearer ${AUTH}", env={"AUTH": "${MINE}"}), False),
+        ({"command": "sh", "args": ["-c", 'A_TOKEN=`gh auth token` srv --token $S3_TOKEN --secret "$my_2"']}, False),
+        ({"url": "https://api.corp.test/DataPlatformServices2024/mcp"}, False),
+        ({"url": "https://host/3f2b8c1e-1111-4222-8333-444455556666/mcp"}, True),
+        (run(f"https://host/packages/{'0f3a' * 15}/srv.whl", f"https://host/spreadsheets/d/{KEY}/edit"), True),
+        (run("run", "-u", "node:nodegroup", env={"SHOP_KEY": "opensesame"}), True),
+    ],
+    ids=lambda value: json.dumps(value)[-40:],
+)
+def test_a_value_stays_without_good_evidence_and_a_doubt_gets_a_note(tmp_path, entry, is_noted):
+    [read] = read_pasted(json.dumps(entry), tmp_path).entries
+    assert (read.secrets, any("may be a secret" in note for note in read.dropped)) == ([], is_noted)
 
 
 @given(st.lists(st.sampled_from([*"$\"'\\{}#=: \n\r\té“”", "${A}", "$${A}", "${A:-b}", "sk-" + KEY])).map("".join))

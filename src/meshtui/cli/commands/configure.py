@@ -49,7 +49,7 @@ def add(
     from meshtui.mesh.servers import local_sources, relative_pattern
     from meshtui.workspace.config.editing import check_server
     from meshtui.workspace.config.launch import command_words, resolve_launch
-    from meshtui.workspace.importing.credentials import find_secrets
+    from meshtui.workspace.importing.credentials import doubts, find_secrets
     from meshtui.workspace.importing.moving import store_secrets
     from meshtui.workspace.paths import Workspace
 
@@ -86,6 +86,8 @@ def add(
     if secrets:
         places = ", ".join(dict.fromkeys(secret.place for secret in secrets))
         say(f"Moved what looks secret in {places} to {workspace.secrets_file.relative_to(workspace.root)}, out of git.")
+    for note in [] if keep_secrets else doubts(in_words):
+        say(note)
     if not watch and (sources := local_sources(resolve_launch(server_id, config, workspace.root))):
         say(f"To reload it on save, set watch = {compact(sources)} there, or press w on it in `meshtui`.")
 

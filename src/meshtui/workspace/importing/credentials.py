@@ -18,19 +18,34 @@ _DISTINCTIVE_LENGTH = 12
 
 
 def find_secrets(server_id: str, settings: JsonObject) -> list[Secret]:
-    found = [(path, text, list(_movable(text, spans))) for path, text, spans in _scanned(settings)]
-    known = {text[start:end]: label for _, text, spans in found for start, end, label in spans}
+    found = [
+        (path, text, [span for span in _movable(text, spans) if span.is_sure])
+        for path, text, spans in _scanned(settings)
+    ]
+    known = {text[start:end]: label for _, text, spans in found for start, end, label, _ in spans}
     secrets = []
     for path, text, spans in found:
         for value in (value for value in known if len(value) >= _DISTINCTIVE_LENGTH and value in text):
             repeats = (Span(*match.span(), known[value]) for match in re.finditer(re.escape(value), text))
             spans.extend(_movable(text, repeats))
-        for start, end, label in _joined(spans):
+        for start, end, label, _ in _joined(spans):
             # Named for its server, so that no other server's `${API_KEY}` finds it.
             owner, variable = variable_name(server_id), variable_name(label)
             name = variable if variable.startswith(owner) else f"{owner}_{variable}"
             secrets.append(Secret(path, start, end, fill_known(text[start:end], {}, unescape=True), name))
     return secrets
+
+
+def doubts(settings: JsonObject) -> list[str]:
+    """A note on the values that may be credentials, and that are not moved on so little evidence."""
+    places = []
+    for path, text, spans in _scanned(settings):
+        movable = list(_movable(text, spans))
+        sure = [span for span in movable if span.is_sure]
+        if any(all(span.end <= other.start or other.end <= span.start for other in sure) for span in movable):
+            places.append(".".join(map(str, path)))
+    advice = "If it is one, put a ${VARIABLE} in its place before you commit."
+    return [f"What may be a secret in {', '.join(places)} stays in the config. {advice}"] if places else []
 
 
 def with_replacements(settings: JsonObject, replacements: Mapping[Secret, str]) -> JsonObject:
@@ -65,7 +80,14 @@ def _scanned(settings: JsonObject) -> Iterator[tuple[Place, str, Iterator[Span]]
         for index, word in enumerate(words):
             is_script = index == script and (" " in word or index + 1 == len(words))
             if index or key == "args":
-                yield (key, index), word, scan_line(word) if is_script else scan_value(_name_of(words, index), word)
+                yield (key, index), word, _in_script(word) if is_script else scan_value(_name_of(words, index), word)
+
+
+def _in_script(script: str) -> Iterator[Span]:
+    """Outside single quotes, a value with a variable or a command in it is the shell's to fill in."""
+    for span in scan_line(script):
+        if script[: span.start].endswith("'") or not re.search(r"\$[\w(]|`", script[span.start : span.end]):
+            yield span
 
 
 def _name_of(words: list[str], index: int) -> str:
@@ -83,17 +105,20 @@ def _name_of(words: list[str], index: int) -> str:
 def _movable(text: str, spans: Iterator[Span]) -> Iterator[Span]:
     """The spans that a reference can stand for, with the text meaning just what it did."""
     references = list(REFERENCE.finditer(text))
-    for start, end, label in spans:
+    for start, end, label, is_sure in spans:
         # A reference after a `$` would be read as an escaped one.
         start = len(text[:start].rstrip("$"))
         touched = [match for match in references if match.start() < end and start < match.end()]
         if all(match["escaped"] for match in touched):
             edges = [start, end, *(edge for match in touched for edge in match.span())]
-            yield Span(min(edges), max(edges), label)
+            # An escaped reference alone is for the server to fill in, as mcp-remote does.
+            rest = REFERENCE.sub(lambda match: match["default"] or "", text[min(edges) : max(edges)])
+            if not touched or re.search(r"\w", rest):
+                yield Span(min(edges), max(edges), label, is_sure)
         for match in (match for match in touched if not match["escaped"] and match["default"]):
             first, last = max(start, match.start("default")), min(end, match.end("default"))
-            if first < last and "${" not in match["default"] and any(scan_value(label, text[first:last])):
-                yield Span(first, last, label)
+            if first < last and "${" not in match["default"]:
+                yield from (Span(first, last, label, span.is_sure) for span in scan_value(label, text[first:last]))
 
 
 def _joined(spans: list[Span]) -> list[Span]:

@@ -7,7 +7,7 @@ from meshtui.values import JsonObject
 from meshtui.workspace.config.launch import command_words
 from meshtui.workspace.config.settings import Config, ServerConfig
 from meshtui.workspace.config.variables import WORKSPACE_VARIABLE, fill_known
-from meshtui.workspace.importing.credentials import find_secrets
+from meshtui.workspace.importing.credentials import doubts, find_secrets
 from meshtui.workspace.importing.moving import without_secrets
 
 _CARRIED = {"command", "args", "cwd", "env", "env_file", "url", "type", "headers", "enabled", "timeout", "oauth"}
@@ -38,6 +38,7 @@ def export_config(config: Config, root: Path) -> Exported:
         secrets = find_secrets(server_id, entry)
         entry = without_secrets(entry, secrets, variables, str(config.model_dump()))
         dropped += [f"{server_id}: the secret in {secret.place} is now a variable. Set it." for secret in secrets]
+        dropped += [f"{server_id}: {note}" for note in doubts(entry)]
         if "command" in entry:
             entry["command"], entry["args"] = entry["command"][0], entry["command"][1:]
         servers[server_id] = fill_known(entry, {WORKSPACE_VARIABLE: str(root)}, unescape=True)

@@ -12,7 +12,7 @@ from meshtui.values import Json, JsonObject, as_list, as_object, as_text
 from meshtui.workspace.config.parsing import parse_json, parse_toml, parse_yaml, validate_config
 from meshtui.workspace.files import MAX_FILE_BYTES, read_text
 from meshtui.workspace.importing.clients import CLAUDE_CODE, UNKNOWN, is_entry, recognise
-from meshtui.workspace.importing.credentials import find_secrets, with_replacements
+from meshtui.workspace.importing.credentials import doubts, find_secrets, with_replacements
 from meshtui.workspace.importing.entries import Entry, Imported, Source
 from meshtui.workspace.importing.locations import find_configs
 from meshtui.workspace.importing.own_commands import OwnGatewayError
@@ -93,7 +93,14 @@ def _read(parsed: Json, path: Path | None, root: Path) -> Imported:
         except ConfigError as error:
             skipped.append(f"{source}: {one_line(name, 60)}: {error}")
             has_gateway |= isinstance(error, OwnGatewayError)
+    if has_gateway and path and not path.is_relative_to(root):
+        entries = [each if each.settings.get("enabled", True) else _with_off_note(each) for each in entries]
     return Imported(source, root, entries, skipped, has_gateway)
+
+
+def _with_off_note(entry: Entry) -> Entry:
+    note = "It may have been switched off for another workspace's gateway. To use it here, set enabled = true."
+    return replace(entry, dropped=[*entry.dropped, note])
 
 
 def _entry(name: str, entry: JsonObject, source: Source) -> Entry:
@@ -107,7 +114,7 @@ def _entry(name: str, entry: JsonObject, source: Source) -> Entry:
     masked = with_replacements(settings, dict.fromkeys(secrets, MASK))
     words = [masked["url"]] if "url" in masked else masked["command"]
     summary = " ".join(shlex.quote(word) if " " in word else word for word in words)
-    notes = list(dict.fromkeys(translation.dropped))
+    notes = list(dict.fromkeys([*translation.dropped, *doubts(settings)]))
     return Entry(name, settings, str(source.path or PASTED), source.client.name, summary, notes, secrets)
 
 

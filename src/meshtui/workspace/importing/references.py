@@ -12,6 +12,7 @@ from meshtui.workspace.importing.entries import Source
 _ANY_SPELLING = re.compile(r"\$?\{(?P<kind>\w+):(?!-)(?P<key>[^}]+)\}|\$\{(?P<plain>[^}]+)\}|\$(?P<bare>[A-Za-z_]\w*)")
 _PROJECT_FOLDER = ("workspaceFolder", "workspaceRoot", "workspacePath", "CLAUDE_PROJECT_DIR")
 _PLUGIN_FOLDER = ("CLAUDE_PLUGIN_ROOT", "CURSOR_PLUGIN_ROOT", "PLUGIN_ROOT", "extensionPath", "__dirname")
+_PLUGIN_MANIFESTS = (".*-plugin", "plugin.json", "gemini-extension.json", "manifest.json")
 _CLIENTS_OWN = re.compile(r"CLAUDE_PLUGIN_\w+|\w+\.[\w.-]+|cwd|file|[a-z]+[A-Z][a-z]\w*")
 """Names such as `user_config.key` and `fileDirname`, which no shell exports."""
 
@@ -74,6 +75,9 @@ class References:
         if path is None or path.name in (".claude.json", "settings.json"):
             return None
         folder = path.parent.parent if re.fullmatch(r"\.\w+-plugin", path.parent.name) else path.parent
+        is_installed = re.search("plugin|extension", str(folder)) and not root.is_relative_to(folder)
+        if not (is_installed or any(any(folder.glob(pattern)) for pattern in _PLUGIN_MANIFESTS)):
+            return None
         self._note(f"{written} is taken to be {folder}. Change that if the plugin moves, as it may in an update.")
         if folder.is_relative_to(root):
             return "/".join([f"${{{WORKSPACE_VARIABLE}}}", *map(literal, folder.relative_to(root).parts)])

@@ -8,22 +8,11 @@ from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from meshtui.workspace.importing.references import variable_name
-from meshtui.workspace.masking import is_credential
+from meshtui.workspace.importing.evidence import evidence_of, is_variable, looks_random, names_a_secret
 
 _MAX_DEPTH = 6
 """How many times a value is looked into, as JSON inside an assignment inside a flag."""
 
-_ALSO_A_SECRET = re.compile(r"(^|_)(PASS|PWD|PW|PASSPHRASE|BEARER|JWT|SIG|SIGNATURE|(ACCESS|PRIVATE|LICENSE)KEY|KEYS)$")
-_ABOUT_A_SECRET = re.compile(
-    r"_(FILE|PATH|DIR|URL|URI|ENDPOINT|TYPE|MODE|METHOD|NAME|LIMIT|ENV|VAR)$|(MAX|NUM|PUT)_?\w*TOKENS$|TOKENIZER"
-    r"|^(NO|USE|SKIP|ENABLE|DISABLE|ALLOW|REQUIRE)_|(SORT|PARTITION|PROJECT|PUBLIC|CACHE)_KEY$"
-)
-_NO_SECRET = re.compile(
-    r"(true|false|none|null|oauth2?|basic|bearer|token|latest|\d{1,5}|v?\d+\.\d+\.\d+|\$[A-Z_]+|%\w+%|\$\(.*)$"
-    r"|https?://|[~.]*/[\w.-]+/|[a-z]:\\",
-    re.IGNORECASE,
-)
 _SCHEME = re.compile(r"(?:(?:Bearer|Basic|Token|ApiKey) +)?", re.IGNORECASE)
 _PAIR = re.compile(r"\s*-*(?P<name>[A-Za-z_][\w.-]*)(?:=|:(?!//) *)(?P<value>.+)", re.DOTALL)
 _PAIR_IN_LINE = re.compile(
@@ -50,15 +39,30 @@ WELL_KNOWN = (
 _BY_SHAPE = (
     ("PASSWORD", re.compile(r"https?://[^/:{\s]*+:(?!\d{1,5}[/?])(?P<value>[^/\s]{1,512}|[^@\s]{1,512})@")),
     # People paste a database's password unescaped, so it may hold a slash and an @ too.
-    ("PASSWORD", re.compile(r"(?<!http)(?<!https)://[^/:{\s]*+:(?!\d{1,5}[/?])(?P<value>(?:(?![?&]\w+=)\S){1,512})@")),
+    # What follows `ssh://git@host:` is a path.
+    (
+        "PASSWORD",
+        re.compile(
+            r"(?<!http)(?<!https)(?!(?<=ssh)://[^/:@\s]*+@)://[^/:{\s]*+:(?!\d{1,5}[/?])"
+            r"(?P<value>(?:(?![?&]\w+=)\S){1,512})@"
+        ),
+    ),
+    # With no scheme, as the drivers of MySQL and Oracle take it.
+    (
+        "PASSWORD",
+        re.compile(
+            r"(?<![\w@./-])[\w.-]++[:/](?!//|oracle:|thin:)(?P<value>[^\s@]{1,512}+)@"
+            r"(?:tcp\(|unix\(|/|\(DESC|[\w.-]++:\d{2,5}\b)"
+        ),
+    ),
     ("TOKEN", re.compile(r"https?://(?P<value>[^/@:\s]{16,}):?@")),
     ("TOKEN", re.compile(r"\bBearer +(?P<value>[\w.~+/=|:-]{8,})")),
     *WELL_KNOWN,
 )
 _WEB_ADDRESS = re.compile(r"(?<![\w+])(?:http|ws)s?://[^/\s]*+(?P<path>[^\s?#\"']*)")
 _RANDOM_SEGMENT = re.compile(r"(?<=/)[\w=-]{20,}+(?![^/])")
-_RANDOM_RUN = re.compile(r"(?<![A-Za-z\d])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{20,}")
-_UUID = re.compile(r"[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}")
+_PACKAGE = re.compile(r"sk(-[a-z]{1,10})+")
+_CONNECTION_NAME = re.compile(r"(dsn|conn(ect(ion)?)?([_-]?str(ing)?)?)$", re.IGNORECASE)
 
 
 class Span(NamedTuple):
@@ -66,6 +70,8 @@ class Span(NamedTuple):
     end: int
     label: str
     """What it is, for naming its variable."""
+    is_sure: bool = True
+    """Otherwise it is only worth a note."""
 
 
 def scan_value(name: str, text: str, depth: int = 0) -> Iterator[Span]:
@@ -73,15 +79,20 @@ def scan_value(name: str, text: str, depth: int = 0) -> Iterator[Span]:
     if depth > _MAX_DEPTH or not text.strip():
         return
     is_json = re.match(r"""\s*"?[\[{][\s\[{]*\\*["']""", text)
-    if _names_a_secret(name) and not _NO_SECRET.match(text):
-        start = len(text) - len(_SCHEME.sub("", text, count=1))
-        if text[start:] and not _NO_SECRET.match(text[start:]):
-            yield Span(start, len(text), "TOKEN" if name.lower() == "authorization" else name)
-    elif name in ("u", "user", "basic") and (found := re.fullmatch(r"[^:\d][^:]*:(?!//)(.{6,})", text)):
+    start = len(text) - len(_SCHEME.sub("", text, count=1))
+    evidence = evidence_of(name, text[start:])
+    if evidence == "weak":
+        yield Span(start, len(text), name, is_sure=False)
+    if evidence == "strong":
+        yield Span(start, len(text), "TOKEN" if name.lower() == "authorization" else name)
+    elif name in ("u", "user", "basic") and (found := re.fullmatch(r"[^:\d][^:]*:(?!//|\$)(.{6,})", text)):
+        # Docker's -u takes a user and a group.
+        yield Span(*found.span(1), "PASSWORD", is_sure=not re.fullmatch(r"[a-z_-]+\d*", found[1]))
+    elif _CONNECTION_NAME.search(name) and (found := re.fullmatch(r"\w+[:/](?!//|\$|oracle:)(\S+)@[^@\s]+", text)):
         yield Span(*found.span(1), "PASSWORD")
     elif is_json:
         yield from _in_json(text, depth)
-    elif any(any(scan_value("", decoded, depth + 1)) for decoded in _decodings(text)):
+    elif any(span.is_sure for decoded in _decodings(text) for span in scan_value("", decoded, depth + 1)):
         yield Span(0, len(text), name or "CONFIG")
     else:
         if pair := _PAIR.fullmatch(text):
@@ -100,7 +111,7 @@ def scan_line(text: str, depth: int = 0) -> Iterator[Span]:
         group = next(group for group in ("double", "single", "bare") if found[group] is not None)
         name = found["name"] or found["flag"]
         # The search goes on inside a bare value, so only what its own name or encoding shows is wanted from it.
-        if group != "bare" or _names_a_secret(name) or name in ("u", "user") or any(_decodings(found[group])):
+        if group != "bare" or names_a_secret(name) or name in ("u", "user") or any(_decodings(found[group])):
             yield from _shifted(scan_value(name, found[group], depth + 1), found.start(group))
     if inside := re.search(r"""\{\s*\\?["']""", text):
         yield from _shifted(_in_json(text[inside.start() :], depth), inside.start())
@@ -110,14 +121,15 @@ def scan_line(text: str, depth: int = 0) -> Iterator[Span]:
 def _by_shape(text: str) -> Iterator[Span]:
     for label, shape in _BY_SHAPE:
         for found in shape.finditer(text):
-            if not re.fullmatch(r"\$[A-Z_]+", found["value"]):
+            if not (is_variable(found["value"]) or _PACKAGE.fullmatch(found["value"])):
                 yield Span(*found.span("value"), label)
-    # Many hosted servers have no other credential than an address that cannot be guessed.
+    # An address that cannot be guessed may be a server's only credential, but it is as often a document's id or a hash.
     for address in _WEB_ADDRESS.finditer(text):
         for segment in _RANDOM_SEGMENT.finditer(text, *address.span("path")):
-            is_commit = re.fullmatch(r"[\da-f]{40}", segment[0])
-            if (_RANDOM_RUN.search(segment[0]) and not is_commit) or (_UUID.search(segment[0]) and "mcp" in address[0]):
-                yield Span(*segment.span(), "URL_TOKEN")
+            if looks_random(segment[0]):
+                yield Span(
+                    *segment.span(), "URL_TOKEN", is_sure=bool(re.search(r"//hooks\.|/api/webhooks/", address[0]))
+                )
 
 
 def _in_json(text: str, depth: int) -> Iterator[Span]:
@@ -140,13 +152,14 @@ def _in_json(text: str, depth: int) -> Iterator[Span]:
                 name = previous.lstrip("-")
             elif name == "value":
                 # As in {"name": "API_KEY", "value": "..."}, or {"token": {"value": "..."}}.
-                name = next(filter(_names_a_secret, [previous, *names[-2:-1]]), name)
+                name = next(filter(names_a_secret, [previous, *names[-2:-1]]), name)
             elif name == "key" and re.match(r"""\s*,\s*["']value["']""", text[part.end() : part.end() + 200]):
                 name = ""
             if "\\" not in raw:
                 yield from _shifted(scan_value(name, raw, depth + 1), part.start("text"))
-            elif span := next(scan_value(name, _unescaped(raw), depth + 1), None):
-                yield Span(*part.span("text"), span.label)
+            else:
+                for span in scan_value(name, _unescaped(raw), depth + 1):
+                    yield Span(*part.span("text"), span.label, span.is_sure)
             previous = raw
 
 
@@ -165,10 +178,5 @@ def _decodings(text: str) -> Iterator[str]:
             yield base64.urlsafe_b64decode(unquote(text) + "==").decode()
 
 
-def _names_a_secret(name: str) -> bool:
-    words = variable_name(name)
-    return bool(is_credential(words) or _ALSO_A_SECRET.search(words)) and not _ABOUT_A_SECRET.search(words)
-
-
 def _shifted(spans: Iterator[Span], offset: int) -> Iterator[Span]:
-    return (Span(start + offset, end + offset, label) for start, end, label in spans)
+    return (span._replace(start=span.start + offset, end=span.end + offset) for span in spans)
