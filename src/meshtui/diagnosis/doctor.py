@@ -6,7 +6,7 @@ from dataclasses import replace
 from meshtui.calls.resources import Resources
 from meshtui.catalog.catalog import Catalog
 from meshtui.diagnosis.environment import describe_environment, lint_environment
-from meshtui.diagnosis.finding import Diagnosis, Severity
+from meshtui.diagnosis.finding import WORKSPACE, Diagnosis, Severity
 from meshtui.diagnosis.lint import lint_tools
 from meshtui.diagnosis.rules import lint_rules
 from meshtui.errors import ServerError
@@ -16,7 +16,9 @@ from meshtui.servers.tap import Frame
 from meshtui.servers.transports.stdio import find_program
 from meshtui.text import count, one_line
 from meshtui.workspace.config.launch import resolve_launch
+from meshtui.workspace.connecting import approval_warning
 from meshtui.workspace.masking import Masker
+from meshtui.workspace.paths import Workspace
 
 Step = tuple[Severity, str]
 
@@ -36,6 +38,8 @@ async def diagnose(
     if connection.state == "ready":
         found += lint_tools(catalog, server_id, connection.config.tools)
         found += lint_rules(connection.launch, connection.config, catalog.tools(server_id))
+    if warning := approval_warning(Workspace(connection.launch.root)):
+        found.append(Diagnosis(WORKSPACE, None, "warning", warning))
     return [replace(item, message=mask(item.message)) for item in found]
 
 

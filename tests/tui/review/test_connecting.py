@@ -1,7 +1,13 @@
 import json
+from typing import get_args
 
+from meshtui.tui.explore.importing import ImportDialog
 from meshtui.tui.requests import ConnectAgent
 from meshtui.tui.welcome import Welcome
+from meshtui.workspace.config.settings import Mode
+from meshtui.workspace.connecting import CLIENTS, plan_setup
+from meshtui.workspace.importing import plan_import, read_found
+from meshtui.workspace.paths import Workspace
 from tests.support import scripted, until
 from tests.tui.driving import open_app, screen_text, see
 
@@ -38,3 +44,23 @@ async def test_the_change_is_shown_before_it_is_written_and_a_route_is_switched_
         await pilot.press("ctrl+s", "space", "y")
         await until(lambda: "two" not in json.loads(path.read_text())["mcpServers"])
     assert list(json.loads(path.read_text())["mcpServers"]) == ["one", "other", "meshtui"]
+
+
+async def test_importing_and_changing_the_mode_warn_of_writes_that_nobody_is_asked_about(project, home, monkeypatch):
+    monkeypatch.setenv("CODEX_HOME", str(home / ".codex"))
+    project.configure({}, policy={"mode": "queue"})
+    path = plan_setup(CLIENTS["codex"], Workspace(project.root)).write().path
+    path.write_text(path.read_text() + '\n[mcp_servers.shop]\ncommand = "shop"\n')
+    async with open_app(project.root) as pilot:
+
+        def has_said(text):
+            return any(text in notice.message for notice in pilot.app._notifications)
+
+        pilot.app.action_choose_mode()
+        await see(pilot, "audit")
+        pilot.app.screen.close(get_args(Mode).index("audit"))
+        await until(lambda: has_said("Nothing asks before Codex writes"))
+        pilot.app.push_screen(ImportDialog(plan_import(read_found(project.root), pilot.app.mesh.config.current)))
+        await see(pilot, "Import 1")
+        await pilot.press("enter")
+        await until(lambda: has_said("Codex still reaches shop directly"))

@@ -95,6 +95,16 @@ def test_toml_keeps_its_comments_in_any_layout(tmp_path, text):
         assert after.count("\n") == after.count("\r\n")
 
 
+@pytest.mark.parametrize(
+    ("name", "start", "mark", "end"), [("a.json", '{"args": [', "//", "]}\n"), ("a.toml", "args = [", "#", "]\n")]
+)
+def test_comments_in_a_list_stay_when_its_length_changes(tmp_path, name, start, mark, end):
+    kept = f'  "srv", {mark} ours\n  {mark} "--read-only",\n  "/data",\n'
+    words = ["tap", "--", "npx", "srv", "/data"]
+    after = edited(tmp_path / name, f'{start}\n{kept}  "-v",\n{end}', lambda document: document.update(args=words))
+    assert after == f'{start}\n  "tap",\n  "--",\n  "npx",\n{kept}{end}'
+
+
 def test_a_link_and_a_mode_stay_and_each_backup_is_private_and_out_of_git(tmp_path, home):
     target, link = tmp_path / "dotfiles.json", tmp_path / "mcp.json"
     target.write_bytes(original := b'{"token": "secret"}')

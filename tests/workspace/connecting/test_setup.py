@@ -7,7 +7,7 @@ import pytest
 import tomli_w
 
 from meshtui.errors import ConfigError, UsageError
-from meshtui.workspace.connecting import CLIENTS, direct_routes, entry_for, plan_setup, write_bundle
+from meshtui.workspace.connecting import CLIENTS, approval_warning, direct_routes, entry_for, plan_setup, write_bundle
 from meshtui.workspace.connecting.commands import words_of
 from meshtui.workspace.paths import Workspace
 from meshtui.workspace.scratch import scratch_workspace
@@ -81,8 +81,61 @@ def test_what_the_user_added_to_the_entry_stays(project, file, launcher):
     assert ("/old" in planned.remarks[0], SECRET in "".join(planned.preview())) == (True, False)
     planned.write()
     entry = load(path)["mcpServers"]["meshtui"]
-    assert (entry | own, words_of(entry)[-4:]) == (entry, ["-C", str(project.root), "--strict", "serve"])
+    assert (entry | own, words_of(entry)[-4:]) == (entry, ["--strict", "-C", str(project.root), "serve"])
     assert (words_of(entry)[:-4] == launcher) == (launcher[0] == "op")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["bash", "-lc", "source ~/.corp-env && exec meshtui serve"],
+        ["docker", "exec", "-i", "dev", "meshtui", "-C", "/workspace", "serve"],
+        ["ssh", "box", "/opt/meshtui", "serve"],
+    ],
+    ids=["shell", "container", "remote"],
+)
+def test_a_command_that_runs_through_a_shell_or_elsewhere_is_left_alone(project, file, words):
+    file(".cursor/mcp.json", {"mcpServers": {"meshtui": {"command": words[0], "args": words[1:]}}})
+    planned = setup(project, "cursor")
+    assert (planned.is_change, "left as it is" in planned.remarks[-1]) == (False, True)
+
+
+def test_a_gateway_under_another_name_is_updated_or_named(project, file):
+    gateway = {"command": "meshtui", "args": ["serve"]}
+    path = file(".cursor/mcp.json", {"mcpServers": {"gateway": gateway}})
+    user = file("~/.cursor/mcp.json", {"mcpServers": {"mine": gateway}})
+    planned = setup(project, "cursor")
+    planned.write()
+    assert list(load(path)["mcpServers"]) == ["gateway"]
+    assert f"mine in {user} starts a gateway too" in planned.remarks[1]
+
+
+def test_an_entry_with_a_servers_name_is_a_route_though_its_settings_differ(project, file):
+    project.configure({"fs": {"command": ["npx", "srv-fs@1.2.0"]}})
+    file(".cursor/mcp.json", {"mcpServers": {"fs": {"command": "npx", "args": ["srv-fs"]}}})
+    [route] = routes(project, "cursor")
+    assert (route.server_id, route.is_suggested, "with other settings" in str(route)) == ("fs", False, True)
+
+
+def test_import_points_to_connecting_and_then_names_the_direct_routes(project, file):
+    elsewhere = {"command": "meshtui", "args": ["-C", "/elsewhere", "serve"]}
+    path = file(".cursor/mcp.json", {"mcpServers": {"one": {"command": "one"}, "far": elsewhere}})
+    assert "meshtui connect CLIENT --write" in project.cli("import", "--yes").stderr
+    file(".cursor/mcp.json", {"mcpServers": load(path)["mcpServers"] | {"two": {"command": "two"}}})
+    setup(project, "cursor").write()
+    said = project.cli("import", "--yes").stderr
+    assert ("Cursor still reaches one, two directly" in said, "connect cursor --write" in said) == (True, True)
+
+
+def test_the_doctor_says_once_that_nothing_asks_before_codex_writes(project):
+    servers = {name: {"command": name, "enabled": False} for name in ("one", "two")}
+    project.configure(servers, policy={"mode": "queue"})
+    setup(project, "codex").write()
+    assert approval_warning(Workspace(project.root)) is None
+    project.configure(servers, policy={"mode": "audit"})
+    assert project.cli("doctor").stdout.count("Nothing asks before Codex writes") == 1
+    setup(project, "codex").write()
+    assert approval_warning(Workspace(project.root)) is None
 
 
 @pytest.mark.parametrize("client", ["cursor", "opencode", "codex"])
@@ -174,13 +227,15 @@ def test_codex_gets_the_variables_and_asks_nothing_only_while_writes_are_held(pr
 def test_a_direct_route_is_found_under_any_name_and_ends_when_switched_off(project, file, client, name, section):
     project.configure({"shop": {"command": ["shop", "--key", "${SHOP_KEY}"]}})
     Workspace(project.root).make_state_folder().joinpath("secrets.env").write_text(f"SHOP_KEY={SECRET}")
-    entries = {"store": ["shop", "--key", SECRET], "shop": ["unrelated"]}
+    entries = {"store": ["shop", "--key", SECRET], "other": ["unrelated"]}
     path = file(name, {section: {key: CLIENTS[client].launch(words) for key, words in entries.items()}})
     setup(project, client).write()
     [route] = routes(project, client)
     assert (route.server_id, route.name, route.path) == ("shop", "store", path)
+    is_shared = name.startswith("~") and client not in ("claude-code", "gemini-cli", "opencode")
+    assert (route.is_suggested, "every project" in str(route.switch)) == (not is_shared, is_shared)
     route.switch.switch_off()
-    assert (routes(project, client), "shop" in load(path)[section]) == ([], True)
+    assert (routes(project, client), "other" in load(path)[section]) == ([], True)
 
 
 def test_a_tap_is_a_direct_route_and_a_broken_file_is_named(project, file):
@@ -232,6 +287,14 @@ def test_the_bundle_holds_no_secret_and_starts_a_gateway_as_its_manifest_says(pr
         ask(hello())
         assert "abc" in ask(call(1, "execute-code", code='await mock.env(name="A")'))
         assert "BLANK is not set" in ask(call(2, "execute-code", code="await other.echo()"))
+
+
+def test_the_bundle_hides_each_variable_that_may_hold_a_secret(project, tmp_path):
+    project.configure({"shop": {"command": "shop", "pass_env": ["DISPLAY", "DATABASE_URL"]}})
+    write_bundle(Workspace(project.root), tmp_path / "a.mcpb")
+    with zipfile.ZipFile(tmp_path / "a.mcpb") as bundle:
+        fields = json.loads(bundle.read("manifest.json"))["user_config"]
+    assert {name: field["sensitive"] for name, field in fields.items()} == {"DATABASE_URL": True, "DISPLAY": False}
 
 
 def test_no_real_client_is_started_outside_a_closed_network(tmp_path, monkeypatch):

@@ -27,6 +27,10 @@ def pasted(root, **entry):
         ["bash", "-lc", "cd /work/shop && exec meshtui serve"],
         ["powershell", "-Command", "& 'C:\\Tools\\meshtui.exe' serve"],
         "meshtui tap -- meshtui serve",
+        ["sh", "-c", "meshtui serve; echo done"],
+        ["sh", "-c", "cd /shop;(/opt/meshtui serve>log)"],
+        "env A=1 /opt/meshtui serve",
+        "corp-run --quiet /opt/venv/bin/meshtui serve",
     ],
     ids=str,
 )
@@ -45,7 +49,9 @@ def test_the_gateway_is_skipped_however_it_is_spelled(tmp_path, command):
         ("env A=1 meshtui tap -- meshtui tap -- srv", "env A=1 srv"),
         ("sh -c 'A=1 exec meshtui tap -- srv'", "env A=1 srv"),
         ("uv run --directory /src/meshtui serve", "uv run --directory /src/meshtui serve"),
-        ("files /src/meshtui", "files /src/meshtui"),
+        ("npx fs /src/meshtui serve", "npx fs /src/meshtui serve"),
+        ("python fs.py meshtui serve", "python fs.py meshtui serve"),
+        ("files ../meshtui tap x", "files ../meshtui tap x"),
         ("meshtui mock serve", "meshtui mock serve"),
     ],
 )
@@ -98,4 +104,5 @@ def test_a_clients_own_variables_are_filled_in_or_noted(tmp_path, write, home):
         [read] = read_file(write(name, {"mcpServers": {"a": entry}}), tmp_path).entries
         assert read.settings["command"] == [f"{home / 'plugin'}/srv", "${MESHTUI_WORKSPACE}", "${USER_CONFIG_REGION}"]
         assert "Set the variable USER_CONFIG_REGION" in read.dropped[1]
-    assert "Set the variable CLAUDE_PLUGIN_ROOT" in pasted(tmp_path, **entry).entries[0].dropped[0]
+    for source in (pasted(tmp_path, **entry), read_file(write(".mcp.json", {"mcpServers": {"a": entry}}), tmp_path)):
+        assert "Set the variable CLAUDE_PLUGIN_ROOT" in source.entries[0].dropped[0]

@@ -24,6 +24,8 @@ def doctor(
     """Find out why a server fails, and lint its tools. Calls no tool."""
     import asyncio
 
+    from meshtui.diagnosis.finding import combined
+
     async def work(mesh: "Mesh") -> "list[Diagnosis]":
         ids = [mesh.tools.server_id(server)] if server else mesh.servers.ids()
         reports = await asyncio.gather(*map(mesh.diagnose, ids))
@@ -32,7 +34,7 @@ def doctor(
                 if mesh.definitions.change(tool):
                     await mesh.definitions.accept_change(tool)
                     say(f"Accepted the new definition of {tool.name}.")
-        return [item for report in reports for item in report]
+        return combined(reports)
 
     found: list[Diagnosis] = context.obj.run(work)
     if as_json:

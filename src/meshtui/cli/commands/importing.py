@@ -66,6 +66,7 @@ def import_servers(
     say(f"Added {count(len(added), 'server')} to {workspace.config_file}.")
     if plan.has_secrets:
         say(f"Their secrets are in {secrets_file}." if move_secrets else "It now holds secrets. Do not commit it.")
+    _say_next_step(workspace)
 
 
 @commands.command("export-config")
@@ -78,6 +79,16 @@ def export_servers(context: typer.Context) -> None:
     show_json(exported.document)
     for line in exported.dropped:
         say(line)
+
+
+def _say_next_step(workspace: "Workspace") -> None:
+    from meshtui.workspace.connecting import route_summaries
+
+    summaries = route_summaries(workspace)
+    if summaries is None:
+        say("For an agent to use them through the gate, run `meshtui connect CLIENT --write`.")
+    for client, summary in (summaries or {}).items():
+        say(f"{summary} To switch those entries off, run `meshtui connect {client} --write`.")
 
 
 def _config(workspace: "Workspace") -> "Config":

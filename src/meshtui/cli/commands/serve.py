@@ -95,7 +95,7 @@ def _offer_to_switch_off(client: "Client", workspace: "Workspace") -> None:
     for route in routes:
         say(str(route))
         if route.switch and can_ask:
-            say(f"  Switching it off {route.switch.effect}, in {route.switch.path}.")
+            say(f"  {route.switch}")
             if typer.confirm("  Switch it off?", err=True):
                 say(f"  {route.switch.switch_off()}")
     if not can_ask and any(route.switch for route in routes):

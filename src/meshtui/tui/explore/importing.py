@@ -4,7 +4,7 @@ import asyncio
 import os
 from pathlib import Path
 
-from textual.app import ComposeResult
+from textual.app import App, ComposeResult
 from textual.binding import Binding
 from textual.containers import VerticalScroll
 from textual.content import Content
@@ -14,11 +14,22 @@ from meshtui.text import count
 from meshtui.tui.connected import Connected, stylesheet
 from meshtui.tui.widgets.dialogs import Buttons, Dialog, Prompt
 from meshtui.workspace.importing import Entry, Plan, apply_import, plan_import, read_file, read_found
+from meshtui.workspace.paths import Workspace
 
 
 async def import_found(host: Connected) -> None:
     sources = await asyncio.to_thread(read_found, host.mesh.workspace.root)
     host.app.push_screen(ImportDialog(plan_import(sources, host.mesh.config.current)))
+
+
+async def _announce(app: App[object], workspace: Workspace, added: list[str]) -> None:
+    from meshtui.workspace.connecting import route_summaries
+
+    summaries = await asyncio.to_thread(route_summaries, workspace)
+    hint = " To connect an agent, press C in Review." if summaries is None else ""
+    app.notify(f"Added {count(len(added), 'server')}.{hint}", timeout=8 if hint else None)
+    for summary in (summaries or {}).values():
+        app.notify(f"{summary} To switch them off, press C in Review.", severity="warning", timeout=20)
 
 
 def from_home(path: str) -> str:
@@ -103,7 +114,8 @@ class ImportDialog(Dialog[list[str]]):
             if self.is_active and self.chosen.entries:
                 mesh = self.mesh
                 added = apply_import(self.chosen, mesh.config_editor, mesh.workspace, move_secrets=self._move.value)
-                self.app.notify(f"Added {count(len(added), 'server')}.")
+                # The app's worker, since this dialog's own end when it closes.
+                self.app.run_worker(_announce(self.app, mesh.workspace, added), exit_on_error=False)
                 self.close(added)
 
         self.attempt(apply)

@@ -3,19 +3,20 @@
 import asyncio
 from collections.abc import Iterator
 
-from textual.app import ComposeResult
+from textual.app import App, ComposeResult
 from textual.binding import Binding
 from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widgets import Button, OptionList, Static
 
 from meshtui.approvals.diffs import Diff
-from meshtui.text import count
+from meshtui.text import count, one_line
 from meshtui.tui.connected import Connected, stylesheet
 from meshtui.tui.widgets.dialogs import Buttons, Choose, Dialog
 from meshtui.tui.widgets.diff_lines import diff_lines, marked
 from meshtui.tui.widgets.sheet import Line, Sheet
-from meshtui.workspace.connecting import CLIENTS, DirectRoute, Setup, direct_routes, plan_setup
+from meshtui.workspace.connecting import CLIENTS, DirectRoute, Setup, approval_warning, direct_routes, plan_setup
+from meshtui.workspace.paths import Workspace
 
 
 async def connect_agent(host: Connected) -> None:
@@ -26,11 +27,13 @@ async def connect_agent(host: Connected) -> None:
     client = clients[index]
     setup = await asyncio.to_thread(plan_setup, client, workspace)
     if not setup.is_change:
-        news = [f"{client.title} is connected already, in {setup.place.path}.", *setup.remarks]
+        news = [f"{client.title} is connected already.", *setup.remarks]
     elif await app.push_screen_wait(WriteEntry(setup)):
-        news = [str(await asyncio.to_thread(setup.write)), client.next_step]
+        await asyncio.to_thread(setup.write)
+        news = [f"Connected {client.title}.", client.next_step]
     else:
         return
+    off = []
     try:
         routes, warnings = await asyncio.to_thread(direct_routes, client, workspace)
         for warning in warnings:
@@ -39,10 +42,16 @@ async def connect_agent(host: Connected) -> None:
         for route in chosen or ():
             if route.switch:
                 await asyncio.to_thread(route.switch.switch_off)
-                news.append(f"Switched off {route.name}.")
+                off.append(route.name)
     finally:
+        news += [f"Switched off {one_line(', '.join(off), 60)}."] if off else []
         # Said last, since the notice would cover the second dialog's buttons.
-        app.notify("\n".join(news), timeout=12)
+        app.notify(" ".join(news), timeout=12)
+
+
+async def warn_if_nothing_asks(app: App[None], workspace: Workspace) -> None:
+    if warning := await asyncio.to_thread(approval_warning, workspace):
+        app.notify(warning, severity="warning", timeout=20)
 
 
 class WriteEntry(Dialog[bool]):
@@ -94,7 +103,7 @@ class SwitchOff(Dialog[list[DirectRoute]]):
         reached = count(len({route.server_id for route in routes}), "server")
         super().__init__(f"{routes[0].client.title} also reaches {reached} directly", wide=True)
         self._routes = routes
-        self._chosen = {index for index, route in enumerate(routes) if route.switch}
+        self._chosen = {index for index, route in enumerate(routes) if route.is_suggested}
         self._list, self._about = OptionList(compact=True), Static()
         self._apply = Button("Switch off", "primary", id="switch_off", compact=True)
 
@@ -109,8 +118,8 @@ class SwitchOff(Dialog[list[DirectRoute]]):
 
     def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
         route = self._routes[event.option_index]
-        text = f"Switching it off {route.switch.effect}, in {route.switch.path}." if route.switch else str(route)
-        self._about.update(self.literal(text))
+        doubt = "" if route.is_certain else "Its settings differ from the workspace's, so it may be another server. "
+        self._about.update(self.literal(f"{doubt}{route.switch}" if route.switch else str(route)))
 
     def on_option_list_option_selected(self) -> None:
         self.action_choose()
@@ -121,7 +130,8 @@ class SwitchOff(Dialog[list[DirectRoute]]):
             self._show()
 
     def action_switch_off(self) -> None:
-        self.close([self._routes[index] for index in sorted(self._chosen)])
+        if self._chosen:
+            self.close([self._routes[index] for index in sorted(self._chosen)])
 
     def _show(self) -> None:
         cursor, width = self._list.highlighted or 0, min(max(len(route.name) for route in self._routes), 24)

@@ -14,6 +14,8 @@ from meshtui.workspace.connecting.variables import named_variables
 from meshtui.workspace.paths import Workspace
 
 _ENTRY_POINT = "server/main.py"
+_NO_SECRET = re.compile(r"(^|_)(DISPLAY|XAUTHORITY|REGION|PROFILE|HOST|PORT|DIR|PATH|HOME|FILE)$")
+"""Any other variable is hidden, since a name such as DATABASE_URL does not show the password in it."""
 _MAIN = '''\
 """Starts the gateway of the meshtui that made this bundle."""
 
@@ -48,6 +50,7 @@ def write_bundle(workspace: Workspace, path: Path) -> list[str]:
 
 def _manifest(root: Path, variables: list[str]) -> JsonObject:
     about = "A variable that the workspace's servers use. Left empty, it is not set."
+    field = {"type": "string", "description": about, "default": ""}
     return {
         "manifest_version": "0.3",
         # Claude Desktop keeps one bundle of each name, and each workspace needs its own.
@@ -67,8 +70,5 @@ def _manifest(root: Path, variables: list[str]) -> JsonObject:
             },
         },
         "tools_generated": True,
-        "user_config": {
-            name: {"type": "string", "title": name, "description": about, "sensitive": True, "default": ""}
-            for name in variables
-        },
+        "user_config": {name: field | {"title": name, "sensitive": not _NO_SECRET.search(name)} for name in variables},
     }

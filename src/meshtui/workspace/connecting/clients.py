@@ -67,7 +67,7 @@ VS_CODE = Client(
 CODEX = Client(
     "Codex",
     "~/.codex/config.toml",
-    "Start Codex again. For `codex exec` to wait until the server is up, add required = true to the entry.",
+    "Start Codex again.",
     section="mcp_servers",
     variable=None,
 )

@@ -4,11 +4,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from meshtui.errors import ConfigError
+from meshtui.text import one_line
 from meshtui.values import JsonObject, as_text
 from meshtui.workspace.config.settings import Config
-from meshtui.workspace.connecting.clients import CLAUDE_CODE, GEMINI, OPENCODE, Client
-from meshtui.workspace.connecting.commands import Command, tap_port
+from meshtui.workspace.connecting.clients import CLAUDE_CODE, CLIENTS, GEMINI, OPENCODE, Client
+from meshtui.workspace.connecting.commands import own_command, tap_port
 from meshtui.workspace.connecting.entries import config_of
+from meshtui.workspace.connecting.gateways import gateways_of
 from meshtui.workspace.connecting.merging import URL_KEYS
 from meshtui.workspace.connecting.places import Place, places_of
 from meshtui.workspace.connecting.switches import Switch, switch_for, switched_off
@@ -25,10 +27,20 @@ class DirectRoute:
     path: Path
     switch: Switch | None
     """None where only the client itself can switch it off."""
+    is_certain: bool
+    """Otherwise it has the server's name and other settings."""
+
+    @property
+    def is_suggested(self) -> bool:
+        """Whether switching it off can cost the person nothing."""
+        return self.is_certain and self.switch is not None and not self.switch.is_for_all_projects
 
     def __str__(self) -> str:
         alias = "" if self.name == self.server_id else f", as {self.name}"
         advice = "" if self.switch else f" Switch it off in {self.client.title}'s list of servers."
+        if not self.is_certain:
+            has = f"{self.client.title} also has a server named {self.name}, with other settings, in {self.path}."
+            return f"{has} Its writes pass no gate.{advice}"
         reach = f"{self.client.title} also reaches {self.server_id} directly{alias}, through {self.path}."
         return f"{reach} Those writes pass no gate.{advice}"
 
@@ -43,10 +55,12 @@ def direct_routes(client: Client, workspace: Workspace) -> tuple[list[DirectRout
             if place.error:
                 raise place.error
             unused = switched_off(client, root, places, place) | seen
-            for name, server_id in _known_servers(place, config, root).items():
+            known = _known_servers(place, config, root)
+            namesakes = [name for name in _others(place) if name in config.servers and place.defines(name)]
+            for name, server_id in (known | {name: known.get(name, name) for name in namesakes}).items():
                 if name not in unused:
                     switch = switch_for(client, root, places, place, name)
-                    routes.append(DirectRoute(client, server_id, name, place.path, switch))
+                    routes.append(DirectRoute(client, server_id, name, place.path, switch, name in known))
         except ConfigError as error:
             warnings.append(f"Could not check for servers that {client.title} reaches directly: {error}")
         # These switch off a name. In the others, an entry that is hidden now may be the next to be used.
@@ -57,13 +71,26 @@ def direct_routes(client: Client, workspace: Workspace) -> tuple[list[DirectRout
     return routes, list(dict.fromkeys(warnings))
 
 
+def route_summaries(workspace: Workspace) -> dict[str, str] | None:
+    """A sentence for each connected client that has direct routes, by its key in CLIENTS. None if none is connected."""
+    connected = {key: client for key, client in CLIENTS.items() if any(gateways_of(client, workspace.root))}
+    summaries = {}
+    for key, client in connected.items():
+        if names := dict.fromkeys(route.server_id for route in direct_routes(client, workspace)[0]):
+            reached = one_line(", ".join(names), 400)
+            summaries[key] = f"{client.title} still reaches {reached} directly, and those writes pass no gate."
+    return summaries if connected else None
+
+
+def _others(place: Place) -> list[str]:
+    """The names of the entries that are no gateway."""
+    return [name for name, entry in place.servers.items() if not ((own := own_command(entry)) and own.is_gateway)]
+
+
 def _known_servers(place: Place, config: Config, root: Path) -> dict[str, str]:
     """The workspace's id for each entry that importing would find to be here already, or that taps such a server."""
     known = {name: tapped for name, entry in place.servers.items() if (tapped := _tapped(entry, config, root))}
-    others = {
-        name for name, entry in place.servers.items() if not ((own := Command.of(entry)) and own.rest[0] == "serve")
-    }
-    if others:
+    if others := _others(place):
         imported = read_file(place.path, root)
         # Each counts as a file of its own, since one server may be listed under two names.
         entries = [replace(each, source=each.id) for each in imported.entries if each.overrides == place.is_local_scope]
@@ -74,7 +101,7 @@ def _known_servers(place: Place, config: Config, root: Path) -> dict[str, str]:
 
 
 def _tapped(entry: JsonObject, config: Config, root: Path) -> str | None:
-    if command := Command.of(entry):
+    if command := own_command(entry):
         return command.tapped if command.tapped in config.servers else None
     urls = [as_text(entry.get(key)) for key in URL_KEYS]
     if not any(url.startswith("http://127.0.0.1:") for url in urls):

@@ -20,6 +20,7 @@ from meshtui.workspace.paths import Workspace
 
 GATEWAY = "meshtui"
 CODEX_APPROVAL = "default_tools_approval_mode"
+UNHELD_MODES = ("audit", "direct")
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from meshtui.values import Json
 from meshtui.workspace.config.parsing import parse_json
+from meshtui.workspace.connecting.list_edits import list_edits
 
 _COMMENT = r"//[^\n]*+|/\*.*?\*/"
 _TOKEN = re.compile(
@@ -49,8 +50,10 @@ def updated(text: str, old: Json, new: Json) -> str:
         elif action == "replace":
             indent = _indent_at(text, node.key_start) if "\n" in text[node.start : node.end] else None
             text = text[: node.start] + _dump(value, indent, unit) + text[node.end :]
+        elif action == "insert" and value[0] < len(node.children):
+            text = _inserted(text, node, value[0], value[1], unit)
         else:
-            text = _with(text, node, value[0], value[1], unit)
+            text = _with(text, node, value[0] if action == "add" else None, value[1], unit)
     return text
 
 
@@ -61,9 +64,12 @@ def _steps(old: Json, new: Json, path: tuple[str | int, ...]) -> Iterator[tuple[
         for key, value in new.items():
             yield from _steps(old[key], value, (*path, key)) if key in old else [(path, "add", (key, value))]
         yield from (((*path, key), "remove", None) for key in old if key not in new)
-    elif isinstance(old, list) and isinstance(new, list) and (len(old) == len(new) or old == new[: len(old)]):
-        for index, value in enumerate(new):
-            yield from _steps(old[index], value, (*path, index)) if index < len(old) else [(path, "add", (None, value))]
+    elif isinstance(old, list) and isinstance(new, list):
+        for action, index, value in list_edits(old, new):
+            if action == "change":
+                yield from _steps(old[index], value, (*path, index))
+            else:
+                yield (path, action, (index, value)) if action == "insert" else ((*path, index), action, None)
     else:
         yield path, "replace", new
 
@@ -113,6 +119,16 @@ def _with(text: str, parent: _Node, key: str | None, value: Json, unit: str) -> 
     line_end, indent = _end_of(_REST_OF_LINE, text, end), _indent_at(text, last.key_start)
     added = f"\n{indent}{label}{_dump(value, indent, unit)}{after}"
     return f"{text[:end]}{before}{text[end:line_end]}{added}{text[line_end:]}"
+
+
+def _inserted(text: str, parent: _Node, index: int, value: Json, unit: str) -> str:
+    """Add an item before another. The comments above that one, and beside the one before, stay with them."""
+    start = parent.children[index].start
+    previous_end = (parent.children[index - 1].comma_end or start) if index else parent.start + 1
+    line_end, indent = _end_of(_REST_OF_LINE, text, previous_end), _indent_at(text, start)
+    if text[line_end] != "\n":
+        return f"{text[:start]}{_dump(value, None, unit)}, {text[start:]}"
+    return f"{text[:line_end]}\n{indent}{_dump(value, indent, unit)},{text[line_end:]}"
 
 
 def _without(text: str, parent: _Node, node: _Node) -> str:

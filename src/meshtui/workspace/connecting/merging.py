@@ -1,11 +1,12 @@
 """A new entry, laid over the one of that name which the client has, so that what the person added stays."""
 
+import itertools
 import re
 
 from meshtui.values import JsonObject, as_list, as_object, as_text
 from meshtui.workspace.config.variables import REFERENCE
 from meshtui.workspace.connecting.clients import Client
-from meshtui.workspace.connecting.commands import Command, words_of
+from meshtui.workspace.connecting.commands import own_command, words_of
 
 URL_KEYS = ("url", "httpUrl", "serverUrl")
 _ONLY_FOR_URLS = {*URL_KEYS, "headers", "http_headers", "env_http_headers", "bearer_token_env_var", "oauth", "auth"}
@@ -39,12 +40,22 @@ def merged(client: Client, old: JsonObject, new: JsonObject) -> JsonObject:
     return entry
 
 
+def keeps_command(old: JsonObject, new: JsonObject) -> bool:
+    """Whether `old` runs the same command of meshtui in a way that only its author can safely change."""
+    before, after = own_command(old), own_command(new)
+    return bool(before and after and before.is_gateway == after.is_gateway and (before.script or before.runs_elsewhere))
+
+
 def _command(old: JsonObject, new: JsonObject) -> list[str]:
-    words, before, after = words_of(new), Command.of(old), Command.of(new)
-    if before and after and before.rest[0] == after.rest[0]:
+    if keeps_command(old, new):
+        return words_of(old)
+    words, before, after = words_of(new), own_command(old), own_command(new)
+    if before and after and before.is_gateway == after.is_gateway:
         program = before.program if before.has_launcher else after.program
-        rest = before.rest if after.rest == ["serve"] else after.rest
-        words = [*program, "-C", after.folder or ".", *before.options, *rest]
+        [folder] = after.options
+        options = [folder if option[0].startswith("-C") else option for option in before.options]
+        options = options if folder in options else [folder, *options]
+        words = [*program, *itertools.chain(*options), *(before.rest if after.is_gateway else after.rest)]
     # Counted from the end, since a tap stands in front of the server's own words.
     for back, written in enumerate(reversed(words_of(old)[-len(words) :]), 1):
         if _fills_in(written, words[-back]):

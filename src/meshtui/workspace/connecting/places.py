@@ -18,6 +18,7 @@ from meshtui.workspace.connecting.clients import (
     Client,
 )
 from meshtui.workspace.connecting.documents import read_document
+from meshtui.workspace.connecting.merging import URL_KEYS
 from meshtui.workspace.importing.clients import is_entry
 from meshtui.workspace.importing.locations import (
     claude_code_file,
@@ -52,6 +53,14 @@ class Place:
     def is_local_scope(self) -> bool:
         """Whether it is the part of Claude Code's user file that is about this project."""
         return self.keys[0] == "projects"
+
+    def is_only_for(self, root: Path) -> bool:
+        """Whether the client's other projects are unaffected by it."""
+        return self.is_local_scope or (self.path.is_relative_to(root) and not Path.home().is_relative_to(root))
+
+    def defines(self, name: str) -> bool:
+        """An entry that only overrides a setting of another does not count."""
+        return bool({"command", *URL_KEYS} & self.servers.get(name, {}).keys())
 
 
 def usual_file(client: Client, root: Path) -> Path:

@@ -11,17 +11,19 @@ from meshtui.values import JsonObject, as_object, as_text
 from meshtui.workspace.config.settings import Config
 from meshtui.workspace.config.variables import REFERENCE
 from meshtui.workspace.connecting.clients import CLAUDE_DESKTOP, CODEX, Client
-from meshtui.workspace.connecting.commands import Command, words_of
+from meshtui.workspace.connecting.commands import own_command, words_of
 from meshtui.workspace.connecting.documents import Saved, edit_document, table_at
 from meshtui.workspace.connecting.entries import (
     CODEX_APPROVAL,
+    UNHELD_MODES,
     config_of,
     gateway_entry,
     respelled,
     tap_entry,
     to_fill_in,
 )
-from meshtui.workspace.connecting.merging import URL_KEYS, merged
+from meshtui.workspace.connecting.gateways import gateways_of, may_serve
+from meshtui.workspace.connecting.merging import URL_KEYS, keeps_command, merged
 from meshtui.workspace.connecting.places import Place, places_of, usual_file
 from meshtui.workspace.connecting.switches import switched_off
 from meshtui.workspace.connecting.variables import named_variables
@@ -75,39 +77,69 @@ def plan_setup(client: Client, workspace: Workspace, tap: str | None = None) -> 
     entry = gateway_entry(client, workspace, config) if tap is None else tap_entry(client, workspace, config, tap)
     places, usual = places_of(client, root), usual_file(client, root)
     # An entry of this name that the client prefers would hide a new one, so that is the one to change.
-    place = next(each for each in places if each.path == usual or _defines(each, entry.name))
+    place = next(each for each in places if each.path == usual or each.defines(entry.name))
     if place.error:
         raise ConfigError(f"{place.error}\n  The file was not changed.")
     servers = table_at(copy.deepcopy(place.document), place.keys, place.path)
-    old = table_at(servers, [entry.name], place.path) if servers.get(entry.name) is not None else None
+    gateways = [] if tap else list(gateways_of(client, root))
+    name = entry.name if place.defines(entry.name) else _name_in_use(gateways, place, root) or entry.name
+    old = table_at(servers, [name], place.path) if servers.get(name) is not None else None
     if tap is None:
         new = merged(client, old or {}, entry.server)
-        remarks = list(entry.remarks) if new.get(CODEX_APPROVAL) == "approve" else []
-        if config.policy.mode in ("audit", "direct") and new.get(CODEX_APPROVAL) == "approve":
+        remarks = list(entry.remarks) if new != old and new.get(CODEX_APPROVAL) == "approve" else []
+        if config.policy.mode in UNHELD_MODES and new.get(CODEX_APPROVAL) == "approve":
             del new[CODEX_APPROVAL]
             remarks.append(f"Codex will ask before each snippet again, as {config.policy.mode} mode holds no write.")
+        if name != entry.name:
+            remarks.append(f"The entry {name} starts this gateway already, so no second one is added.")
+        remarks += [
+            f"{other} in {each.path} starts a gateway too. Remove one, or the agent sees each tool twice."
+            for each, other in gateways
+            if other != name
+        ]
         remarks += _gateway_remarks(client, workspace, config, old or {}, new)
+        if old and not keeps_command(old, new):
+            remarks += _replacement_remarks(client, place, root, old)
     else:
         new = merged(client, old or {}, _with_variables(client, entry.server))
         remarks = [*entry.remarks, *to_fill_in(entry, new)]
-    if _is_off(client, root, places, place, entry.name, new):
-        remarks.append(f"{entry.name} is switched off in {client.title}. Switch it on there.")
-    return Setup(client, place, entry.name, old, new, tuple(remarks))
+    if old and keeps_command(old, entry.server):
+        remarks.append(
+            f"The command of {name} is left as it is, since it runs through a shell, a container or another machine. "
+            f"Check that it uses the workspace {root}."
+        )
+    if _is_off(client, root, places, place, name, new):
+        remarks.append(f"{name} is switched off in {client.title}. Switch it on there.")
+    return Setup(client, place, name, old, new, tuple(remarks))
 
 
-def _defines(place: Place, name: str) -> bool:
-    """An entry that only overrides a setting of another does not count."""
-    return bool({"command", *URL_KEYS} & place.servers.get(name, {}).keys())
+def _name_in_use(gateways: list[tuple[Place, str]], place: Place, root: Path) -> str | None:
+    """That of this workspace's gateway in `place`. One with no -C in a user's file serves other projects too."""
+    for name in (name for each, name in gateways if each == place):
+        if place.is_only_for(root) or str(root) in words_of(place.servers[name]):
+            return name
+    return None
+
+
+def _replacement_remarks(client: Client, place: Place, root: Path, old: JsonObject) -> list[str]:
+    command = own_command(old)
+    if command is None:
+        return ["This takes the place of another entry of the same name."]
+    if may_serve(old, root) and (command.folder or place.is_only_for(root)):
+        return []
+    remarks = [f"This takes the place of the gateway for {command.folder or 'your other projects'}."]
+    off = [name for name, entry in place.servers.items() if entry.get("enabled") is False and entry != old]
+    if client is CODEX and off:
+        remarks.append(f"Codex is left with no route to {', '.join(off)} there, until you set enabled to true.")
+    return remarks
 
 
 def _gateway_remarks(
     client: Client, workspace: Workspace, config: Config, old: JsonObject, new: JsonObject
 ) -> list[str]:
     remarks = []
-    if (command := Command.of(old)) and command.folder not in (None, str(workspace.root)):
-        remarks.append(f"This takes the place of the gateway for {command.folder}.")
-    elif old and not command:
-        remarks.append("This takes the place of another entry of the same name.")
+    if client is CODEX and not old:
+        remarks.append("For `codex exec` to wait until the server is up, add required = true to the entry.")
     if client is CLAUDE_DESKTOP:
         names = [name for name in named_variables(config, workspace) if name not in as_object(new.get("env"))]
         if names:

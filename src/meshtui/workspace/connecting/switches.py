@@ -18,7 +18,14 @@ class Switch:
     path: Path
     effect: str
     """What it does to the file, as a phrase."""
+    undoing: str
+    """What switches the entry back on, as a phrase."""
+    is_for_all_projects: bool
     change: Callable[[JsonObject], object]
+
+    def __str__(self) -> str:
+        reach = " That holds for every project, also those with no gateway." if self.is_for_all_projects else ""
+        return f"Switching it off {self.effect}, in {self.path}.{reach} To switch it back on, {self.undoing}."
 
     def switch_off(self) -> Saved:
         return edit_document(self.path, self.change)
@@ -57,22 +64,22 @@ def switch_for(client: Client, root: Path, places: list[Place], place: Place, na
         return _listing(places[0].path, places[0].keys[:2], "disabledMcpServers", name)
     if client is GEMINI:
         return _listing(usual_file(client, root), ("mcp",), "excluded", name)
-    reach = "" if place.path.is_relative_to(root) else " for every project"
     if client is CODEX:
-        return _flag(place, name, "enabled", False, reach)
+        return _flag(place, name, "enabled", False, root)
     if client is OPENCODE:
         if place.keys == ("mcp", "servers"):
-            return _flag(place, name, "disabled", True, reach)
+            return _flag(place, name, "disabled", True, root)
         usual = usual_file(client, root)
-        return _flag(
-            next(each for each in places if each.path == usual or name in each.servers), name, "enabled", False
-        )
+        nearest = next(each for each in places if each.path == usual or name in each.servers)
+        return _flag(nearest, name, "enabled", False, root)
     if client is VS_CODE and place.keys == ("mcpServers",):
         # Other clients read this file too, and would lose the server.
         return None
     return Switch(
         place.path,
-        f"removes the entry{reach} (the backup keeps it)",
+        "removes the entry",
+        "copy it from the backup",
+        not place.is_only_for(root),
         lambda document: table_at(document, place.keys, place.path).pop(name, None),
     )
 
@@ -84,12 +91,14 @@ def _listing(path: Path, keys: tuple[str, ...], key: str, name: str) -> Switch:
             raise ConfigError(f"{path}: {key} should be a list of names. Mend or remove it.")
         table[key] = names if name in names else [*names, name]
 
-    return Switch(path, f"adds it to this project's {key} list", add)
+    return Switch(path, f"adds it to this project's {key} list", "take it off that list", False, add)
 
 
-def _flag(place: Place, name: str, key: str, value: bool, reach: str = "") -> Switch:
+def _flag(place: Place, name: str, key: str, value: bool, root: Path) -> Switch:
     return Switch(
         place.path,
-        f"sets {key} to {str(value).lower()}{reach}",
+        f"sets {key} to {str(value).lower()}",
+        f"set {key} to {str(not value).lower()}",
+        not place.is_only_for(root),
         lambda document: table_at(document, (*place.keys, name), place.path).update({key: value}),
     )

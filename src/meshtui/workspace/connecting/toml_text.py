@@ -10,6 +10,7 @@ from tomlkit.items import InlineTable
 
 from meshtui.values import Json, JsonObject, as_object
 from meshtui.workspace.config.layout import with_headings_restored
+from meshtui.workspace.connecting.list_edits import list_edits
 
 
 def drafts(text: str, old: JsonObject, new: JsonObject) -> Iterator[str]:
@@ -37,11 +38,14 @@ def _update(table: MutableMapping[str, Any], old: JsonObject, new: JsonObject, d
             continue
         if isinstance(before, dict) and isinstance(value, dict):
             _update(table[key], before, value, depth + 1)
-        elif isinstance(before, list) and isinstance(value, list) and before == value[: len(before)]:
-            table[key].extend(value[len(before) :])
-        elif isinstance(before, list) and isinstance(value, list) and len(before) == len(value):
-            for index in (index for index, item in enumerate(value) if item != before[index]):
-                table[key][index] = value[index]
+        elif isinstance(before, list) and isinstance(value, list):
+            for action, index, item in list_edits(before, value):
+                if action == "remove":
+                    del table[key][index]
+                elif action == "insert":
+                    table[key].insert(index, item)
+                else:
+                    table[key][index] = item
         else:
             table[key] = _item(value, inline=depth > 1 or isinstance(table, InlineTable))
 
