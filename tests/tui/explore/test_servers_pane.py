@@ -100,11 +100,11 @@ async def test_an_edit_hides_secrets_and_keeps_them_with_all_that_it_does_not_sh
         await see(pilot, "as NAME=value")
         await pilot.press("escape", "e")
         await go_to(pilot, "env[1]")
-        await pilot.press(*"_KEY=new", "ctrl+s")
-        await see(pilot, "env.A_KEY looks like a secret")
+        await pilot.press(*"_PAT=new", "ctrl+s")
+        await see(pilot, "env.A_PAT looks like a secret")
         await pilot.press("enter")
-        await until(lambda: "A_KEY" in saved(project)["mock"]["env"])
-    assert saved(project) == {"mock": settings | {"env": {"API_TOKEN": TOKEN, "A_KEY": "${MOCK_A_KEY}"}}}
+        await until(lambda: "A_PAT" in saved(project)["mock"]["env"])
+    assert saved(project) == {"mock": settings | {"env": {"API_TOKEN": TOKEN, "A_PAT": "${MOCK_A_PAT}"}}}
 
 
 async def test_a_folder_is_added_to_an_inline_filesystem_server(project):

@@ -24,7 +24,7 @@ from meshtui.workspace.config.editing import check_server
 from meshtui.workspace.config.launch import resolve_launch
 from meshtui.workspace.config.settings import URL_SCHEMES
 from meshtui.workspace.importing import plan_import, read_pasted
-from meshtui.workspace.importing.credentials import find_secrets
+from meshtui.workspace.importing.credentials import doubts, find_secrets
 from meshtui.workspace.importing.moving import store_secrets
 
 _CONFIG_TEXT = re.compile(r'\s*(\{|```(json|toml|ya?ml)|\[mcp_servers|"[^"\n]*"\s*:|//|mcpServers:)')
@@ -137,6 +137,8 @@ class ServerForm(Dialog[str]):
         before = config.servers[self._id_before].launch_settings if self._id_before in config.servers else {}
         kept = {secret.value for secret in find_secrets(server_id, before)}
         secrets = [secret for secret in find_secrets(server_id, settings) if secret.value not in kept]
+        for note in set(doubts(settings)) - set(doubts(before)):
+            self.app.notify(note, severity="warning")
         if not secrets:
             return settings
         place = workspace.secrets_file.relative_to(workspace.root)
