@@ -289,6 +289,8 @@ class Workbench(ThemedApp[None]):
         self._attempt(choose)
 
     def action_choose_mode(self) -> None:
+        from meshtui.tui.review.connecting import warn_if_nothing_asks
+
         async def choose() -> None:
             modes = get_args(Mode)
             labels = [Content.assemble(f"{mode:<11}", (_MODES[mode], "$text-muted")) for mode in modes]
@@ -297,6 +299,7 @@ class Workbench(ThemedApp[None]):
             )
             if index is not None:
                 self.mesh.config_editor.set_mode(modes[index])
+                await warn_if_nothing_asks(self, self.mesh.workspace)
 
         self._attempt(choose)
 

@@ -104,7 +104,7 @@ def test_what_is_no_secret_stays():
         ({"url": "https://api.corp.test/DataPlatformServices2024/mcp"}, False),
         ({"url": "https://host/3f2b8c1e-1111-4222-8333-444455556666/mcp"}, True),
         (run(f"https://host/packages/{'0f3a' * 15}/srv.whl", f"https://host/spreadsheets/d/{KEY}/edit"), True),
-        (run("run", "-u", "node:nodegroup", env={"SHOP_KEY": "opensesame"}), True),
+        (run("run", "-u", "node:nodegroup", env={"SHOP_KEYS": "opensesame"}), True),
     ],
     ids=lambda value: json.dumps(value)[-40:],
 )
@@ -132,3 +132,8 @@ def test_add_moves_secrets_unless_told_to_keep_them(project):
     assert resolve_launch("moved", config, project.root).command[2] == json.dumps({"apiKey": KEY})
     project.cli("add", "kept", "--keep-secrets", "--url", "http://127.0.0.1:1/", "--header", f"X-Key: {KEY}")
     assert KEY in project.config_file.read_text()
+
+
+def test_a_plain_word_in_a_variable_that_is_called_a_key_is_moved():
+    [secret] = find_secrets("shop", {"env": {"SHOP_KEY": "opensesame"}})
+    assert secret.value == "opensesame"

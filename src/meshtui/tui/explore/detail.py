@@ -8,6 +8,7 @@ from textual.binding import Binding
 from textual.content import Content
 
 from meshtui.catalog.tool import Tool
+from meshtui.diagnosis.finding import combined
 from meshtui.events import NotesChanged, ShapesChanged, ToolsChanged
 from meshtui.tui.explore import reports
 from meshtui.tui.explore.selection import Offering, Server, Subject, identify
@@ -243,7 +244,7 @@ class DetailPane(Pane):
         ids = [server.id] if server.id else self.mesh.servers.ids()
         found = await asyncio.gather(*map(self.mesh.diagnose, ids))
         if self.subject == server and self.views.current == "Doctor":
-            self._write(reports.diagnoses(self, [item for own in found for item in own]))
+            self._write(reports.diagnoses(self, combined(found)))
 
 
 def _muted(text: str) -> Content:

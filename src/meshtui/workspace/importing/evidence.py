@@ -8,7 +8,7 @@ import re
 from typing import Literal
 
 from meshtui.workspace.importing.references import variable_name
-from meshtui.workspace.masking import is_credential
+from meshtui.workspace.masking import MIN_SECRET_LENGTH, is_credential
 
 Evidence = Literal["strong", "weak"]
 
@@ -46,6 +46,9 @@ def evidence_of(name: str, value: str) -> Evidence | None:
         return None
     words = variable_name(name)
     if _SECRET.search(words) or looks_random(value):
+        return "strong"
+    if re.search(r"(^|_)KEY$", words) and (name.isupper() or "-" in name) and len(value) >= MIN_SECRET_LENGTH:
+        # The value of such a variable, header or flag is masked in any case, so moving it hides nothing more.
         return "strong"
     if words.endswith("AUTH") and re.fullmatch(r"[\w.@-]+[:/][^/\s$]\S{5,}", value) and name.isupper():
         # A user and a password, as in NEO4J_AUTH.
