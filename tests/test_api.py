@@ -89,9 +89,39 @@ def test_importing_the_api_loads_neither_the_sdk_nor_the_tui():
 @pytest.mark.parametrize("index", range(DOCS.count("```python")))
 def test_each_example_in_the_docs_prints_what_they_say(project, index):
     code, output = EXAMPLES[index]
+    if "pydantic_ai" in code:
+        pytest.importorskip("pydantic_ai")
     project.config_file.write_text(re.search(r"```toml\n(.*?)```", DOCS, re.DOTALL)[1])
     done = subprocess.run([sys.executable, "-c", code], cwd=project.root, capture_output=True, text=True, check=False)
     assert (done.stdout, done.stderr, done.returncode) == (output, "", 0)
+
+
+async def test_search_and_api_start_the_servers_and_hide_what_an_agent_may_not_see(project):
+    project.configure(rules={"crash": "deny"})
+    async with Mesh.open(project.root, [function_tools("calc", [add])]) as mesh:
+        agent = mesh.as_agent("tester")
+        [best] = await agent.search("add numbers", limit=1)
+        assert (best.name, best.summary) == ("calc.add", "Add two numbers.")
+        assert re.findall(r"async def (\w+)", await agent.api(best.name, "mock.echo", "echo")) == ["add", "echo"]
+        assert ("mock.crash" in str(await mesh.search("crash")), "def crash" in await mesh.api()) == (True, True)
+        assert "crash" not in f"{await agent.search('crash')} {await agent.api()} {await agent.api('mock')}"
+        with pytest.raises(MeshError):
+            await agent.api("mock.crash")
+
+
+@pytest.mark.parametrize("name", [None, "buyer"])
+async def test_the_code_tool_runs_as_an_agent_whoever_makes_it(project, name):
+    project.configure(rules={"crash": "deny"})
+    async with Mesh.open(project.root) as mesh:
+        tool = await (mesh.as_agent(name) if name else mesh).code_tool()
+        assert ("async def echo" in tool.description, "crash" in tool.description) == (True, False)
+        assert (await tool(code="await mock.echo(a=1)")).result == {"a": 1}
+        assert (await tool(code="await mock.crash()")).status == "failed"
+        held = await tool(code="await mock.bump(n=1)")
+        assert (held.status, project.writes) == ("pending", [])
+        assert mesh.history.record(held.run_id).agent == (name or "agent")
+        with pytest.raises(MeshError, match="must be a string"):
+            await tool(code=None)
 
 
 async def test_functions_take_and_give_their_declared_types(calc):

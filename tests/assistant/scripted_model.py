@@ -87,6 +87,10 @@ class ScriptedModel(ThreadingHTTPServer):
         self.requests = []
         """The text of each request's body."""
         self.headers = []
+        self.context_length = None
+        """What it reports as Ollama does, once the model is loaded."""
+        self.is_loaded = False
+        self.shown = {}
         self.closing = threading.Event()
 
     def __enter__(self):
@@ -103,8 +107,22 @@ class ScriptedModel(ThreadingHTTPServer):
 
 
 class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        server = self.server
+        loaded = [{"name": "scripted:latest", "context_length": server.context_length}] * server.is_loaded
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(
+            json.dumps({"models": [{"name": "other", "context_length": 9}, *loaded], **server.shown}).encode()
+        )
+
     def do_POST(self):
         server = self.server
+        if self.path.startswith("/api/"):
+            self.rfile.read(int(self.headers["content-length"]))
+            server.is_loaded |= self.path == "/api/generate"
+            self.do_GET()
+            return
         server.requests.append(self.rfile.read(int(self.headers["content-length"])).decode())
         server.headers.append(str(self.headers))
         reply = server.replies.pop(0) if server.replies else Reply("The script has ended.", status=500)

@@ -131,6 +131,6 @@ async def test_what_is_missing_from_the_settings_is_named(project, model, mesh, 
 
 
 async def test_without_the_extra_the_message_says_how_to_get_it(mesh, monkeypatch):
-    monkeypatch.setattr(settings, "find_spec", lambda name: None)
-    with pytest.raises(UsageError, match=r"\.\[assistant\]"):
+    monkeypatch.setattr(settings, "has_extra", lambda name: False)
+    with pytest.raises(UsageError, match=r"Run: .*\[assistant"):
         resolve(mesh)

@@ -1,10 +1,11 @@
 import asyncio
 import json
+import shutil
 import sys
 
 import pytest
 
-from meshtui import Mesh
+from meshtui import Mesh, function_tools
 from meshtui.errors import ConflictError
 from meshtui.events import Notice
 from meshtui.notes.coverage import coverage
@@ -141,6 +142,41 @@ def test_export_writes_tools_and_notes_but_not_those_denied_to_agents(project):
     assert (agents.count("> A mock."), agents.count("> Shared."), agents.count("### mock.")) == (1, 2, 6)
     assert "crash" not in index + agents
     assert "Hidden" not in index + agents
+
+
+def exported(project):
+    return [(project.root / ".meshtui" / name).read_text() for name in ("INDEX.json", "AGENTS.md")]
+
+
+async def test_once_exported_the_files_follow_each_note(project):
+    project.configure({"mock": project.mock | {"tools": {"crash": "deny"}}, "other": project.mock})
+    async with Mesh.open(project.root) as mesh:
+        await mesh.add_note("other.echo", "Of the other.")
+        assert not list(project.config_file.parent.glob("[AI]*"))
+        await mesh.exports.write()
+    # As in a fresh clone, where the tools of `other` are not known.
+    shutil.rmtree(project.state_folder)
+    async with Mesh.open(project.root, [function_tools("own", [exported])]) as mesh:
+        await mesh.add_note("mock.echo", "## Returns\nWhat it got.")
+        await mesh.add_note("mock.crash", "Hidden.")
+        await mesh.add_note("own", "Hidden.")
+        assert all("What it got." in text and "Of the other." in text for text in exported(project))
+        assert "Hidden" not in str(exported(project))
+        mesh.notes.of_server("mock")
+        write(project, ".meshtui/augmentations/mock.md", "# mock.echo\nBy hand.\n")
+        mesh.notes.reload()
+    followed = exported(project)
+    assert all("By hand." in text and "What it got." not in text for text in followed)
+    assert (project.cli("export").returncode, exported(project)) == (0, followed)
+
+
+@pytest.mark.parametrize("index", ['{"tools": [{"server": "mock"}]}', '{"tools": [], "mine": 1}', "[", "[]"])
+async def test_a_file_that_meshtui_did_not_write_is_never_overwritten(project, mesh, index):
+    write(project, ".meshtui/INDEX.json", index)
+    write(project, ".meshtui/AGENTS.md", "# Mine\n")
+    await mesh.add_note("mock.echo", "Saved.")
+    assert not any((await mesh.exports.write()).values())
+    assert exported(project) == [index, "# Mine\n"]
 
 
 async def test_an_agent_sees_its_own_pending_note_and_no_other_agent_does(mesh):

@@ -77,6 +77,7 @@ class Batch:
             **outcome,
             "calls": calls,
             "tokens": transcript.tokens,
+            "notices": [entry.text for entry in transcript.entries if entry.kind == "notice"],
         }
 
     def _answered(self) -> Counter[str]:

@@ -6,13 +6,16 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from meshtui.assistant.errors import ModelError
+from meshtui.assistant.context import NEARLY_FULL, context_warning
+from meshtui.assistant.errors import ModelError, NoToolCallingError
+from meshtui.assistant.fences import fence_instructions
 from meshtui.assistant.settings import Endpoint
 from meshtui.assistant.transcript import Entry, Kind, Transcript
 from meshtui.errors import ConflictError, MeshError, UnknownNameError, UsageError
+from meshtui.extras import install_command
 from meshtui.gateway.answers import Answer
 from meshtui.gateway.tools import AgentTools, instructions_for
-from meshtui.mesh import Mesh
+from meshtui.mesh import Mesh, View
 from meshtui.text import count
 
 if TYPE_CHECKING:
@@ -26,6 +29,7 @@ _ROLE = "You answer the user's questions with their tools. Be brief."
 _WAITING = "If a run is pending, say so and end your turn: you will be sent its report once the user has decided."
 _WRITES_OFF = "Writes and notes are off in this conversation. Only read."
 _STOPPED = Answer("The user stopped this call. Writes that it had already made were not undone.", is_error=True)
+_ONLY_ONE = Answer("Not run: write one block in a message, and wait for its result.", is_error=True)
 _TOO_MANY = Answer(f"Not run: make at most {MAX_CALLS_IN_A_STEP} calls in one step.", is_error=True)
 
 
@@ -48,6 +52,10 @@ class Conversation:
         self._read_only = read_only
         self._steps = 0
         self._holds_secret = False
+        self._without_tools: set[tuple[str, str]] = set()
+        """The addresses and models that are known to have no tool calling."""
+        self._warned_at = 0.0
+        """The share of the context at which the person was last warned."""
         try:
             self.transcript = Transcript.load(file) if file else Transcript()
         except MeshError as error:
@@ -62,7 +70,7 @@ class Conversation:
         if len(question) > MAX_QUESTION_CHARACTERS:
             raise UsageError(f"A question may have {MAX_QUESTION_CHARACTERS:,} characters.")
         async with self._turn(endpoint) as dialogue:
-            self._steps = 0
+            self._steps, self._warned_at = 0, min(self._warned_at, NEARLY_FULL)
             if question:
                 question = self._mesh.mask(question).encode(errors="replace").decode()
                 dialogue.tell(question)
@@ -84,7 +92,7 @@ class Conversation:
         for run_id in self.transcript.unfinished:
             with suppress(UnknownNameError):
                 self._mesh.history.cancel(run_id)
-        self.transcript, self._holds_secret = Transcript(), False
+        self.transcript, self._holds_secret, self._warned_at = Transcript(), False, 0
         self._keep()
 
     @asynccontextmanager
@@ -94,7 +102,7 @@ class Conversation:
         self.is_busy = True
         try:
             dialogue = await asyncio.to_thread(_open_dialogue, endpoint, self.transcript.messages)
-            self.transcript.context_tokens, self.transcript.is_unanswered = dialogue.context_tokens, True
+            self.transcript.is_unanswered = True
             try:
                 yield dialogue
             except asyncio.CancelledError:
@@ -111,7 +119,11 @@ class Conversation:
 
     async def _work(self, endpoint: Endpoint, dialogue: "Dialogue") -> None:
         tools = AgentTools(self._mesh.as_agent(f"{self._name} ({endpoint.model})"), self._read_only)
-        instructions = f"{_ROLE} {_WRITES_OFF if self._read_only else _WAITING}\n\n{instructions_for(self._mesh)}"
+        abilities = await dialogue.abilities()
+        self.transcript.context_tokens = abilities.context_tokens
+        if abilities.lacks_tools or (endpoint.url, endpoint.model) in self._without_tools:
+            self._do_without_tools(endpoint, dialogue)
+        instructions = await self._instructions(tools.mesh, dialogue)
         while True:
             for run_id in await self._ended_runs():
                 answer = await self._call(tools, "get-run", {"runId": run_id})
@@ -125,7 +137,14 @@ class Conversation:
                 )
             self._steps += 1
             self._keep(dialogue)
-            reply = await dialogue.step(instructions, self._listener())
+            self._mind_context(endpoint, dialogue.estimate_tokens(instructions))
+            try:
+                reply = await dialogue.step(instructions, self._listener())
+            except NoToolCallingError:
+                self._do_without_tools(endpoint, dialogue)
+                instructions = await self._instructions(tools.mesh, dialogue)
+                self._steps -= 1
+                continue
             self.transcript.tokens = reply.tokens or self.transcript.tokens
             if not reply.calls:
                 break
@@ -134,10 +153,38 @@ class Conversation:
         if reply.was_cut_short:
             self._add("notice", "The model reached its limit of output, so its answer is cut short.")
 
+    def _do_without_tools(self, endpoint: Endpoint, dialogue: "Dialogue") -> None:
+        if not dialogue.writes_fences and (endpoint.url, endpoint.model) not in self._without_tools:
+            self._without_tools.add((endpoint.url, endpoint.model))
+            way = "It is asked to write fenced Python, which runs under the same rules."
+            self._add("notice", f"{endpoint.model} has no tool calling. {way}")
+        dialogue.writes_fences = True
+
+    async def _instructions(self, agent: View, dialogue: "Dialogue") -> str:
+        if dialogue.writes_fences:
+            how = await fence_instructions(agent, self._question, self.transcript.context_tokens)
+        else:
+            how = instructions_for(self._mesh)
+        return f"{_ROLE} {_WRITES_OFF if self._read_only else _WAITING}\n\n{how}"
+
+    @property
+    def _question(self) -> str:
+        return next((entry.text for entry in reversed(self.transcript.entries) if entry.kind == "question"), "")
+
+    def _mind_context(self, endpoint: Endpoint, tokens: int) -> None:
+        """Warns once when the context is nearly full, and once in each question that goes beyond it."""
+        if limit := self.transcript.context_tokens:
+            level = max(share for share in (0, NEARLY_FULL, 1) if tokens >= share * limit)
+            if level > self._warned_at:
+                self._warned_at = level
+                self._add("notice", context_warning(endpoint, tokens, limit))
+
     async def _answer(self, tools: AgentTools, dialogue: "Dialogue", calls: list["ToolCall"]) -> None:
-        answers = [_STOPPED if index < MAX_CALLS_IN_A_STEP else _TOO_MANY for index in range(len(calls))]
+        # A model that writes on after a block has made up that block's result.
+        most, refusal = (1, _ONLY_ONE) if calls[0].id is None else (MAX_CALLS_IN_A_STEP, _TOO_MANY)
+        answers = [_STOPPED if index < most else refusal for index in range(len(calls))]
         try:
-            for index, call in enumerate(calls[:MAX_CALLS_IN_A_STEP]):
+            for index, call in enumerate(calls[:most]):
                 answers[index] = await self._call(tools, call.name, call.arguments)
         finally:
             # Providers refuse a conversation in which a call has no answer.
@@ -147,7 +194,9 @@ class Conversation:
         entry = Entry("call", tool=name, arguments=arguments, state="running")
         self._append(entry)
         try:
-            answer = await tools.call(name, arguments)
+            answer = await tools.call(
+                name, arguments | ({"userRequest": self._question} if name == "discover-tools" else {})
+            )
             entry.text, entry.state = answer.text, "failed" if answer.is_error else "completed"
             if report := answer.report:
                 entry.state = report.status
@@ -209,5 +258,6 @@ def _open_dialogue(endpoint: Endpoint, messages: str) -> "Dialogue":
     try:
         from meshtui.assistant.model import Dialogue
     except ImportError as error:
-        raise UsageError(f"The assistant's library cannot be loaded: {error}. Install the extra again.") from error
+        way_out = f"Run: {install_command('assistant')}"
+        raise UsageError(f"The assistant's library cannot be loaded: {error}.\n  {way_out}") from error
     return Dialogue(endpoint, messages)

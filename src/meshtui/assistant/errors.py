@@ -10,3 +10,7 @@ class ModelError(MeshError):
         super().__init__(message)
         self.is_about_the_question = is_about_the_question
         """False where any other question would fail too, as with a refused key."""
+
+
+class NoToolCallingError(ModelError):
+    """The model's server has refused a request because it offered tools."""

@@ -1,6 +1,7 @@
 """The only place that knows pydantic-ai. Importing it takes seconds, so callers do that off the event loop."""
 
 import base64
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -14,12 +15,14 @@ from pydantic_ai.messages import (
     ModelMessagesTypeAdapter,
     ModelRequest,
     ModelRequestPart,
+    ModelResponse,
     PartDeltaEvent,
     PartStartEvent,
     TextPart,
     TextPartDelta,
     ThinkingPart,
     ThinkingPartDelta,
+    ToolCallPart,
     ToolReturnPart,
     UserPromptPart,
 )
@@ -27,8 +30,10 @@ from pydantic_ai.models import Model, ModelRequestParameters, create_async_httpx
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
-from meshtui.assistant.errors import ModelError
-from meshtui.assistant.settings import NOT_INSTALLED, Endpoint
+from meshtui.assistant.context import Abilities, ask_ollama
+from meshtui.assistant.errors import ModelError, NoToolCallingError
+from meshtui.assistant.fences import calls_in
+from meshtui.assistant.settings import Endpoint, how_to_install
 from meshtui.errors import UsageError
 from meshtui.gateway.answers import Answer
 from meshtui.gateway.definitions import TOOLS
@@ -36,7 +41,7 @@ from meshtui.network.certificates import trusted_authorities
 from meshtui.network.errors import NetworkError, network_cause
 from meshtui.network.transport import RoutedTransport
 from meshtui.text import one_line
-from meshtui.values import JsonObject
+from meshtui.values import JsonObject, compact
 
 OnWords = Callable[[Literal["text", "thinking"], str], None]
 
@@ -49,11 +54,17 @@ _DEFINITIONS = [
     )
     for tool in TOOLS
 ]
+# The words of Ollama, llama.cpp, vLLM, OpenRouter and Gemini.
+_REFUSES_TOOLS = re.compile(
+    r"not support (tool|function)|tools param requires|tool choice requires|support tool use|calling is not enabled",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
 class ToolCall:
-    id: str
+    id: str | None
+    """None for a fenced block."""
     name: str
     arguments: JsonObject
 
@@ -69,12 +80,14 @@ class Dialogue:
     """The messages so far, and the model that they go to."""
 
     def __init__(self, endpoint: Endpoint, messages: str) -> None:
+        self.writes_fences = not endpoint.tool_calling
         self._endpoint = endpoint
         self._transport = RoutedTransport()
         try:
-            self._model = _model_for(endpoint, create_async_httpx2_client(transport=self._transport, timeout=_TIMEOUT))
+            self._client = create_async_httpx2_client(transport=self._transport, timeout=_TIMEOUT)
+            self._model = _model_for(endpoint, self._client)
         except ImportError as error:
-            raise UsageError(NOT_INSTALLED) from error
+            raise UsageError(how_to_install()) from error
         except NetworkError as error:
             raise UsageError(str(error)) from error
         except Exception as error:
@@ -83,7 +96,25 @@ class Dialogue:
             self._messages = ModelMessagesTypeAdapter.validate_json(messages)
         except ValueError as error:
             raise UsageError("This conversation was kept in a form that cannot be read now. Start anew.") from error
-        self.context_tokens = endpoint.context_tokens or self._model.context_window
+
+    async def abilities(self) -> Abilities:
+        """The size that Ollama gives comes before the config's, since that is where it cuts."""
+        found = Abilities()
+        if self._endpoint.provider == "ollama":
+            async with self._transport:
+                found = await ask_ollama(self._client, self._endpoint)
+        found.context_tokens = found.context_tokens or self._endpoint.context_tokens or self._model.context_window
+        return found
+
+    def estimate_tokens(self, instructions: str) -> int:
+        """Of the next request. A server's count leaves out what it has cut, so the text's length is a floor."""
+        characters = len(instructions) + (0 if self.writes_fences else len(compact(TOOLS)))
+        counted = 0
+        for message in self._messages:
+            size = sum(map(_characters, message.parts))
+            characters += size
+            counted = (isinstance(message, ModelResponse) and message.usage.total_tokens) or counted + size // 3
+        return max(counted, characters // 4)
 
     def dump(self) -> str:
         return ModelMessagesTypeAdapter.dump_json(self._messages).decode()
@@ -93,7 +124,10 @@ class Dialogue:
 
     def answer(self, answers: Sequence[tuple[ToolCall, Answer]]) -> None:
         for call, answer in answers:
-            self._add(ToolReturnPart(call.name, answer.text, call.id))
+            if call.id is None:
+                self.tell(f"This is meshtui, not the user. Your block gave: {answer.text}")
+            else:
+                self._add(ToolReturnPart(call.name, answer.text, call.id))
         self.show([answer for _, answer in answers])
 
     def show(self, answers: Sequence[Answer]) -> None:
@@ -107,6 +141,9 @@ class Dialogue:
         try:
             return await self._stream(instructions, on_words)
         except Exception as error:
+            is_refusal = isinstance(error, exceptions.ModelHTTPError) and not self.writes_fences
+            if is_refusal and _REFUSES_TOOLS.search(str(error)):
+                raise NoToolCallingError(f"{self._endpoint.model} has no tool calling.") from error
             # A model that takes no images would refuse this conversation for ever.
             if isinstance(error, exceptions.ModelHTTPError) and error.status_code == 400 and self._drop_images():
                 return await self.step(instructions, on_words)
@@ -115,7 +152,8 @@ class Dialogue:
 
     async def _stream(self, instructions: str, on_words: OnWords) -> Reply:
         parameters = ModelRequestParameters(
-            function_tools=_DEFINITIONS, instruction_parts=[InstructionPart(content=instructions)]
+            function_tools=[] if self.writes_fences else _DEFINITIONS,
+            instruction_parts=[InstructionPart(content=instructions)],
         )
         # The other two providers send thinking unasked, and some of their servers refuse the setting.
         thinks = self._endpoint.provider in ("anthropic", "gemini") and self._model.profile.get("supports_thinking")
@@ -141,6 +179,8 @@ class Dialogue:
             raise exceptions.UnexpectedModelBehavior("it sent no text and no call")
         self._messages.append(response)
         calls = [ToolCall(call.tool_call_id, call.tool_name, call.args_as_dict()) for call in response.tool_calls]
+        if self.writes_fences and not calls:
+            calls = [ToolCall(None, name, arguments) for name, arguments in calls_in(response.text or "")]
         return Reply(calls, response.usage.total_tokens, response.finish_reason == "length")
 
     def _add(self, part: ModelRequestPart) -> None:
@@ -155,6 +195,11 @@ class Dialogue:
         for part in pictured:
             part.content = "The attached images were left out, since the model refused them."
         return bool(pictured)
+
+
+def _characters(part: object) -> int:
+    content = part.args_as_json_str() if isinstance(part, ToolCallPart) else getattr(part, "content", None)
+    return len(content) if isinstance(content, str) and not isinstance(part, ThinkingPart) else 0
 
 
 def _model_for(endpoint: Endpoint, client: httpx2.AsyncClient) -> Model:

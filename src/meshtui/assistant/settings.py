@@ -3,9 +3,9 @@
 import os
 import re
 from dataclasses import dataclass, field
-from importlib.util import find_spec
 
 from meshtui.errors import ConfigError, UsageError
+from meshtui.extras import has_extra, install_command
 from meshtui.mesh import Mesh
 from meshtui.values import JsonObject
 from meshtui.workspace.config.acceptance import Acceptance
@@ -13,10 +13,6 @@ from meshtui.workspace.config.env_files import read_secrets
 from meshtui.workspace.config.settings import AssistantConfig, ServerConfig
 from meshtui.workspace.config.variables import REFERENCE, Expander
 
-NOT_INSTALLED = (
-    "The assistant needs the `assistant` extra, which is not installed.\n"
-    '  In a checkout of meshtui, run: pip install ".[assistant]"'
-)
 NO_MODEL = (
     "No model is set up.\n"
     '  Set one up in the Ask tab, or under [assistant] in .meshtui/config.toml: provider = "ollama", model = "NAME".'
@@ -49,10 +45,15 @@ class Endpoint:
     key_reference: str | None
     max_steps: int
     context_tokens: int | None
+    tool_calling: bool
 
 
 def is_installed() -> bool:
-    return find_spec("pydantic_ai") is not None
+    return has_extra("assistant")
+
+
+def how_to_install() -> str:
+    return f"The assistant needs the `assistant` extra, which is not installed.\n  Run: {install_command('assistant')}"
 
 
 def key_reference(config: AssistantConfig) -> str | None:
@@ -64,7 +65,7 @@ def key_reference(config: AssistantConfig) -> str | None:
 def resolve(mesh: Mesh) -> Endpoint:
     """Raises UsageError, which says what is missing."""
     if not is_installed():
-        raise UsageError(NOT_INSTALLED)
+        raise UsageError(how_to_install())
     config = mesh.config.refresh().assistant
     if not config.provider or not config.model:
         raise ConfigError(NO_MODEL)
@@ -82,7 +83,16 @@ def resolve(mesh: Mesh) -> Endpoint:
     _check_url(url)
     if config.provider == "ollama":
         url = url.rstrip("/").removesuffix("/v1") + "/v1"
-    return Endpoint(config.provider, config.model, url, key or None, reference, config.max_steps, config.context_tokens)
+    return Endpoint(
+        config.provider,
+        config.model,
+        url,
+        key or None,
+        reference,
+        config.max_steps,
+        config.context_tokens,
+        config.tool_calling,
+    )
 
 
 def save(mesh: Mesh, provider: str, model: str, url: str, key_variable: str) -> None:
@@ -101,7 +111,7 @@ def save(mesh: Mesh, provider: str, model: str, url: str, key_variable: str) -> 
         "api_key": variable and f"${{{variable}}}",
     }
     settings: JsonObject = mesh.config.current.assistant.model_dump(exclude_defaults=True) | typed
-    mesh.config_editor.set_section("assistant", {key: value for key, value in settings.items() if value})
+    mesh.config_editor.set_section("assistant", {key: value for key, value in settings.items() if value != ""})
     accept(mesh, mesh.config.refresh().assistant)
 
 

@@ -11,7 +11,9 @@ SIGNS = {"running": "…", "pending": "◌", "completed": "✓", "failed": "✗"
 
 def subject_of(call: Entry) -> str:
     """What a call is about, apart from its code."""
-    values = [value for key, value in call.arguments.items() if value and key not in ("code", "markdown")]
+    values = [
+        value for key, value in call.arguments.items() if value and key not in ("code", "markdown", "userRequest")
+    ]
     return "  ".join(value if isinstance(value, str) else compact(value) for value in values)
 
 

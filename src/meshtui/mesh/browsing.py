@@ -120,12 +120,18 @@ class Browser:
         """Like `look_up`, from the lists that are known now."""
         return self._catalog.find(name, None, self._may_see)
 
-    async def search(self, query: str, *, server_id: str | None = None, limit: int = 10, typing: bool = False) -> Found:
+    async def search(
+        self, query: str, *, server_id: str | None = None, limit: int = 10, typing: bool = False, request: str = ""
+    ) -> Found:
+        """`request` is what the user asked for in their own words. It goes to the decision log, and ranks nothing."""
+
         def keep(tool: Tool) -> bool:
             return server_id in (None, tool.server) and self._may_see(tool)
 
         self._refresh_rules()
-        return await self._search.find(query, limit=limit, keep=keep, typing=typing, asker=self._identity.agent)
+        return await self._search.find(
+            query, limit=limit, keep=keep, typing=typing, asker=self._identity.agent, request=request
+        )
 
     async def look_up(self, name: str, server_id: str | None = None, *, patience: float | None = 0) -> list[Tool]:
         """The tool that `server.tool` or `tool` means, or all the tools of `server`.
@@ -150,6 +156,12 @@ class Browser:
             return self._catalog.find(name, server_id, self._may_see)
 
     def api(self, tools: Sequence[Tool]) -> str:
+        """Like `stubs`, for tools that the asker chose, which the decision log records."""
+        for tool in tools:
+            self._search.described(tool, self._identity.agent)
+        return self.stubs(tools)
+
+    def stubs(self, tools: Sequence[Tool]) -> str:
         """Stubs with their notes, for reading. Where there are several servers, each has a heading."""
         servers = dict.fromkeys(tool.server for tool in tools)
         parts, pending = [], self._own_pending_notes()
@@ -161,8 +173,6 @@ class Browser:
             )
             stubs = self._catalog.stubs(own, lambda tool: self._remarks(tool) + _pending_on(tool, pending))
             parts.append(f"{heading}{shared}\n{stubs}")
-        for tool in tools:
-            self._search.described(tool, self._identity.agent)
         return self._mask("\n".join(parts))
 
     def stub_file(self, server_id: str) -> str:

@@ -1,12 +1,18 @@
-"""Adding a note as one identity."""
+"""Adding a note as one identity, and keeping the exported files in step with the notes."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from meshtui.approvals.notes import NoteOutcome, NoteWriter
 from meshtui.catalog.catalog import Catalog
+from meshtui.errors import MeshError
+from meshtui.events import Events, Notice
 from meshtui.mesh.browsing import Browser
+from meshtui.notes.exporting import Export
 from meshtui.notes.store import Notes
 from meshtui.trust.identity import Identity, Scope
+from meshtui.workspace.config.source import ConfigSource
+from meshtui.workspace.masking import Masker
 
 
 @dataclass(frozen=True)
@@ -25,3 +31,34 @@ class NoteSubmission:
             # Raises for a tool that this identity may not see.
             await self._tools.look_up(target.pattern, target.server)
         return await self._writer.submit(Scope(self._identity, read_only=read_only), target, markdown)
+
+
+@dataclass(frozen=True)
+class Exports:
+    _tools: Browser
+    """An agent's, since agents read the files."""
+    _notes: Notes
+    _source: ConfigSource
+    _events: Events
+    _mask: Masker
+
+    async def write(self) -> dict[Path, bool]:
+        """Each file, and whether it was written, which it is not where a file of someone else's has its name."""
+        await self._tools.settle(patience=None)
+        return self._export.write(self._tools.all())
+
+    def follow(self, server: str) -> None:
+        """A program's own providers, and a replay's recorded tools, are not the workspace's, and stay out."""
+        if server not in self._source.current.servers or self._source.workspace.replay_folder:
+            return
+        try:
+            if self._export.exists():
+                statuses = self._tools.statuses()
+                if any(status.id == server and status.tool_count is not None for status in statuses):
+                    self._export.update(server, self._tools.server_names()[server], self._tools.all(server))
+        except MeshError as error:
+            self._events.emit(Notice(f"The note is saved, but its export is out of date. {error}", "warning"))
+
+    @property
+    def _export(self) -> Export:
+        return Export(self._source.workspace.folder, self._tools.to_json, self._notes, self._mask)

@@ -9,6 +9,7 @@ from meshtui.catalog.arguments import bind
 from meshtui.errors import MeshError, RefusedError, ToolError, UsageError
 from meshtui.mesh.browsing import Browser
 from meshtui.mesh.calls import Calls
+from meshtui.mesh.code_tool import SearchResult
 from meshtui.mesh.notes import NoteSubmission
 from meshtui.mesh.runs import Runs
 from meshtui.runs.records import RunReport
@@ -70,6 +71,24 @@ class View:
     def server(self, name: str) -> "ServerProxy":
         """An object whose attributes are the server's tools, to be called as in a snippet."""
         return ServerProxy(self, self.tools.server_id(name))
+
+    async def search(self, query: str, limit: int = 10) -> list[SearchResult]:
+        """The tools that best match a task, best first. It starts the servers."""
+        await self.tools.settle(patience=None)
+        found = await self.tools.search(query, limit=limit)
+        return [SearchResult(tool.name, self.mask(tool.summary)) for tool in found.tools]
+
+    async def api(self, *names: str) -> str:
+        """Stubs with their notes, for each `server.tool`, `tool` or `server`. With no name, for every tool.
+
+        Raises:
+            MeshError: A name is unknown, or its server could not start.
+        """
+        if not names:
+            await self.tools.settle(patience=None)
+            return self.tools.stubs(self.tools.all())
+        found = {tool.name: tool for name in names for tool in await self.tools.look_up(name, patience=None)}
+        return self.tools.api(list(found.values()))
 
     # What follows is for meshtui's own hosts, and is not part of the public API.
 

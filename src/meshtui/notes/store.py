@@ -1,7 +1,7 @@
 """A workspace's notes: read from its files and CodeMesh's, saved under a lock, with history."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote, unquote
@@ -24,6 +24,8 @@ STAMP_LENGTH = 12
 
 class Notes:
     def __init__(self, workspace: Workspace, catalog: Catalog, store: StateStore, events: Events) -> None:
+        self.on_change: Callable[[str], None] = lambda server: None
+        """Told the server whose notes were saved here, or were found to have changed when they were read again."""
         self._workspace = workspace
         self._catalog = catalog
         self._store = store
@@ -34,8 +36,11 @@ class Notes:
         events.subscribe(ToolsChanged, lambda event: self._loaded.pop(event.server, None))
 
     def reload(self) -> None:
-        """Read the files again on next use."""
-        self._loaded.clear()
+        """Read the files again."""
+        before, self._loaded = self._loaded, {}
+        for server, notes in before.items():
+            if server in self._catalog.server_names.python and notes != self._by_pattern(server):
+                self.on_change(server)
         self._events.emit(NotesChanged())
 
     def target(self, name: str) -> Target:
@@ -100,6 +105,9 @@ class Notes:
             self._remember(target, before, "an outside edit")
             write_text(path, join_sections(sections))
             self._remember(target, body, author)
+            self._loaded.pop(target.server, None)
+            # Under the lock, because two processes that save at once would each rewrite the exported files.
+            self.on_change(target.server)
         self.reload()
 
     def history(self, target: Target) -> list[Version]:

@@ -1,14 +1,19 @@
 import json
+import shutil
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from meshtui import Mesh
+from meshtui.catalog import search
 from meshtui.catalog.search.database import database_path, open_database
 from meshtui.catalog.search.hints import learn, read_hint
 from meshtui.catalog.search.labels import read_labelled
 from meshtui.errors import RefusedError
+from meshtui.gateway.tools import AgentTools
 from meshtui.workspace.paths import Workspace
+from meshtui.workspace.store import Store
 
 
 def database(project):
@@ -63,6 +68,35 @@ async def test_each_search_is_labelled_with_what_came_next(project, session):
     ]
     assert not [path for path in project.root.rglob("search.db*") if b"Timbuktu" in path.read_bytes()]
     assert "Nothing was learned" in project.cli("search-report", "--learn").stderr
+
+
+async def test_the_users_request_and_each_calls_status_and_time_are_kept(project):
+    project.configure({"mock": project.mock | {"env": {"API_KEY": "sk-live-0123456789"}}}, search={"log": True})
+    async with Mesh.open(project.root) as mesh:
+        tools = AgentTools(mesh.as_agent("a"))
+        await tools.call("discover-tools", {"query": "echo", "userRequest": "Try sk-live-0123456789 for me"})
+        code = "await mock.echo()\nawait mock.echo()\nawait mesh.raw('mock', 'fail')\nawait mock.bump(n=1)"
+        await tools.call("execute-code", {"code": code})
+    [row] = json.loads(project.cli("search-report", "--json").stdout)
+    assert (row["request"].startswith("Try "), "0123456789" in row["request"]) == (True, False)
+    assert [(call["tool"], call["status"], bool(call["seconds"])) for call in row["calls"]] == [
+        ("mock/echo", "ok", True),
+        ("mock/echo", "ok", True),
+        ("mock/fail", "error", True),
+        ("mock/bump", "held", False),
+    ]
+    assert "mock/echo: 2 ok in " in project.cli("search-report").stdout
+
+
+def test_a_log_of_the_first_format_is_read(project, tmp_path):
+    shutil.copy(Path(search.__file__).parent / "migrations/001_initial.sql", tmp_path)
+    project.state_folder.mkdir()
+    with closing(Store(database_path(Workspace(project.root)), tmp_path)) as old:
+        old.put("searches", at=1, query="rain", confidence="high", returned='["a/b"]', candidates="{}")
+        old.put("steps", at=2, action="called", tool="a/b")
+    with database(project) as store:
+        [item] = read_labelled(store)
+    assert (item.search.query, item.search.request, item.label, item.calls) == ("rain", None, "called", [])
 
 
 async def test_collection_refuses_an_agent_the_tools_that_it_has_not_found(session):

@@ -66,7 +66,7 @@ async def test_settings_from_outside_are_confirmed_and_a_turn_can_be_stopped_and
 
 
 async def test_without_the_extra_the_tab_says_how_to_get_it(project, monkeypatch):
-    monkeypatch.setattr(settings, "find_spec", lambda name: None)
+    monkeypatch.setattr(settings, "has_extra", lambda name: False)
     async with open_app(project.root) as pilot:
         await pilot.app.show_tab("ask")
-        await see(pilot, 'pip install ".[assistant]"')
+        await see(pilot, "needs the `assistant` extra")

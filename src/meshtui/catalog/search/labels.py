@@ -1,7 +1,7 @@
 """Each logged search, labelled with what came next."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from meshtui.catalog.search.log import RECENT_SECONDS, LoggedSearch
@@ -19,6 +19,8 @@ class Labelled:
     label: Label = "nothing"
     """`missed` means that the next tool to be used was one that no recent search had returned."""
     tool: str | None = None
+    calls: list[JsonObject] = field(default_factory=list)
+    """Each call that followed, with its `tool`, `at`, `status` and `seconds`."""
 
     @property
     def rank(self) -> int | None:
@@ -27,7 +29,8 @@ class Labelled:
     def to_json(self) -> JsonObject:
         search = self.search
         asked = {"at": search.at, "agent": search.agent, "query": search.query, "confidence": search.confidence}
-        return {**asked, "returned": search.returned, "label": self.label, "tool": self.tool, "rank": self.rank}
+        outcome = {"label": self.label, "tool": self.tool, "rank": self.rank, "calls": self.calls}
+        return {**asked, "request": search.request, "returned": search.returned, **outcome}
 
     def raise_to(self, label: Label, tool: str | None) -> None:
         """The first step of the strongest kind decides."""
@@ -37,7 +40,7 @@ class Labelled:
 
 def read_labelled(store: Store) -> list[Labelled]:
     """Oldest first. A step belongs to its asker's latest search that returned the tool, as agents search in bursts."""
-    rows = [*store.rows("SELECT * FROM searches"), *store.rows("SELECT * FROM steps")]
+    rows = [row for table in ("searches", "steps", "calls") for row in store.rows(f"SELECT * FROM {table}")]
     labelled: list[Labelled] = []
     by_asker: dict[str | None, list[Labelled]] = {}
     for row in map(dict, sorted(rows, key=lambda row: row["at"])):
@@ -47,10 +50,13 @@ def read_labelled(store: Store) -> list[Labelled]:
             if recent:
                 recent[0].raise_to("searched-again", None)
             lists = json.loads(row["returned"]), json.loads(row["candidates"])
-            own.append(Labelled(LoggedSearch(row["at"], row["agent"], row["query"], row["confidence"], *lists)))
+            search = LoggedSearch(row["at"], row["agent"], row["query"], row["confidence"], *lists, row["request"])
+            own.append(Labelled(search))
             labelled.append(own[-1])
-        elif origin := next((item for item in recent if row["tool"] in item.search.returned), None):
-            origin.raise_to(row["action"], row["tool"])
         elif recent:
-            recent[0].raise_to("missed", row["tool"])
+            origin = next((item for item in recent if row["tool"] in item.search.returned), None)
+            if "status" in row:
+                (origin or recent[0]).calls.append({key: row[key] for key in ("tool", "at", "status", "seconds")})
+            else:
+                (origin or recent[0]).raise_to(row["action"] if origin else "missed", row["tool"])
     return labelled

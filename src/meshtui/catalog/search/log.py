@@ -1,4 +1,4 @@
-"""The decision log: each search, its ranking, and which tools were then described or called. Never arguments."""
+"""The decision log: each search, its ranking, the tools that were then used, and how calls went. Never arguments."""
 
 import contextlib
 import json
@@ -14,11 +14,14 @@ from meshtui.catalog.search.database import open_database
 from meshtui.catalog.search.found import Confidence
 from meshtui.catalog.tool import Tool
 from meshtui.errors import MeshError
+from meshtui.events import Event
 from meshtui.text import one_line
 from meshtui.values import compact
 from meshtui.workspace.store import Store
 
 Action = Literal["described", "called"]
+CallStatus = Literal["ok", "error", "unknown", "held"]
+MAX_REQUEST_CHARACTERS = 2_000
 RECENT_SECONDS = 1800
 ROWS_KEPT = 20_000
 _REPEAT_SECONDS = 5
@@ -36,6 +39,18 @@ class LoggedSearch:
     confidence: Confidence
     returned: list[str]
     candidates: dict[str, float]
+    request: str | None = None
+    """What the user asked for, in their own words."""
+
+
+@dataclass(frozen=True)
+class CallEnded(Event):
+    """A tool's call was answered, broke off or was held for review."""
+
+    tool: Tool
+    agent: str | None
+    status: CallStatus
+    seconds: float | None = None
 
 
 class DecisionLog:
@@ -61,6 +76,7 @@ class DecisionLog:
                 "at": search.at,
                 "agent": search.agent,
                 "query": search.query,
+                "request": search.request,
                 "confidence": search.confidence,
                 "returned": compact(search.returned),
                 "candidates": compact(search.candidates),
@@ -78,6 +94,11 @@ class DecisionLog:
         if now - self._last_steps.get((agent, action, key), 0) > _REPEAT_SECONDS:
             self._last_steps[agent, action, key] = now
             self._write("steps", {"at": now, "agent": agent, "action": action, "tool": key})
+
+    def ended(self, call: CallEnded) -> None:
+        # Dated from its start, so that it belongs to a search that came before it.
+        columns = {"at": time.time() - (call.seconds or 0), "agent": call.agent, "tool": tool_key(call.tool)}
+        self._write("calls", {**columns, "status": call.status, "seconds": call.seconds})
 
     def was_returned(self, tool: Tool, agent: str) -> bool:
         """Whether a recent search by this agent or the person, in any process, returned the tool."""

@@ -1,27 +1,53 @@
 """Where an embedding model's files are, and fetching them from a hub."""
 
 import contextlib
-import importlib.util
+import logging
 import os
 import re
+import time
 from pathlib import Path
 
 import platformdirs
 
 from meshtui.errors import MeshError
+from meshtui.extras import has_extra
 from meshtui.text import one_line
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 TOKENIZER = "tokenizer.json"
 POOLING = "1_Pooling/config.json"
+RETRY_SECONDS = 3600
 
-_LIBRARIES = ("huggingface_hub", "numpy", "onnxruntime", "tokenizers")
+_GIVEN_UP = "given-up"
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
 def has_libraries() -> bool:
-    return all(importlib.util.find_spec(name) for name in _LIBRARIES)
+    return has_extra("semantic")
+
+
+def is_offline() -> bool:
+    """The hub's own switch, read here because importing its client takes long."""
+    return os.environ.get("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE")
+
+
+def is_from_hub(folder: Path) -> bool:
+    return folder.parent == _downloads()
+
+
+def give_up(folder: Path) -> None:
+    """Leave word for later commands, so that they do not each wait for a hub that does not answer."""
+    with contextlib.suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / _GIVEN_UP).touch()
+
+
+def was_given_up(folder: Path) -> bool:
+    try:
+        return 0 <= time.time() - (folder / _GIVEN_UP).stat().st_mtime < RETRY_SECONDS
+    except OSError:
+        return False
 
 
 def model_folder(name: str, root: Path) -> Path:
@@ -38,16 +64,21 @@ def weights_in(folder: Path) -> Path | None:
 
 def fetch(name: str, folder: Path) -> None:
     """Raises MeshError if `folder` is the person's own, or the hub does not give the model."""
-    if folder.parent != _downloads():
+    if not is_from_hub(folder):
         raise MeshError(f"{folder} holds no model.onnx. Set [search] model to a folder that does, or to a hub's name.")
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
     from huggingface_hub.errors import EntryNotFoundError
     from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    # The client's own handler would print each retry over the screen.
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
 
     def download(file: str) -> None:
         hf_hub_download(name, file, local_dir=folder)
 
     try:
+        # With no network this fails at once, where a download would retry for a long time.
+        get_hf_file_metadata(hf_hub_url(name, TOKENIZER))
         with disable_progress_bars():
             download(TOKENIZER)
             with contextlib.suppress(EntryNotFoundError):

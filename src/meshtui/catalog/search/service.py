@@ -13,7 +13,7 @@ from meshtui.catalog.search.database import database_path
 from meshtui.catalog.search.documents import Document
 from meshtui.catalog.search.found import Confidence, Found
 from meshtui.catalog.search.hints import CANDIDATES, Hint, read_hint, reorder
-from meshtui.catalog.search.log import DecisionLog, LoggedSearch, tool_key
+from meshtui.catalog.search.log import MAX_REQUEST_CHARACTERS, CallEnded, DecisionLog, LoggedSearch, tool_key
 from meshtui.catalog.search.ranking import Hit, Ranking, confidence, rank
 from meshtui.catalog.search.semantic import SemanticSearch
 from meshtui.catalog.search.word_index import WordIndex
@@ -63,6 +63,7 @@ class Search:
         self._was_called = False
         for kind in (ToolsChanged, ServerChanged, ConfigChanged, NotesChanged):
             events.subscribe(kind, self._changed)
+        events.subscribe(CallEnded, self._call_ended)
 
     def start(self) -> None:
         """For hosts that last: index in the background from now on, and use words until the model is ready."""
@@ -85,6 +86,7 @@ class Search:
         keep: Callable[[Tool], bool],
         typing: bool = False,
         asker: str | None = None,
+        request: str = "",
     ) -> Found:
         """`typing` matches the last word as a prefix. `asker` is the agent's name, or None for a person."""
         parsed = Query.parse(query, typing=typing)
@@ -103,7 +105,8 @@ class Search:
         tools = [hit.tool for hit in hits[: max(limit, 0)]]
         if self._is_logging:
             returned = [tool_key(tool) for tool in tools]
-            search = LoggedSearch(time.time(), asker, self._mask(parsed.text), sureness, returned, candidates)
+            wish = self._mask(request.strip())[:MAX_REQUEST_CHARACTERS].encode(errors="replace").decode() or None
+            search = LoggedSearch(time.time(), asker, self._mask(parsed.text), sureness, returned, candidates, wish)
             self._log.searched(search, typing=typing)
         return Found(tools, sureness, self._advice(hits, sureness, ranking, asker))
 
@@ -126,6 +129,10 @@ class Search:
     def _is_logging(self) -> bool:
         settings = self._source.current.search
         return self.always_log or settings.log or settings.collect
+
+    def _call_ended(self, call: CallEnded) -> None:
+        if self._is_logging:
+            self._log.ended(call)
 
     def _changed(self, event: Event) -> None:
         if isinstance(event, NotesChanged):
@@ -182,10 +189,11 @@ class Search:
         self._documents = await self._in_worker(lambda: self._words.replace(server, documents))
 
     async def _await_semantic(self, typing: bool) -> None:
+        if self._background is None:
+            await self._semantic.prepare_and_wait(self._documents)
+            return
         work = self._semantic.prepare(self._documents, may_fetch=True)
-        if work and self._background is None:
-            await asyncio.wait([work])
-        elif work and not typing and self._semantic.progress is None:
+        if work and not typing and self._semantic.progress is None and not self._semantic.is_fetching:
             await asyncio.wait([work], timeout=PATIENCE_SECONDS)
 
     def _advice(self, hits: list[Hit], sureness: Confidence, ranking: Ranking, asker: str | None) -> str:

@@ -23,14 +23,14 @@ def export(context: typer.Context) -> None:
 
 
 async def _export(mesh: "Mesh") -> bool:
-    from meshtui.notes.exporting import export_index
-
-    await mesh.tools.settle(patience=None)
-    tools = mesh.as_agent("export").tools
-    for path in export_index(mesh.workspace.folder, tools.all(), tools.to_json, mesh.notes, mesh.mask):
-        show(str(path))
+    written = await mesh.exports.write()
+    for path, is_written in written.items():
+        if is_written:
+            show(str(path))
+        else:
+            say(f"{path}: left as it is, because meshtui did not write it. Move it away, and export again.")
     failed = [connection for connection in mesh.servers if connection.error]
     for connection in failed:
         fate = "left out" if connection.tools is None else "listed as they were last seen"
         say(mesh.mask(f"{connection.error}\n  Its tools are {fate}."))
-    return not failed
+    return not failed and all(written.values())

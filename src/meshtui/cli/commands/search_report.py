@@ -48,9 +48,17 @@ def _line(item: "Labelled") -> str:
     search = item.search
     chosen = f"  -> {item.tool}" if item.tool else ""
     place = f" (rank {item.rank})" if item.rank else ""
-    return (
-        f"{item.label:<15}{search.confidence:<7}{search.agent or 'person'}: {one_line(search.query, 80)}{chosen}{place}"
-    )
+    asked = f"{search.agent or 'person'}: {one_line(search.query, 80)}"
+    lines = [f"{item.label:<15}{search.confidence:<7}{asked}{chosen}{place}"]
+    if search.request:
+        lines.append(f"for: {one_line(search.request, 160)}")
+    seconds: dict[tuple[str, str], list[float]] = {}
+    for call in item.calls:
+        seconds.setdefault((call["tool"], call["status"]), []).append(call["seconds"] or 0)
+    for (tool, status), times in seconds.items():
+        took = "" if status == "held" else f" in {sum(times) * 1000:,.0f} ms"
+        lines.append(f"{one_line(tool, 160)}: {len(times):,} {status}{took}")
+    return f"\n{'':<22}".join(lines)
 
 
 def _verdict(trial: "Trial") -> str:

@@ -171,7 +171,7 @@ class AskTab(Tab):
 
     def _next_step(self) -> str:
         if not settings.is_installed():
-            return settings.NOT_INSTALLED
+            return settings.how_to_install()
         if not (self.mesh.config.current.assistant.provider and self.mesh.config.current.assistant.model):
             return "Press ctrl+t to set up a model: Ollama, Gemini, Anthropic or any OpenAI-compatible URL."
         return "Type a question below, and press enter."
