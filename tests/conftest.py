@@ -22,6 +22,8 @@ def home(tmp_path_factory, monkeypatch):
     for name, path in {"APPDATA": "AppData/Roaming", "LOCALAPPDATA": "AppData/Local"}.items():
         monkeypatch.setenv(name, str(folder / path))
     monkeypatch.setenv("WIN_PD_OVERRIDE_LOCAL_APPDATA", str(folder / ".config"))
+    # Where the semantic extra is installed, a search would otherwise download its model.
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     for name, path in {"CONFIG": ".config", "DATA": ".local/share", "CACHE": ".cache", "STATE": ".local/state"}.items():
         monkeypatch.setenv(f"XDG_{name}_HOME", str(folder / path))
     return folder

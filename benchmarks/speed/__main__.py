@@ -27,6 +27,6 @@ compileall.compile_dir(Path(meshtui.__file__).parent, quiet=1)
 print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
 for part in options.parts or PARTS:
     with tempfile.TemporaryDirectory() as folder:
-        os.environ.update(HOME=folder, FASTMCP_CHECK_FOR_UPDATES="off")
+        os.environ.update(HOME=folder, FASTMCP_CHECK_FOR_UPDATES="off", HF_HUB_OFFLINE="1")
         print(f"\n## {part}", flush=True)
         PARTS[part](Path(folder), options.corpus)

@@ -19,6 +19,7 @@ async def main(folder, looks):
     for theme, (width, height) in looks:
         with tempfile.TemporaryDirectory() as home:
             os.environ.update(HOME=home, XDG_CONFIG_HOME=f"{home}/config", XDG_DATA_HOME=f"{home}/data")
+            os.environ["HF_HUB_OFFLINE"] = "1"
             async with open_demo(Path(home, "shop"), size=(width, height)) as pilot:
                 pilot.app.theme = theme
                 async for name in scenes(pilot):

@@ -13,6 +13,7 @@ from meshtui.calls.turns import Turns
 from meshtui.catalog.arguments import bind
 from meshtui.catalog.catalog import Catalog
 from meshtui.catalog.results import ResultSeen, error_detail, result_value
+from meshtui.catalog.search.log import CallEnded, CallStatus
 from meshtui.catalog.tool import Tool
 from meshtui.catalog.validation import verify_arguments
 from meshtui.errors import MeshError, ServerError, ToolError, UnknownNameError
@@ -88,6 +89,7 @@ class Pipeline:
             raise self.gate.refuse_call(call.scope, call.tool, reason)
         with caller.waiting():
             preview = await self.preview(call.scope, call.tool, call.arguments, is_private=caller.has_secret())
+        self._tell_ended(call, "held")
         return await self.bindings.request_for(call, call.tool, preview)
 
     async def preview(
@@ -197,6 +199,7 @@ class Pipeline:
         is_private = call.verdict.access.is_secret or caller.has_secret()
         agent, run_id = call.scope.identity.agent, call.scope.run_id
         origin = Origin(agent, run_id, caller.waiting, []) if agent and run_id and not call.scope.is_rehearsal else None
+        started = time.perf_counter()
         try:
             options = RequestOptions(on_progress=caller.on_progress, private=is_private, origin=origin)
             result = await self.sender.send(call, options)
@@ -206,8 +209,10 @@ class Pipeline:
         except BaseException as error:
             detail = str(error) or "The run was stopped before the server answered."
             self.ledger.close(call, proposal, "unknown", None if is_private else detail)
+            self._tell_ended(call, "unknown", started)
             raise
         self.ledger.close(call, proposal, outcome.state, None if is_private else self._detail(outcome))
+        self._tell_ended(call, "unknown" if outcome.state == "unknown" else "error" if outcome.error else "ok", started)
         if call.tool and outcome.result and not outcome.error and not (is_private or caller.has_secret()):
             self.events.emit(ResultSeen(call.tool, outcome.result, outcome.value))
         is_told = call.tool and call.server in self.servers and not call.scope.is_rehearsal
@@ -215,6 +220,11 @@ class Pipeline:
         if origin and origin.notices:
             notices += map(self.mask, origin.notices)
         return replace(outcome, notices=tuple(notices)) if notices else outcome
+
+    def _tell_ended(self, call: Call, status: CallStatus, started: float | None = None) -> None:
+        if call.tool and not call.scope.is_rehearsal:
+            seconds = None if started is None else time.perf_counter() - started
+            self.events.emit(CallEnded(call.tool, call.scope.identity.agent, status, seconds))
 
     def _answered(self, call: Call, result: JsonObject) -> Outcome:
         if call.tool is None:

@@ -59,6 +59,7 @@ TOOLS = [
         query=_TEXT,
         serverId=_TEXT,
         limit={"type": "integer", "minimum": 1},
+        userRequest=_TEXT | {"description": "The user's own words, for their search log"},
     ),
     _tool(
         "get-tool-apis",

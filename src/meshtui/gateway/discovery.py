@@ -23,10 +23,10 @@ GRACE_SECONDS = 10
 _NEXT = "Next, call get-tool-apis with the names that you need."
 
 
-async def discover(mesh: View, query: str, server_id: str | None, limit: int | None) -> Answer:
+async def discover(mesh: View, query: str, server_id: str | None, limit: int | None, request: str) -> Answer:
     await _settle(mesh, None if server_id is None else [server_id])
     if query:
-        lines = await _search(mesh, query, server_id, min(limit or DEFAULT_LIMIT, MAX_LIMIT))
+        lines = await _search(mesh, query, server_id, min(limit or DEFAULT_LIMIT, MAX_LIMIT), request)
     elif server_id or limit:
         lines = _listing(mesh, mesh.tools.all(server_id), min(limit or MAX_LIMIT, MAX_LIMIT))
     else:
@@ -68,8 +68,8 @@ async def _settle(mesh: View, chosen: list[str] | None) -> None:
     await mesh.tools.settle(chosen, patience=1)
 
 
-async def _search(mesh: View, query: str, server_id: str | None, limit: int) -> list[str]:
-    found = await mesh.tools.search(query, server_id=server_id, limit=limit)
+async def _search(mesh: View, query: str, server_id: str | None, limit: int, request: str) -> list[str]:
+    found = await mesh.tools.search(query, server_id=server_id, limit=limit, request=request)
     advice = [one_line(found.advice, 600)] if found.advice else []
     if not found.tools:
         return ["No tool matches.", *(advice or ["Try other words, or leave out the query for an overview."])]

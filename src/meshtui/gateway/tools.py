@@ -64,7 +64,8 @@ class AgentTools:
         match name:
             case "discover-tools":
                 limit = int(given.get("limit", 0)) or None
-                return await _in_time(discover(self.mesh, given.get("query", "").strip(), server_id, limit))
+                query, request = given.get("query", "").strip(), given.get("userRequest", "")
+                return await _in_time(discover(self.mesh, query, server_id, limit, request))
             case "get-tool-apis":
                 return await _in_time(describe(self.mesh, given["toolNames"], server_id))
             case "execute-code":

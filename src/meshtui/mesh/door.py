@@ -21,9 +21,10 @@ from meshtui.inline.providers import Provider
 from meshtui.mesh.browsing import Browser
 from meshtui.mesh.calls import Calls
 from meshtui.mesh.catalog import Definitions
+from meshtui.mesh.code_tool import CodeTool, make_code_tool
 from meshtui.mesh.core import Core
 from meshtui.mesh.editor import EditorSupport
-from meshtui.mesh.notes import NoteSubmission
+from meshtui.mesh.notes import Exports, NoteSubmission
 from meshtui.mesh.runs import RunHistory, Runs
 from meshtui.mesh.servers import ClockPausingHandler, ServerList
 from meshtui.mesh.view import NOT_OPEN, View, ViewParts
@@ -79,6 +80,7 @@ class Mesh(View):
             )
             core = Core(workspace, provided, interactive=self._interactive, strict=self._strict)
             stack.push_async_callback(core.close)
+            core.notes.on_change = _exports_of(core).follow
             await core.housekeeping.start()
             self._core, self._parts = core, _parts_for(PERSON, core)
             self._stack = stack.pop_all()
@@ -94,6 +96,11 @@ class Mesh(View):
         view = Mesh()
         view._parts = _parts_for(Identity(one_line(name, 80) or "agent"), self._own("choose an identity"))
         return view
+
+    async def code_tool(self) -> CodeTool:
+        """One tool to hand to any model. It runs as this agent or, from a person's Mesh, as one named `agent`."""
+        agent = self if self._is_agent else self.as_agent("agent")
+        return await make_code_tool(agent.tools, agent.runs)
 
     # What follows is for meshtui's own hosts, and is not part of the public API.
 
@@ -138,6 +145,10 @@ class Mesh(View):
     @property
     def notes(self) -> Notes:
         return self._own("edit notes").notes
+
+    @property
+    def exports(self) -> Exports:
+        return _exports_of(self._own("export the notes"))
 
     @property
     def proposals(self) -> Review:
@@ -251,6 +262,10 @@ class Mesh(View):
             self._open_parts.require_person(action)
             raise UsageError(NOT_OPEN)
         return self._core
+
+
+def _exports_of(core: Core) -> Exports:
+    return Exports(_parts_for(Identity("export"), core).tools, core.notes, core.source, core.events, core.mask)
 
 
 def _parts_for(identity: Identity, core: Core) -> ViewParts:

@@ -5,7 +5,6 @@ import importlib
 import io
 import sys
 from contextlib import suppress
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from textual.app import SuspendNotSupported
@@ -13,6 +12,7 @@ from textual.containers import Container
 from textual.widgets import Static
 
 from meshtui.errors import MeshError
+from meshtui.extras import has_extra, install_command
 from meshtui.servers.media import Media
 from meshtui.tui.connected import Connected
 
@@ -53,8 +53,8 @@ class Picture(Connected, Container):
 
 
 def _decode(media: Media) -> "Image":
-    if find_spec("textual_image") is None:
-        raise MeshError("Showing an image needs meshtui's `images` extra.")
+    if not has_extra("images"):
+        raise MeshError(f"Showing an image needs meshtui's `images` extra. Run `{install_command('images')}`.")
     from PIL import Image
 
     try:

@@ -180,7 +180,7 @@ class SandboxConfig(Settings):
 
 class SearchConfig(Settings):
     mode: Literal["auto", "words", "semantic"] = "auto"
-    """`semantic` adds meaning to words, and fetches a model. `auto` does if a model is named or already fetched."""
+    """`semantic` adds meaning to words, and fetches a model. `auto` does where the extra is installed."""
     model: str | None = None
     """An embedding model: its name on a hub, or a folder."""
     log: bool = False
@@ -198,6 +198,8 @@ class AssistantConfig(Settings):
     """A `${VAR}` reference."""
     max_steps: Annotated[int, Field(ge=1, le=500)] = 20
     context_tokens: Annotated[int, Field(ge=1000)] | None = None
+    tool_calling: bool = True
+    """False has the model write fenced Python. That also happens by itself where its server refuses tools."""
 
 
 class Config(Settings):
