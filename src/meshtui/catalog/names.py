@@ -11,6 +11,7 @@ from meshtui.errors import UnknownNameError
 from meshtui.text import did_you_mean
 
 # Both lists are fixed, because a name that changed with the Python or the sandbox version would break snippets.
+# So a module that is not listed, such as `calendar`, leaves its name to a server until a snippet imports it.
 _BUILTINS = """
 abs aiter all anext any ascii bin bool breakpoint bytearray bytes callable chr classmethod compile complex delattr dict
 dir divmod enumerate eval exec filter float format frozenset getattr globals hasattr hash help hex id input int

@@ -56,7 +56,10 @@ class Server:
 class Execution:
     """Its methods raise SnippetError when the snippet fails."""
 
-    def __init__(self, session: AsyncMontySession, host: Host) -> None:
+    def __init__(
+        self, session: AsyncMontySession, host: Host, compute: Callable[[tuple[object, ...]], Awaitable[object]]
+    ) -> None:
+        self._compute = compute
         self._session = session
         self._host = host
         self._state = SavedState()
@@ -218,12 +221,16 @@ class Execution:
             return await snapshot.resume({"exception": ValueError(str(error))})
         return await snapshot.resume({"return_value": RuntimeError(*given)})
 
-    def _signal(self, snapshot: AsyncFunctionSnapshot) -> Awaitable[AsyncSnapshot]:
+    async def _signal(self, snapshot: AsyncFunctionSnapshot) -> AsyncSnapshot:
+        given = snapshot.args
+        if given[:1] == ("compute",):
+            # It is answered before the snippet goes on, so no snapshot of a held run has one open.
+            return await snapshot.resume({"return_value": await self._compute(given[1:])})
         try:
-            stays_open = Signals(self._state).handle(snapshot.call_id, snapshot.args, self._host.seconds_used())
+            stays_open = Signals(self._state).handle(snapshot.call_id, given, self._host.seconds_used())
         except ValueError as error:
-            return snapshot.resume({"exception": error})
-        return snapshot.resume({"future": ...}) if stays_open else snapshot.resume({"return_value": None})
+            return await snapshot.resume({"exception": error})
+        return await (snapshot.resume({"future": ...}) if stays_open else snapshot.resume({"return_value": None}))
 
     def _own_line(self, line: int, column: int) -> int:
         """The snippet's line for a line and byte column of the text that runs."""

@@ -3,8 +3,10 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing
+from functools import partial
 from typing import TYPE_CHECKING
 
+from meshtui.sandbox.formats.helpers import Helpers
 from meshtui.sandbox.steps import Host, Limits
 
 if TYPE_CHECKING:
@@ -19,6 +21,7 @@ MAX_WORKERS = 32
 class Sandbox:
     def __init__(self) -> None:
         self._stack = AsyncExitStack()
+        self._helpers = Helpers()
         self._opening: asyncio.Task[AsyncMonty] | None = None
 
     def warm_up(self) -> "asyncio.Task[AsyncMonty]":
@@ -41,13 +44,14 @@ class Sandbox:
             },
             os_policy={"sleep": "call_host"},
         ) as session:
-            with closing(Execution(session, host)) as execution:
+            with closing(Execution(session, host, partial(self._helpers.compute, limits=limits))) as execution:
                 yield execution
 
     async def close(self) -> None:
         if self._opening:
             await asyncio.wait([self._opening])
             await self._stack.aclose()
+            await self._helpers.close()
             # Monty's threads abort the interpreter if it exits the moment that the pool has closed.
             await asyncio.sleep(0.05)
 

@@ -88,8 +88,9 @@ async def test_every_name_that_the_check_allows_exists(mesh):
     assert (await mesh.run("\n".join([*sorted(modules.NATIVE_BUILTINS), *lines]))).error is None
 
 
-def test_no_server_can_take_the_name_of_a_module():
-    assert {module.partition(".")[0] for module in modules.importable()} - {"__future__"} <= RESERVED_SERVER_NAMES
+def test_a_module_reserves_its_name_unless_a_release_gave_that_to_servers():
+    free = {module.partition(".")[0] for module in modules.importable()} - RESERVED_SERVER_NAMES
+    assert free == {"__future__", "ast", "calendar", "configparser", "email", "xml", "yaml"}
 
 
 async def test_errors_and_calls_keep_their_lines_in_rewritten_code(mesh):

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import chain, islice
 from typing import NamedTuple
 
-from meshtui.catalog.names import NameTable
+from meshtui.catalog.names import RESERVED_SERVER_NAMES, NameTable
 from meshtui.errors import UnknownNameError
 from meshtui.runs.check import javascript
 from meshtui.sandbox.compat import modules
@@ -201,8 +201,10 @@ class _Reader:
         names = modules.names_of(module) if module in modules.importable() else None
         if names is not None and name not in names and not name.startswith("_"):
             hint = self._suggest(name, names, among=module) or f" It has: {', '.join(sorted(names))}."
-            if module in self._servers:
+            if module in RESERVED_SERVER_NAMES and module in self._servers:
                 hint = f" The server is named {module}_server."
+            elif module in self._servers:
+                hint = f" The import hides the server {module}. Leave it out, or write: from {module} import ..."
             yield self._mistake(node, kind, f"The sandbox's {module} has no {name}.{hint}")
 
     def _note_use(self, server: str, spelling: str, node: ast.Attribute) -> None:

@@ -9,7 +9,7 @@ from meshtui.values import Json, JsonObject
 SIGNAL = "_mesh_signal"
 """The one host function that the library calls."""
 
-_REFERENCE = re.compile(r"\b_mesh_(_?[a-z]+(?:_[a-z]+)?)\b")
+_REFERENCE = re.compile(r"\b_mesh_([A-Za-z_]+)\b")
 # Each module has globals of its own, so that a snippet's variable named `list` or `id` cannot break it.
 _LOADER = f"""
 def _mesh_load(source, names):
@@ -56,16 +56,8 @@ def _entities() -> Json:
     return html.entities.html5 | controls
 
 
-def _word_breaks() -> Json:
-    import textwrap
-
-    # Without the comments and layout of a verbose pattern.
-    return re.sub(r"(\[[^\]]*\])|#[^\n]*|\s", r"\1", textwrap.TextWrapper.wordsep_re.pattern).replace("\\ ", " ")
-
-
 _CONSTANTS: dict[str, Callable[[], Json]] = {
     "html": _entities,
-    "textwrap": _word_breaks,
     "_syntax": lambda: modules.BUILTIN_METHODS,
 }
 """Tables that a module takes from CPython, as `_constants`."""

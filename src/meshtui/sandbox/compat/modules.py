@@ -1,4 +1,4 @@
-"""What a snippet can import: the sandbox's own modules, and those in `library/`, which run inside it."""
+"""What a snippet can import: the sandbox's own modules, and those in `library/` and the fronts, which run inside it."""
 
 import ast
 import builtins
@@ -9,7 +9,7 @@ import re
 from functools import cache
 from pathlib import Path
 
-LIBRARY = Path(__file__).parent / "library"
+_FOLDERS = (Path(__file__).parent / "library", Path(__file__).parents[1] / "formats" / "fronts")
 
 _PARTIAL = {
     "asyncio": "ALL_COMPLETED FIRST_COMPLETED FIRST_EXCEPTION InvalidStateError Task create_task gather run sleep wait",
@@ -61,8 +61,8 @@ BUILTIN_METHODS = {
 
 
 @cache
-def library_files() -> frozenset[str]:
-    return frozenset(path.stem for path in LIBRARY.glob("*.py"))
+def library_files() -> dict[str, Path]:
+    return {path.stem: path for folder in _FOLDERS for path in folder.glob("*.py")}
 
 
 @cache
@@ -73,7 +73,7 @@ def added_modules() -> frozenset[str]:
 
 @cache
 def library_source(module: str) -> str:
-    return (LIBRARY / f"{module.replace('.', '_')}.py").read_text(encoding="utf-8")
+    return library_files()[module.replace(".", "_")].read_text(encoding="utf-8")
 
 
 def added_names(module: str) -> frozenset[str]:
@@ -93,13 +93,13 @@ def _public_names(module: str) -> frozenset[str]:
 
 @cache
 def importable() -> frozenset[str]:
-    return added_modules() | NATIVE.keys() | {module.partition(".")[0] for module in added_modules()}
+    return frozenset(NATIVE) | {module.rsplit(".", cuts)[0] for module in added_modules() for cuts in range(3)}
 
 
 def names_of(module: str) -> frozenset[str] | None:
     """All that a module offers, or None where that is not listed."""
     own = NATIVE.get(module, frozenset())
-    inner = {name.removeprefix(f"{module}.") for name in added_modules() if name.startswith(f"{module}.")}
+    inner = {name.rpartition(".")[2] for name in importable() if name.rpartition(".")[0] == module}
     return None if own is None else own | added_names(module) | inner
 
 
@@ -108,6 +108,8 @@ def library_name(dotted: str) -> str | None:
     module, _, name = dotted.rpartition(".")
     if dotted in added_modules() and dotted not in NATIVE:
         return f"_mesh_{dotted.replace('.', '_')}"
+    if dotted == "xml.etree":
+        return "None"
     if name not in (NATIVE.get(module) or ()) and name in added_names(module):
         return f"_mesh_{module.replace('.', '_')}.{name}"
     return None

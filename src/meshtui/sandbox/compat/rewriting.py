@@ -8,10 +8,8 @@ from typing import Any
 
 from meshtui.offload import HelperError, in_process, in_thread
 from meshtui.sandbox import source
-from meshtui.sandbox.compat.rewrites.classes import ClassRewrites
-from meshtui.sandbox.compat.rewrites.expressions import ExpressionRewrites
-from meshtui.sandbox.compat.rewrites.statements import StatementRewrites
 from meshtui.sandbox.compat.rewrites.templates import OutOfRoomError, expression, room, unparse
+from meshtui.sandbox.formats.rewrites import FormatRewrites
 from meshtui.sandbox.scopes import Scopes
 from meshtui.sandbox.steps import SavedState, SnippetError
 
@@ -67,7 +65,7 @@ def rewrite(
     """
     tree = scopes.module.node
     assert isinstance(tree, ast.Module)
-    rewriter = _Rewriter(scopes, state, is_server)
+    rewriter = FormatRewrites(scopes, state, is_server)
     text, state.marks = None, []
     room.set(characters)
     try:
@@ -81,10 +79,6 @@ def rewrite(
     for name, (meaning, *others) in scopes.module.bound.items():
         state.variables[name] = None if others else meaning
     return text
-
-
-class _Rewriter(ExpressionRewrites, StatementRewrites, ClassRewrites):
-    pass
 
 
 class _FormatLowerer(ast.NodeTransformer):

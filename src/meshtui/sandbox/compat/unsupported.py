@@ -7,7 +7,7 @@ from meshtui.sandbox.scopes import Scopes
 
 _IGNORED_METHODS = frozenset(
     f"__{name}__"
-    for name in """setattr getattr getattribute delattr format get set delete set_name init_subclass del ne
+    for name in """setattr getattr getattribute delattr format get set delete set_name init_subclass del
     iadd isub imul imatmul itruediv ifloordiv imod ipow ilshift irshift ior iand ixor""".split()  # noqa: SIM905
 )
 _BUILTIN_BASES = frozenset(("dict", "list", "set", "tuple", "str", "int", "float"))
@@ -40,8 +40,7 @@ def why_unsupported(node: ast.AST, scopes: Scopes) -> str | None:
         return "The sandbox would ignore re.ASCII. Spell out the class, as in [A-Za-z0-9_]."
     name = node.name if isinstance(node, ast.FunctionDef) else getattr(node, "id", None)
     if name in _IGNORED_METHODS:
-        way_out = "Leave it out: != is the opposite of __eq__." if name == "__ne__" else "Use an ordinary method."
-        return f"The sandbox would never call {name}. {way_out}"
+        return f"The sandbox would never call {name}. Use an ordinary method."
     return None
 
 

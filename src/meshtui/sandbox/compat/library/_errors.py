@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 _carried: dict[int, tuple[BaseException, "Error"]] = {}
+_latest: list[BaseException] = []
 _bases: dict[str, type] = {}
 _raised: dict[int, type["Error"]] = {}
 
@@ -50,11 +51,16 @@ def wrap(error: Any, *cause: Any) -> object:
         error.__cause__ = cause[0]
     carrier = error._builtin(f"<{type(error).__name__}> {error}")
     _carried[id(carrier)] = (carrier, error)
+    _latest.clear()
+    _latest.append(carrier)
     _raised[id(type(error))] = type(error)
     return carrier
 
 
 def unwrap(carrier: object) -> object:
+    if _latest and isinstance(carrier, BaseException) and str(carrier) == str(_latest[0]):
+        # What comes out of a special method or a sort key is a copy of the carrier.
+        return _carried.get(id(carrier), _carried[id(_latest[0])])[1]
     return _carried.get(id(carrier), (None, carrier))[1]
 
 

@@ -88,6 +88,13 @@ def groups(found: Any, /, *given: Any, **named: Any) -> Any:
     return tuple(default if group is None else group for group in found.groups())
 
 
+def replace(owner: Any, /, *given: Any, **named: Any) -> Any:
+    if not isinstance(owner, (datetime.date, datetime.datetime, datetime.time)):
+        return owner.replace(*given, **named)
+    names = ("year", "month", "day", "hour", "minute", "second", "microsecond", "tzinfo")
+    return owner.replace(**dict(zip(names[3 * isinstance(owner, datetime.time) :], given, strict=False)), **named)
+
+
 def class_of(value: object) -> type:
     return type(value)
 

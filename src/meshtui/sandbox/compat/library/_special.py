@@ -7,9 +7,10 @@ _ORDERINGS: dict[str, tuple[str, Callable[[Any, Any], Any]]] = {
     "Gt": ("Lt", lambda left, right: left > right),
     "LtE": ("GtE", lambda left, right: left <= right),
     "GtE": ("LtE", lambda left, right: left >= right),
+    "NotEq": ("NotEq", lambda left, right: left != right),
 }
 """Each operator's reflection, and the sandbox's own form of it."""
-_METHODS = {"Lt": "__lt__", "Gt": "__gt__", "LtE": "__le__", "GtE": "__ge__"}
+_METHODS = {"Lt": "__lt__", "Gt": "__gt__", "LtE": "__le__", "GtE": "__ge__", "NotEq": "__ne__"}
 _tested: list[object] = [None]
 
 
@@ -48,6 +49,10 @@ def compare(operator: str, left: Any, right: Any) -> Any:
     for owner, name, other in ((left, operator, right), (right, reflection, left)):
         if hasattr(owner, _METHODS[name]) and (result := getattr(owner, _METHODS[name])(other)) is not NotImplemented:
             return result
+    if operator != "NotEq" and type(left) is type(right) and type(left) in (tuple, list):
+        for mine, theirs in zip(left, right, strict=False):
+            if mine is not theirs and mine != theirs:
+                return compare(operator, mine, theirs)
     return native(left, right)
 
 
@@ -63,10 +68,11 @@ def ordered_sorted(iterable: Iterable[Any], key: Callable[..., Any] | None = Non
     items = list(iterable)
     keys: list[Any] = []
     done: list[Any] = []
-    if key is None and not any(hasattr(item, "__lt__") for item in items):
-        return sorted(items, reverse=reverse)
-    for item in items:
-        rank, low, high = key(item) if key else item, 0, len(keys)
+    ranks = [key(item) for item in items] if key else items
+    if not any(hasattr(part, "__lt__") for rank in ranks for part in (rank if type(rank) is tuple else [rank])):
+        return [items[place] for place in sorted(range(len(items)), key=lambda place: ranks[place], reverse=reverse)]
+    for item, rank in zip(items, ranks, strict=True):
+        low, high = 0, len(keys)
         while low < high:
             middle = (low + high) // 2
             is_before = compare("Lt", keys[middle], rank) if reverse else compare("Lt", rank, keys[middle])

@@ -20,12 +20,25 @@ _FACTS_OF_IMPORTS = {
     "itertools.count": "lazy",
     "itertools.cycle": "lazy",
     "io.StringIO": "buffers",
+    **dict.fromkeys(("html.parser.HTMLParser", "textwrap.fill", "textwrap.shorten", "textwrap.wrap"), "computes"),
 }
 _FACTS_OF_METHODS = {
     **dict.fromkeys(("__lt__", "__le__", "__gt__", "__ge__"), "orders"),
     "__len__": "sizes",
     "__bool__": "sizes",
+    "__ne__": "differs",
+    **dict.fromkeys(("__str__", "__repr__"), "texts"),
 }
+_FACTS_OF_MODULES = {
+    "pprint": "computes",
+    **dict.fromkeys(("ast", "calendar", "difflib", "email", "yaml"), "computes errors"),
+    "configparser": "computes errors sections sizes",
+    "xml": "computes errors sizes",
+    "zoneinfo": "computes errors zones",
+    "datetime": "dates",
+    "json": "json",
+}
+JSON_DETAILS = ("colno", "doc", "lineno", "msg", "pos")
 
 
 class Rewrites:
@@ -44,6 +57,12 @@ class Rewrites:
         self._is_server = is_server
         self._temporaries = f"_mesh_{state.feeds}_", iter(range(10**9))
         self.facts.update(filter(None, map(self._fact_of, scopes.nodes)))
+        for node in scopes.nodes:
+            if isinstance(node, ast.alias):
+                module = getattr(scopes.parents[node], "module", None) or node.name
+                self.facts.update(_FACTS_OF_MODULES.get(module.partition(".")[0], "").split())
+            elif isinstance(node, ast.ClassDef) and self._is_mixed_enum(node):
+                self.facts.update(("mixes", "orders"))
         if any(fact.startswith("enum ") for fact in self.facts):
             self.facts.add("sizes")
 
@@ -116,21 +135,31 @@ class Rewrites:
             self.has_changed = True
         return self.call("_special.last_tested", node) if isinstance(node, ast.BoolOp) else node
 
+    def _is_mixed_enum(self, node: ast.ClassDef) -> bool:
+        bases = [self.imported(base) for base in node.bases]
+        return any(base.startswith("enum.") for base in bases) and bases != ["enum.Enum"]
+
     def _fact_of(self, node: ast.AST) -> str | None:
         if isinstance(node, ast.Name):
             if isinstance(node.ctx, ast.Del):
                 return f"deleted {node.id}"
             if node.id in ("ConnectionError", "EOFError"):
                 return "errors"
+            if node.id == "__ne__":
+                return "differs"
             return _FACTS_OF_IMPORTS.get(self.imported(node))
         if isinstance(node, ast.Attribute):
             if node.attr == "cancel" and not self.is_server(node.value):
                 return "cancels"
+            if node.attr in JSON_DETAILS:
+                return "details"
             return _FACTS_OF_IMPORTS.get(self.imported(node))
         if isinstance(node, ast.Call):
             is_ordered = any(keyword.arg == "order" for keyword in node.keywords)
             if is_ordered and self.imported(node.func) == "dataclasses.dataclass":
                 return "orders"
+            if any(keyword.arg in ("compare", "repr") for keyword in node.keywords):
+                return "fields" if self.imported(node.func) == "dataclasses.field" else None
             return "errors" if self.has_unusual_arguments(node) else None
         if isinstance(node, ast.ClassDef):
             if any(self.imported(base).startswith("enum.") for base in node.bases):

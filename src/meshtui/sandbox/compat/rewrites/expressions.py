@@ -5,10 +5,11 @@ from functools import cached_property
 from typing import Any
 
 from meshtui.sandbox.compat import modules
-from meshtui.sandbox.compat.rewrites.base import DESCRIPTORS, Rewrites
+from meshtui.sandbox.compat.rewrites.base import DESCRIPTORS, JSON_DETAILS, Rewrites
 from meshtui.sandbox.compat.rewrites.templates import expression
 
 _REPLACED_WHERE = {
+    "mixes": {"isinstance": "enum._is_instance"},
     "errors": {"isinstance": "_errors.is_instance", "issubclass": "_errors.is_subclass"},
     "orders": {"sorted": "_special.ordered_sorted", "min": "_special.ordered_min", "max": "_special.ordered_max"},
     "sizes": {
@@ -41,9 +42,9 @@ _USUAL_ARGUMENTS = {"union": 1, "intersection": 1, "difference": 1, "popitem": 0
 _MAKE_LISTS = ("zip", "enumerate", "reversed")
 _CHANGE_A_LIST = ("append", "extend", "insert", "pop", "remove", "clear", "sort", "reverse")
 _METHOD_NAMES = frozenset(name for names in modules.BUILTIN_METHODS.values() for name in names if name[0] != "_")
-_CONSUMERS = frozenset("list tuple set frozenset dict sum sorted min max join extend update Counter mean".split())  # noqa: SIM905
+CONSUMERS = frozenset("list tuple set frozenset dict sum sorted min max join extend update Counter mean".split())  # noqa: SIM905
 """Each reads a generator to its end, so a list does as well, and costs less."""
-_TAKE_AN_ITERABLE = _CONSUMERS | {"len", "iter", "enumerate", "reversed"}
+_TAKE_AN_ITERABLE = CONSUMERS | {"len", "iter", "enumerate", "reversed"}
 
 
 class ExpressionRewrites(Rewrites):
@@ -90,6 +91,9 @@ class ExpressionRewrites(Rewrites):
         owner, name = self.descend(node).value, ast.Constant(node.attr)
         if node.attr in _SPECIAL_ATTRIBUTES and isinstance(node.ctx, ast.Load):
             return self.call(f"_methods.{_SPECIAL_ATTRIBUTES[node.attr]}", owner)
+        is_detail = node.attr in JSON_DETAILS and "json" in self.facts and not (is_called or is_described)
+        if is_detail and isinstance(node.ctx, ast.Load):
+            return self.call("json._detail", owner, name)
         if not isinstance(node.ctx, ast.Load):
             return ast.Subscript(self.call("_syntax.Attributes", owner), name, node.ctx) if is_described else node
         if is_described or (node.attr in _METHOD_NAMES and not is_called):
@@ -114,8 +118,16 @@ class ExpressionRewrites(Rewrites):
             not (isinstance(item, ast.Constant) and isinstance(item.value, int)) for item in given
         ):
             node.func, self.has_changed = expression("_mesh__methods.timedelta"), True
+        is_textual = any(isinstance(getattr(item, "value", item), str | bytes | ast.JoinedStr) for item in node.args)
         self.descend(node)
         args, keywords = node.args, node.keywords
+        method = node.func.attr if is_method and isinstance(node.func, ast.Attribute) else None
+        takes_strings = method in ("join", "writerow", "writerows") and first and not isinstance(first, ast.Starred)
+        if takes_strings and "mixes" in self.facts:
+            args[0] = self.call("enum._plain_rows" if method == "writerows" else "enum._plain_parts", args[0])
+        is_dated = method == "replace" and args and "dates" in self.facts and not is_textual
+        if is_dated and isinstance(node.func, ast.Attribute):
+            return self.call("_methods.replace", node.func.value, *args, keywords=keywords)
         if is_unusual:
             return self.call("_errors.make", node.func, *args)
         if is_method and isinstance(node.func, ast.Attribute) and node.func.attr in _ADDED_METHODS:
@@ -142,10 +154,16 @@ class ExpressionRewrites(Rewrites):
 
     def visit_Compare(self, node: ast.Compare) -> Any:
         self.descend(node)
-        operator, *others = node.ops
-        if "orders" not in self.facts or others or not isinstance(operator, ast.Lt | ast.LtE | ast.Gt | ast.GtE):
+        own = (ast.Lt, ast.LtE, ast.Gt, ast.GtE) * ("orders" in self.facts) + (ast.NotEq,) * ("differs" in self.facts)
+        # The middle of a chain is written twice.
+        is_repeatable = all(isinstance(item, ast.Name | ast.Constant | ast.Attribute) for item in node.comparators[:-1])
+        if not is_repeatable or not all(isinstance(operator, own) for operator in node.ops):
             return node
-        return self.call("_special.compare", ast.Constant(type(operator).__name__), node.left, *node.comparators)
+        links = [
+            self.call("_special.compare", ast.Constant(type(operator).__name__), left, right)
+            for operator, left, right in zip(node.ops, [node.left, *node.comparators], node.comparators, strict=False)
+        ]
+        return ast.BoolOp(ast.And(), links) if links[1:] else links[0]
 
     def visit_Starred(self, node: ast.Starred) -> Any:
         may_be_generator = "lazy" in self.facts and isinstance(node.value, ast.Name | ast.Call)
@@ -205,8 +223,8 @@ class ExpressionRewrites(Rewrites):
         if isinstance(parent, ast.Call):
             function = self.callees[parent]
             if isinstance(function, ast.Attribute):
-                return function.attr in _CONSUMERS or self.is_server(function.value)
-            return getattr(function, "id", None) in _CONSUMERS
+                return function.attr in CONSUMERS or self.is_server(function.value)
+            return getattr(function, "id", None) in CONSUMERS
         return isinstance(parent, ast.Starred | ast.Expr)
 
     def _is_changed_by_its_loop(self, call: ast.Call) -> bool:
@@ -240,6 +258,10 @@ class ExpressionRewrites(Rewrites):
                 "_cancellable_gather" if name == "gather" else name,
                 name in ("gather", "create_task", "wait"),
             )
+        elif module == "json":
+            is_needed = ("mixes" if "dump" in name else "details") in self.facts and name != "JSONDecodeError"
+        elif module == "dataclasses" and "fields" in self.facts:
+            is_needed = name in ("dataclass", "field")
         elif module == "re":
             texts = [getattr(item, "value", None) for item in (call.args[: 1 + (name == "sub")] if call else ())]
             is_plain = texts and all(isinstance(text, str) and "$" not in text for text in texts)

@@ -102,6 +102,9 @@ class StatementRewrites(Rewrites):
         self.descend(node)
         if isinstance(node, ast.For) and not has_yield(node.body):
             return node
+        return self.pulling_loop(node)
+
+    def pulling_loop(self, node: ast.For | ast.AsyncFor) -> list[ast.stmt]:
         template = _SYNC if isinstance(node, ast.For) else _ASYNC
         return self._loop(template, node.iter, node.target, node.body, node.orelse)
 
