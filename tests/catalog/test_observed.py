@@ -155,3 +155,20 @@ async def test_a_breach_of_the_declared_schema_is_told_once_and_kept_without_val
         assert "observed" not in await api(mesh, "mock.reply")
         await observed.forget("mock")
         assert observed.violation(tool) is None
+
+
+@pytest.mark.parametrize("parameter", ["result", "sql"])
+async def test_rows_whose_fields_follow_the_arguments_are_typed_loosely(project, parameter):
+    inputs = {"properties": {parameter: {}}, "additionalProperties": True}
+    project.configure({"mock": scripted(tools=[{"name": "reply", "inputSchema": inputs}])})
+    async with Mesh.open(project.root) as mesh:
+
+        async def stub_after(row):
+            await mesh.call("mock", "reply", {"result": {"structuredContent": {"rows": [row], "took_ms": 1}}})
+            return await api(mesh, "mock.reply")
+
+        for row in ({"id": 1, "email": "a"}, {"id": 2, "email": "b", "phone": "c"}):
+            assert ("email: str" in await stub_after(row)) == (parameter != "sql")
+        for row in ({"id": 1, "price": 2.5, "sku": "a"}, {"id": 1, "email": "a"}):
+            text = await stub_after(row)
+            assert all(part in text for part in ("rows: list[dict[str, Any]]", "took_ms: int", "follow the arguments"))

@@ -3,18 +3,19 @@
 import asyncio
 import json
 import logging
+import re
 import time
 from dataclasses import dataclass
 from functools import partial
 
 from meshtui.catalog.results import ResultSeen
 from meshtui.catalog.schema import Schema, kind_of
-from meshtui.catalog.shapes import is_larger_than, merge_shape, widen
+from meshtui.catalog.shapes import clashing_paths, is_larger_than, loosen, merge_shape, row_paths, widen
 from meshtui.catalog.tool import Tool
 from meshtui.catalog.validation import find_breach
 from meshtui.errors import StorageError
 from meshtui.events import Events, Notice, ShapesChanged
-from meshtui.values import Json, compact
+from meshtui.values import Json, as_object, as_text, compact
 from meshtui.workspace.state import StateStore
 
 logger = logging.getLogger(__name__)
@@ -27,12 +28,17 @@ VALIDATING_SECONDS = 0.05
 """No further result of a batch is checked after this, since the checks run on the event loop."""
 
 _VIOLATION = "violation:"
+_LOOSE = "x-loose"
+"""In a stored shape, the paths at which results have had records of different kinds."""
+_QUERY = re.compile(r"\b(?:SQL|SELECT|Cypher|SOQL)\b")
 
 
 @dataclass(frozen=True)
 class Shape:
     schema: Schema
     samples: int
+    follows_arguments: bool = False
+    """Whether some of its records are left untyped, because each call may give them other fields."""
 
 
 class Observed:
@@ -48,7 +54,11 @@ class Observed:
         """Of the results seen while the tool has had its present definition."""
         self._study(tool)
         shape, samples = self._stored(tool)
-        return Shape(Schema(widen(shape)), samples) if samples else None
+        if not samples:
+            return None
+        shape = dict(shape)
+        paths = set(map(tuple, shape.pop(_LOOSE, ()))) | (row_paths(shape) if _takes_a_query(tool) else set())
+        return Shape(Schema(widen(loosen(shape, paths))), samples, follows_arguments=bool(paths))
 
     def violation(self, tool: Tool) -> str | None:
         """How the latest result broke the tool's present `outputSchema`, if it did, with none of its values."""
@@ -109,7 +119,15 @@ class Observed:
 
     def _learn(self, tool: Tool, seen: list[ResultSeen]) -> None:
         before, samples = self._stored(tool)
-        shape = compact(merge_shape(before, [item.value for item in seen]))
+        known = dict(before or {})
+        paths = set(map(tuple, known.pop(_LOOSE, ())))
+        if tool.parameters:
+            latest = known
+            for sample in (merge_shape(None, [item.value]) for item in seen):
+                paths |= clashing_paths(known, sample) | clashing_paths(latest, sample)
+                latest = sample
+        merged = merge_shape(known, [item.value for item in seen])
+        shape = compact(loosen(merged, paths) | {_LOOSE: sorted(paths)} if paths else merged)
 
         def save() -> None:
             columns = {"tool_digest": tool.digest, "samples": samples + len(seen), "shape": shape}
@@ -155,6 +173,19 @@ class Observed:
 
 def _violation_key(tool: Tool) -> str:
     return _VIOLATION + compact([tool.server, tool.wire_name])
+
+
+def _takes_a_query(tool: Tool) -> bool:
+    """Then even its first result says nothing about the columns of the next."""
+    return any(
+        "sql" in name.lower().split("_")
+        or (name in ("query", "statement") and _QUERY.search(f"{tool.description} {_about(item.schema)}"))
+        for name, item in tool.parameters.items()
+    )
+
+
+def _about(schema: Json) -> str:
+    return as_text(as_object(schema).get("description"))
 
 
 def _says_nothing(tool: Tool) -> bool:

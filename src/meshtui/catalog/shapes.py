@@ -1,7 +1,7 @@
 """The shape of results as a JSON Schema: types and field names, and never a value."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 
 from meshtui.values import Json, JsonObject, as_list, as_object, compact
@@ -12,6 +12,10 @@ MAX_SHAPE_CHARACTERS = 16_000
 _MAX_ITEMS = 50
 _MAX_NODES = 5_000
 """Read from one result."""
+
+Path = tuple[str, ...]
+"""The field names that lead to a part of a result, with `_ITEM` for a step into a list."""
+_ITEM = "[]"
 
 _ANY_KEY = ""
 """The pattern under `patternProperties` that makes an object a mapping."""
@@ -48,6 +52,48 @@ def widen(shape: Json) -> Json:
     if not isinstance(shape, dict):
         return shape
     return {} if shape == {"type": "null"} else {key: widen(value) for key, value in shape.items()}
+
+
+def loosen(shape: JsonObject, paths: Collection[Path], path: Path = ()) -> JsonObject:
+    """`shape` with an object of unknown keys in place of the record at each of these paths."""
+    if "anyOf" in shape:
+        return {"anyOf": [loosen(branch, paths, path) for branch in shape["anyOf"]]}
+    if "items" in shape:
+        return shape | {"items": loosen(shape["items"], paths, (*path, _ITEM))}
+    if path in paths and ("properties" in shape or "patternProperties" in shape):
+        return {"type": shape["type"], "required": []}
+    if "properties" not in shape:
+        return shape
+    return shape | {"properties": {key: loosen(item, paths, (*path, key)) for key, item in shape["properties"].items()}}
+
+
+def row_paths(shape: JsonObject) -> set[Path]:
+    """Where it has a list of objects, as a query gives."""
+    return {path for path, _ in _objects(shape) if path[-1:] == (_ITEM,)}
+
+
+def clashing_paths(known: JsonObject, new: JsonObject) -> set[Path]:
+    """Where two shapes have records of different kinds: each always has fields that the other never has."""
+    before, clashes = dict(_objects(known)), set()
+    for path, record in _objects(new):
+        pair = (before.get(path, {}), record)
+        ours, theirs = (as_object(item.get("properties")).keys() for item in pair)
+        always = [set(as_list(item.get("required"))) for item in pair]
+        is_apart = always[0] - theirs and always[1] - ours and len(ours & theirs) * 3 <= len(ours | theirs) * 2
+        if is_apart and (ours ^ theirs).isdisjoint(("error", "errors")):
+            clashes.add(path)
+    return clashes
+
+
+def _objects(shape: JsonObject, path: Path = ()) -> Iterator[tuple[Path, JsonObject]]:
+    for branch in shape.get("anyOf", ()):
+        yield from _objects(branch, path)
+    if "items" in shape:
+        yield from _objects(shape["items"], (*path, _ITEM))
+    if "object" in shape.get("type", ()):
+        yield path, shape
+    for key, item in shape.get("properties", {}).items():
+        yield from _objects(item, (*path, key))
 
 
 def is_larger_than(value: Json, limit: int) -> bool:

@@ -102,7 +102,8 @@ def _returns(tool: Tool, types: TypeHints, prefix: str, shape: Shape | None) -> 
     """The return annotation, and what the docstring must add to it."""
     if shape:
         annotation = types.annotate(shape.schema, shape.schema.root, f"{prefix}Result")
-        return annotation, f"Return type observed from {count(shape.samples, 'sample')}; other results may differ."
+        caveat = "its fields follow the arguments" if shape.follows_arguments else "other results may differ"
+        return annotation, f"Return type observed from {count(shape.samples, 'sample')}; {caveat}."
     if tool.output is None:
         return "Any", ""
     wrapped = tool.wrapped_result
