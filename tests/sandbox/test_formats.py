@@ -26,7 +26,7 @@ def helpers(parent=None):
     for child in psutil.Process(parent).children():
         try:
             found += [child] * ("formats.worker" in " ".join(child.cmdline()))
-        except psutil.Error:
+        except (psutil.Error, OSError):
             continue
     return found
 

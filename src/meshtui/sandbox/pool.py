@@ -6,13 +6,13 @@ from contextlib import AsyncExitStack, asynccontextmanager, closing
 from functools import partial
 from typing import TYPE_CHECKING
 
-from meshtui.sandbox.formats.helpers import Helpers
 from meshtui.sandbox.steps import Host, Limits
 
 if TYPE_CHECKING:
     from pydantic_monty import AsyncMonty
 
     from meshtui.sandbox.execution import Execution
+    from meshtui.sandbox.formats.helpers import Helpers
 
 MAX_WORKERS = 32
 """Further runs wait their turn, with their clocks stopped. A held run needs no worker."""
@@ -21,7 +21,7 @@ MAX_WORKERS = 32
 class Sandbox:
     def __init__(self) -> None:
         self._stack = AsyncExitStack()
-        self._helpers = Helpers()
+        self._helpers: Helpers | None = None
         self._opening: asyncio.Task[AsyncMonty] | None = None
 
     def warm_up(self) -> "asyncio.Task[AsyncMonty]":
@@ -34,7 +34,9 @@ class Sandbox:
         opening = self.warm_up()
         pool = opening.result() if opening.done() else await asyncio.shield(opening)
         from meshtui.sandbox.execution import Execution
+        from meshtui.sandbox.formats.helpers import Helpers
 
+        self._helpers = self._helpers or Helpers()
         async with pool.checkout(
             limits={
                 # The host's clock is the real limit. This one stops a worker whose host has been killed.
@@ -51,7 +53,8 @@ class Sandbox:
         if self._opening:
             await asyncio.wait([self._opening])
             await self._stack.aclose()
-            await self._helpers.close()
+            if self._helpers:
+                await self._helpers.close()
             # Monty's threads abort the interpreter if it exits the moment that the pool has closed.
             await asyncio.sleep(0.05)
 
