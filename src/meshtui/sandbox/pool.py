@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing
+from functools import partial
 from typing import TYPE_CHECKING
 
 from meshtui.sandbox.steps import Host, Limits
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from pydantic_monty import AsyncMonty
 
     from meshtui.sandbox.execution import Execution
+    from meshtui.sandbox.formats.helpers import Helpers
 
 MAX_WORKERS = 32
 """Further runs wait their turn, with their clocks stopped. A held run needs no worker."""
@@ -19,6 +21,7 @@ MAX_WORKERS = 32
 class Sandbox:
     def __init__(self) -> None:
         self._stack = AsyncExitStack()
+        self._helpers: Helpers | None = None
         self._opening: asyncio.Task[AsyncMonty] | None = None
 
     def warm_up(self) -> "asyncio.Task[AsyncMonty]":
@@ -31,7 +34,9 @@ class Sandbox:
         opening = self.warm_up()
         pool = opening.result() if opening.done() else await asyncio.shield(opening)
         from meshtui.sandbox.execution import Execution
+        from meshtui.sandbox.formats.helpers import Helpers
 
+        self._helpers = self._helpers or Helpers()
         async with pool.checkout(
             limits={
                 # The host's clock is the real limit. This one stops a worker whose host has been killed.
@@ -41,13 +46,15 @@ class Sandbox:
             },
             os_policy={"sleep": "call_host"},
         ) as session:
-            with closing(Execution(session, host)) as execution:
+            with closing(Execution(session, host, partial(self._helpers.compute, limits=limits))) as execution:
                 yield execution
 
     async def close(self) -> None:
         if self._opening:
             await asyncio.wait([self._opening])
             await self._stack.aclose()
+            if self._helpers:
+                await self._helpers.close()
             # Monty's threads abort the interpreter if it exits the moment that the pool has closed.
             await asyncio.sleep(0.05)
 
