@@ -8,6 +8,7 @@ from meshtui.catalog.catalog import Catalog
 from meshtui.catalog.tool import Tool
 from meshtui.editor.candidates import Candidates, Completion, enclosing_call, tool_named
 from meshtui.editor.cursor import Cursor, locate, word_end
+from meshtui.editor.imports import importable_names
 from meshtui.editor.inference import Inference
 from meshtui.editor.variables import Variables
 
@@ -41,6 +42,8 @@ class Completer:
         if cursor.in_comment or cursor.previous in ("def", "class", "as", "for", "lambda"):
             return []
         candidates = Candidates(self._catalog, code, cursor)
+        if (imported := importable_names(code, cursor)) is not None:
+            return _narrowed([candidates.word(name, "") for name in imported], cursor.word, loosely=True)
         if cursor.receiver is not None:
             members = candidates.members()
             if members is None:

@@ -23,7 +23,8 @@ Servers are already in scope. Await every call; asyncio.gather runs calls side b
 ToolError. The last expression is the result. Filter in the snippet, since long results and output are cut.
 
 The sandbox runs a subset of Python: no files, network or packages, and only common modules such as json, \
-re, math and datetime. A run has {timeout:g} s and {memory_mb} MB, and keeps no variables from earlier runs.
+re, datetime, zoneinfo, difflib, yaml, xml.etree and ast.literal_eval. \
+A run has {timeout:g} s and {memory_mb} MB, and keeps no variables from earlier runs.
 
 A write may be held for the user's review. The run then answers "pending", and goes on by itself once they decide. \
 Do not run it again: tell the user, and follow it with get-run. A rejection raises PermissionError with their reason. \
