@@ -56,8 +56,16 @@ def _entities() -> Json:
     return html.entities.html5 | controls
 
 
+def _word_breaks() -> Json:
+    import textwrap
+
+    # Without the comments and layout of a verbose pattern.
+    return re.sub(r"(\[[^\]]*\])|#[^\n]*|\s", r"\1", textwrap.TextWrapper.wordsep_re.pattern).replace("\\ ", " ")
+
+
 _CONSTANTS: dict[str, Callable[[], Json]] = {
     "html": _entities,
+    "textwrap": _word_breaks,
     "_syntax": lambda: modules.BUILTIN_METHODS,
 }
 """Tables that a module takes from CPython, as `_constants`."""

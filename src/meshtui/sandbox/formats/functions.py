@@ -14,7 +14,6 @@ _DIRECT = {
     "email.utils": """format_datetime formataddr formatdate getaddresses mktime_tz parseaddr parsedate
         parsedate_to_datetime parsedate_tz""",
     "html": "unescape",
-    "textwrap": "fill shorten wrap",
     "yaml": "safe_dump_all safe_load safe_load_all",
 }
 """The libraries' own functions, by module."""
@@ -96,27 +95,6 @@ def json_error(text: str) -> dict[str, object]:
     except json.JSONDecodeError as error:
         return failure(error)[2]
     raise ValueError("The sandbox cannot read this JSON, although CPython can.")
-
-
-@_adapter
-def pformat(value: object, *given: Any, **named: Any) -> str:
-    import pprint
-
-    class Shown:
-        def __init__(self, text: str) -> None:
-            self.text = text
-
-        def __repr__(self) -> str:
-            return self.text
-
-    def restored(item: Any) -> Any:
-        if isinstance(item, SimpleNamespace):
-            return Shown(item.text)
-        if isinstance(item, dict):
-            return {restored(key): restored(part) for key, part in item.items()}
-        return type(item)(map(restored, item)) if isinstance(item, list | tuple) else item
-
-    return pprint.pformat(restored(value), *given, **named)
 
 
 @_adapter

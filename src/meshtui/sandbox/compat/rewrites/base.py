@@ -20,7 +20,7 @@ _FACTS_OF_IMPORTS = {
     "itertools.count": "lazy",
     "itertools.cycle": "lazy",
     "io.StringIO": "buffers",
-    **dict.fromkeys(("html.parser.HTMLParser", "textwrap.fill", "textwrap.shorten", "textwrap.wrap"), "computes"),
+    "html.parser.HTMLParser": "computes",
 }
 _FACTS_OF_METHODS = {
     **dict.fromkeys(("__lt__", "__le__", "__gt__", "__ge__"), "orders"),
@@ -30,7 +30,6 @@ _FACTS_OF_METHODS = {
     **dict.fromkeys(("__str__", "__repr__"), "texts"),
 }
 _FACTS_OF_MODULES = {
-    "pprint": "computes",
     **dict.fromkeys(("ast", "calendar", "difflib", "email", "yaml"), "computes errors"),
     "configparser": "computes errors sections sizes",
     "xml": "computes errors sizes",
