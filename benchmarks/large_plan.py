@@ -2,7 +2,8 @@
 
 Run it with `python -m benchmarks.large_plan`. An agent's gateway, in a process of its own, holds a run that reads and
 rewrites files of 200 lines through the reference filesystem server. The app is then opened at 120x36, with no terminal.
-A key is due 20 ms after the last was answered, and is timed until the screen has been drawn again.
+A key is due 20 ms after the last was answered, and is timed until the screen has been drawn again. The first key
+is listed apart, since it also waits for the tab's own first drawing. A plan of two writes shows what that takes.
 """
 
 import asyncio
@@ -41,7 +42,7 @@ async def step_keys(app: Any, tab: Any) -> list[float]:
     tab.steps.rows.focus()
     await asyncio.sleep(1)
     waits = []
-    for number in range(1, 41):
+    for number in range(1, min(41, len(tab.steps.rows.items))):
         due = time.perf_counter() + KEY_SECONDS
         await asyncio.sleep(KEY_SECONDS)
         app.post_message(events.Key("down", None))
@@ -56,7 +57,7 @@ async def measure(root: Path, size: int) -> str:
         tune_for_keys()
         await asyncio.sleep(3)
         tab = app.query_one("ReviewTab")
-        opened = await timed(app, lambda: app.show_tab("review"), lambda: tab.steps.approvable)
+        opened = await timed(app, lambda: app.show_tab("review"), lambda: tab.steps.approvable, first_apart=True)
         plan = tab.steps.approvable
         assert (plan.step_count, plan.stopped) == (size, None), plan
         waits = await step_keys(app, tab)
@@ -66,8 +67,10 @@ async def measure(root: Path, size: int) -> str:
 
 
 def main(folder: Path) -> None:
-    print(f"{'':25}   first opened   a step's key\n{'milliseconds':25}    drawn   key   median  worst  carried out")
-    for size in (100, 1_000):
+    print(
+        f"{'':25}         first opened   a step's key\n{'milliseconds':25}    drawn first later   median  worst  carried out"
+    )
+    for size in (2, 100, 1_000):
         for shape, snippet in SNIPPETS.items():
             project = Project(folder / f"{size} {shape}")
             project.configure({"files": {"command": [str(SERVER), "."]}})

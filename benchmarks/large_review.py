@@ -84,7 +84,9 @@ async def next_frame_with(app: Any, condition: Callable[[], object]) -> None:
     await drawn.wait()
 
 
-async def timed(app: Any, cause: Callable[[], Awaitable[object]], is_drawn: Callable[[], object]) -> str:
+async def timed(
+    app: Any, cause: Callable[[], Awaitable[object]], is_drawn: Callable[[], object], *, first_apart: bool = False
+) -> str:
     async def draw() -> float:
         await cause()
         await shown(app, is_drawn)
@@ -102,7 +104,8 @@ async def timed(app: Any, cause: Callable[[], Awaitable[object]], is_drawn: Call
         app.post_message(events.Key("shift+tab" if len(waits) % 2 else "tab", None))
         await next_frame_with(app, lambda focused=focused: app.focused is not focused)  # type: ignore[misc]
         waits.append(time.perf_counter() - due)
-    return f"{await drawing * 1000:9.0f}{max(waits) * 1000:6.0f}"
+    worst = (waits[0], max(waits[1:])) if first_apart else (max(waits),)
+    return f"{await drawing * 1000:9.0f}" + "".join(f"{wait * 1000:6.0f}" for wait in worst)
 
 
 def set_states(root: Path, state: str) -> None:

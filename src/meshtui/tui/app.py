@@ -11,7 +11,9 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
 from textual.content import Content
+from textual.reactive import Reactive
 from textual.screen import Screen
+from textual.widget import Widget
 
 from meshtui.error_log import error_log
 from meshtui.events import ConfigChanged, Notice, ProposalsChanged, StoreChanged
@@ -47,6 +49,8 @@ _ONLY_ON_THE_MAIN_SCREEN = ("jump", "show_tab", "maximise", "command_palette")
 
 class MainScreen(Connected, Screen[None]):
     AUTO_FOCUS = ""
+    focused: Reactive[Widget | None] = Reactive(None, repaint=False)
+    """Textual would draw the whole screen again at each move of the focus. The widgets that change do so themselves."""
     ALLOW_IN_MAXIMIZED_VIEW = "Bar, .-textual-system"
 
     def compose(self) -> ComposeResult:

@@ -11,7 +11,6 @@ from textual import events
 from textual.actions import SkipAction
 from textual.binding import Binding
 from textual.driver import Driver
-from textual.widgets import Input, TextArea
 
 from meshtui.tui.resilience import ResilientApp
 
@@ -58,6 +57,9 @@ class JobApp(ResilientApp[T], Generic[T]):
         await super().on_event(event)
 
     def action_suspend_process(self) -> None:
+        # Imported here, because the first screen has no editor and should not wait for one to load.
+        from textual.widgets import Input, TextArea
+
         field = self.focused
         is_typing = isinstance(field, Input) or (isinstance(field, TextArea) and not field.read_only)
         if is_typing and self._last_key == _UNDO_KEY:

@@ -1,6 +1,7 @@
 """The panes of Review: what they show, and when the person has seen enough of it to decide."""
 
 import asyncio
+import importlib
 from collections.abc import Awaitable, Callable, Hashable
 from contextlib import suppress
 
@@ -28,6 +29,12 @@ CHOSEN_SECONDS = 0.15
 ARRIVED_SECONDS = 0.7
 """The wait for a proposal that appeared by itself. It is longer than the delay before a held key repeats."""
 LARGE_RECORD_BYTES = 100_000
+
+
+async def _preload() -> None:
+    """The tab is mounted out of sight once something waits. Loading these would slow its first drawing."""
+    for module in ("rapidfuzz.distance", "meshtui.approvals.unattended"):
+        await asyncio.to_thread(importlib.import_module, module)
 
 
 class Desk(Tab):
@@ -58,6 +65,7 @@ class Desk(Tab):
         self.refresh_on(self._follow_queue, ProposalsChanged, StoreChanged, every=0.01)
         self.refresh_on(self._follow_history, ProposalsChanged, StoreChanged, RunChanged, every=0.25)
         self.set_interval(1, self._tick)
+        self.attempt(_preload)
 
     def enter(self) -> None:
         # A hidden tab's region is not always empty, as Textual may lay it out anew when it is asked.
@@ -73,6 +81,8 @@ class Desk(Tab):
             self.steps.sight.start(PLAN_SECONDS)
             self._last_focus = None
             self._display()
+            # At once, so that the tab's first frame has the focus in it and need not be drawn again.
+            self.screen.set_focus(self.waiting.rows)
         super().enter()
 
     @property
@@ -236,6 +246,9 @@ class Desk(Tab):
             self._show_snippet()
 
         async def read() -> None:
+            # One long piece of work at a time, with the queue first.
+            while not self.waiting.is_loaded:
+                await asyncio.sleep(FIRST_DRAW_SECONDS)
             await asyncio.sleep(FIRST_DRAW_SECONDS)
             self._take_record(await history.stored_record(run_id), is_new=False)
             self.refresh_bindings()
