@@ -67,9 +67,8 @@ async def measure(root: Path, size: int) -> str:
 
 
 def main(folder: Path) -> None:
-    print(
-        f"{'':25}         first opened   a step's key\n{'milliseconds':25}    drawn first later   median  worst  carried out"
-    )
+    print(f"{'':25}         first opened   a step's key")
+    print(f"{'milliseconds':25}    drawn first later   median  worst  carried out")
     for size in (2, 100, 1_000):
         for shape, snippet in SNIPPETS.items():
             project = Project(folder / f"{size} {shape}")
