@@ -86,7 +86,8 @@ class Waiting(ProposalList):
         if size < 2 or item.state != "pending":
             return super().draw(item, width)
         left = Content.assemble(("● ", "$text-warning"), self.line(item.request.reason or item.request.name))
-        return spread(left, Content.assemble(f"{size:,} ", (age(item.created_at), "$text-muted")), width)
+        # The age has a fixed width, so that the reason is not cut anew as it grows.
+        return spread(left, Content.assemble(f"{size:,} ", (f"{age(item.created_at):>3}", "$text-muted")), width)
 
     def reload(self) -> None:
         review, wanted, selected = self.mesh.proposals, self.filter.value.lower(), self.rows.selected
