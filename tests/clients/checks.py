@@ -129,9 +129,11 @@ def test_switching_off_ends_the_direct_route_in_every_scope(machine, client):
         machine.save(root / shared, servers("ours"))
     machine.project.configure({name: scripted(name=name) for name in imported})
     assert machine.connected(client) == {*imported, "other"}
-    assert machine.meshtui("connect", client, "--write", typed="y\n" * len(imported)).count("no gate") == len(imported)
+    assert machine.meshtui("connect", client, "--write", typed="y\n" * len(imported)).count("pass no gate") == len(
+        imported
+    )
     assert machine.connected(client) == {"meshtui", "other"}
-    assert "no gate" not in machine.meshtui("connect", client, "--write")
+    assert "pass no gate" not in machine.meshtui("connect", client, "--write")
 
 
 def test_claude_codes_local_scope_is_found_from_a_worktree(machine, tmp_path):

@@ -4,6 +4,7 @@ from textual.widgets import Input, TextArea
 
 from meshtui.tui.app import Workbench
 from meshtui.tui.keys import actions_of, tab_actions
+from tests.support import until
 from tests.tui.driving import open_app, see
 
 # macOS's Terminal sends no alt key, and adds no modifier to enter, a page key or a function key.
@@ -23,8 +24,10 @@ async def test_ctrl_z_suspends_from_a_dialog_but_not_from_a_text_field(project):
         app = pilot.app
         await pilot.press("slash")
         assert isinstance(app.focused, Input)
-        await pilot.press("ctrl+z", "ctrl+o", "2", "x")
-        assert isinstance(app.focused, TextArea) and app.focused.text == "x"
+        await pilot.press("ctrl+z", "ctrl+o", "2")
+        await until(lambda: isinstance(app.focused, TextArea))
+        await pilot.press("x")
+        assert app.focused.text == "x"
         await pilot.press("ctrl+z")
         assert (app.focused.text, list(app._notifications)) == ("", [])
         await pilot.press("f1", "ctrl+z")
