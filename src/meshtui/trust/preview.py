@@ -142,5 +142,5 @@ def decode_preview(text: str) -> Preview:
         replaces=stored["replaces"],
         standing=stored["standing"],
         content=stored["content"],
-        is_field=stored["is_field"],
+        is_field=stored.get("is_field", False),
     )
