@@ -124,6 +124,20 @@ async def test_the_code_tool_runs_as_an_agent_whoever_makes_it(project, name):
             await tool(code=None)
 
 
+async def test_an_agents_view_and_its_code_tool_close_with_their_mesh(project):
+    async with Mesh.open(project.root) as mesh:
+        agent, tool = mesh.as_agent("tester"), await mesh.code_tool()
+    for use in (tool("1"), agent.run("1"), agent.search("echo"), agent.api(), agent.call("mock", "echo")):
+        with pytest.raises(MeshError, match="is not open"):
+            await use
+
+
+async def test_code_a_query_or_a_name_that_is_not_a_string_is_refused(mesh):
+    for use in (mesh.run(None), mesh.search(None), mesh.api(["mock.echo", "mock.bump"])):
+        with pytest.raises(MeshError, match="must be a string"):
+            await use
+
+
 async def test_functions_take_and_give_their_declared_types(calc):
     assert await calc.call("calc", "shift", {"point": {"x": 1, "day": "2024-02-28"}}) == [{"x": 2, "day": "2024-02-29"}]
     assert await calc.call("calc", "rows", {"first": 1}) == [{"id": 1}]

@@ -1,10 +1,9 @@
 """What a program hands to an agent of its own."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 
 from meshtui.catalog.tool import Tool
-from meshtui.errors import UsageError
 from meshtui.mesh.browsing import Browser
 from meshtui.mesh.runs import Runs
 from meshtui.runs.records import RunReport
@@ -36,17 +35,15 @@ class CodeTool:
     name: str
     description: str = field(repr=False)
     input_schema: JsonObject
-    _runs: Runs = field(repr=False)
+    _run: Callable[[str], Awaitable[RunReport]] = field(repr=False)
 
     async def __call__(self, code: str) -> RunReport:
         """Run a snippet as an agent, until it ends or a write is held. A mistake in it gives a failed report."""
-        if not isinstance(code, str):
-            raise UsageError(f"code must be a string of Python, not {type(code).__name__}.")
-        return await self._runs.start(code).outcome()
+        return await self._run(code)
 
 
-async def make_code_tool(tools: Browser, runs: Runs) -> CodeTool:
-    """`tools` and `runs` are an agent's."""
+async def make_code_tool(tools: Browser, runs: Runs, run: Callable[[str], Awaitable[RunReport]]) -> CodeTool:
+    """All three belong to one agent's view."""
     await tools.settle(patience=None)
     schema = {
         "type": "object",
@@ -54,7 +51,7 @@ async def make_code_tool(tools: Browser, runs: Runs) -> CodeTool:
         "required": ["code"],
         "additionalProperties": False,
     }
-    return CodeTool("execute_code", describe_sandbox(tools, runs, tools.all()), schema, runs)
+    return CodeTool("execute_code", describe_sandbox(tools, runs, tools.all()), schema, run)
 
 
 def describe_sandbox(tools: Browser, runs: Runs, chosen: Sequence[Tool]) -> str:

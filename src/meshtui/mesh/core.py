@@ -152,6 +152,7 @@ class Core:
             lambda text: soon(events.emit, Notice(text, "warning")),
         )
         servers.tap_listeners.append(self.recorder.record)
+        self.closed = asyncio.Event()
         self._stop = asyncio.Event()
         self._watching: asyncio.Future[Any] | None = None
 
@@ -205,6 +206,7 @@ class Core:
             await asyncio.wait([self._watching])
         await asyncio.to_thread(self.recorder.close)
         self.housekeeping.prune_if_possible()
+        self.closed.set()
         self.store.finish()
 
     def _note_text(self, tool: Tool) -> str:

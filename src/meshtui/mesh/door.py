@@ -100,7 +100,7 @@ class Mesh(View):
     async def code_tool(self) -> CodeTool:
         """One tool to hand to any model. It runs as this agent or, from a person's Mesh, as one named `agent`."""
         agent = self if self._is_agent else self.as_agent("agent")
-        return await make_code_tool(agent.tools, agent.runs)
+        return await make_code_tool(agent.tools, agent.runs, agent.run)
 
     # What follows is for meshtui's own hosts, and is not part of the public API.
 
@@ -289,4 +289,5 @@ def _parts_for(identity: Identity, core: Core) -> ViewParts:
         notes=NoteSubmission(identity, tools, core.catalog, core.notes, core.note_writer),
         mask=core.mask,
         require_person=partial(core.gate.require_person, identity),
+        is_closed=core.closed.is_set,
     )

@@ -39,6 +39,8 @@ class ViewParts:
     notes: NoteSubmission
     mask: Masker
     require_person: Callable[[str], None]
+    is_closed: Callable[[], bool]
+    """A program may keep an agent's view, or its code tool, for longer than the Mesh that it came from."""
 
 
 class View:
@@ -48,6 +50,7 @@ class View:
         self, code: str, *, timeout: float | None = None, inputs: JsonObject | None = None, reason: str = ""
     ) -> RunReport:
         """Run a snippet in the sandbox, until it ends or a write of an agent's is held. `inputs` become variables."""
+        _require_text("code", code)
         return await self.runs.start(code, timeout=timeout, inputs=inputs, reason=reason).outcome()
 
     async def get_run(self, run_id: str, wait_seconds: float | None = 0) -> RunReport:
@@ -74,6 +77,7 @@ class View:
 
     async def search(self, query: str, limit: int = 10) -> list[SearchResult]:
         """The tools that best match a task, best first. It starts the servers."""
+        _require_text("query", query)
         await self.tools.settle(patience=None)
         found = await self.tools.search(query, limit=limit)
         return [SearchResult(tool.name, self.mask(tool.summary)) for tool in found.tools]
@@ -84,6 +88,7 @@ class View:
         Raises:
             MeshError: A name is unknown, or its server could not start.
         """
+        _require_text("Each name", *names)
         if not names:
             await self.tools.settle(patience=None)
             return self.tools.stubs(self.tools.all())
@@ -118,7 +123,7 @@ class View:
 
     @property
     def _open_parts(self) -> ViewParts:
-        if self._parts is None:
+        if self._parts is None or self._parts.is_closed():
             raise UsageError(NOT_OPEN)
         return self._parts
 
@@ -152,3 +157,9 @@ class ServerProxy:
             return await self._view.call(self._server_id, tool.wire_name, bind(tool, positional, keywords))
 
         return call
+
+
+def _require_text(subject: str, *values: object) -> None:
+    for value in values:
+        if not isinstance(value, str):
+            raise UsageError(f"{subject} must be a string, not {type(value).__name__}.")
