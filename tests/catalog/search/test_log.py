@@ -1,19 +1,17 @@
 import json
-import shutil
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
 from meshtui import Mesh
-from meshtui.catalog import search
 from meshtui.catalog.search.database import database_path, open_database
 from meshtui.catalog.search.hints import learn, read_hint
 from meshtui.catalog.search.labels import read_labelled
+from meshtui.catalog.search.words import MAX_QUERY_CHARACTERS
 from meshtui.errors import RefusedError
 from meshtui.gateway.tools import AgentTools
+from meshtui.workspace.masking import MASK
 from meshtui.workspace.paths import Workspace
-from meshtui.workspace.store import Store
 
 
 def database(project):
@@ -88,15 +86,13 @@ async def test_the_users_request_and_each_calls_status_and_time_are_kept(project
     assert "mock/echo: 2 ok in " in project.cli("search-report").stdout
 
 
-def test_a_log_of_the_first_format_is_read(project, tmp_path):
-    shutil.copy(Path(search.__file__).parent / "migrations/001_initial.sql", tmp_path)
-    project.state_folder.mkdir()
-    with closing(Store(database_path(Workspace(project.root)), tmp_path)) as old:
-        old.put("searches", at=1, query="rain", confidence="high", returned='["a/b"]', candidates="{}")
-        old.put("steps", at=2, action="called", tool="a/b")
+async def test_a_secret_is_masked_before_a_long_query_is_cut(project):
+    project.configure({"mock": project.mock | {"env": {"API_KEY": "sk-live-0123456789"}}}, search={"log": True})
+    async with Mesh.open(project.root) as mesh:
+        await mesh.search("echo".ljust(MAX_QUERY_CHARACTERS - 16) + "sk-live-0123456789")
     with database(project) as store:
         [item] = read_labelled(store)
-    assert (item.search.query, item.search.request, item.label, item.calls) == ("rain", None, "called", [])
+    assert item.search.query.split() == ["echo", MASK]
 
 
 async def test_collection_refuses_an_agent_the_tools_that_it_has_not_found(session):

@@ -106,7 +106,9 @@ class Search:
         if self._is_logging:
             returned = [tool_key(tool) for tool in tools]
             wish = self._mask(request.strip())[:MAX_REQUEST_CHARACTERS].encode(errors="replace").decode() or None
-            search = LoggedSearch(time.time(), asker, self._mask(parsed.text), sureness, returned, candidates, wish)
+            # Masked before it is cut, and again once it is normalised, which may be what spells a secret out.
+            asked = self._mask(Query.parse(self._mask(query)).text)
+            search = LoggedSearch(time.time(), asker, asked, sureness, returned, candidates, wish)
             self._log.searched(search, typing=typing)
         return Found(tools, sureness, self._advice(hits, sureness, ranking, asker))
 
