@@ -170,6 +170,18 @@ async def test_once_exported_the_files_follow_each_note(project):
     assert (project.cli("export").returncode, exported(project)) == (0, followed)
 
 
+@pytest.mark.parametrize("is_read_first", [True, False])
+async def test_an_edit_by_hand_is_exported_whatever_comes_before_the_watch_sees_it(project, mesh, is_read_first):
+    await mesh.exports.write()
+    write(project, ".meshtui/augmentations/mock.md", "# mock.echo\nBy hand.\n")
+    if is_read_first:
+        await mesh.as_agent("tester").add_note("mock.bump", "Proposed.")
+    else:
+        await mesh.definitions.accept_change(mesh.tools.all("mock")[0])
+    mesh.notes.reload()
+    assert all("By hand." in text for text in exported(project))
+
+
 @pytest.mark.parametrize("index", ['{"tools": [{"server": "mock"}]}', '{"tools": [], "mine": 1}', "[", "[]"])
 async def test_a_file_that_meshtui_did_not_write_is_never_overwritten(project, mesh, index):
     write(project, ".meshtui/INDEX.json", index)

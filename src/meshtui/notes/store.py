@@ -32,15 +32,17 @@ class Notes:
         self._events = events
         self._loaded: dict[str, dict[str, list[Note]]] = {}
         self._shared: dict[str, list[Note]] = {}
+        self._reported: dict[str, dict[str, list[Note]]] = {}
+        """Each server's notes as they were first read, or when `on_change` was last told of them."""
         self._warned: set[str] = set()
         events.subscribe(ToolsChanged, lambda event: self._loaded.pop(event.server, None))
 
     def reload(self) -> None:
         """Read the files again."""
-        before, self._loaded = self._loaded, {}
-        for server, notes in before.items():
+        self._loaded = {}
+        for server, notes in list(self._reported.items()):
             if server in self._catalog.server_names.python and notes != self._by_pattern(server):
-                self.on_change(server)
+                self._report_change(server)
         self._events.emit(NotesChanged())
 
     def target(self, name: str) -> Target:
@@ -107,7 +109,7 @@ class Notes:
             self._remember(target, body, author)
             self._loaded.pop(target.server, None)
             # Under the lock, because two processes that save at once would each rewrite the exported files.
-            self.on_change(target.server)
+            self._report_change(target.server)
         self.reload()
 
     def history(self, target: Target) -> list[Version]:
@@ -134,6 +136,10 @@ class Notes:
         finally:
             self._loaded[target.server], self._shared[target.server] = real
 
+    def _report_change(self, server: str) -> None:
+        self._reported[server] = self._by_pattern(server)
+        self.on_change(server)
+
     def _remember(self, target: Target, markdown: str, author: str) -> None:
         def record() -> None:
             history = self.history(target)
@@ -149,6 +155,7 @@ class Notes:
         if server not in self._loaded:
             paths = [self._file(server), *self._codemesh_files(server)]
             self._index(server, [note for path in paths for note in self._read(server, path)])
+            self._reported.setdefault(server, self._loaded[server])
         return self._loaded[server]
 
     def _index(self, server: str, notes: list[Note]) -> None:
