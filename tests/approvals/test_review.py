@@ -129,10 +129,20 @@ async def test_a_full_queue_refuses_further_writes(project, mesh):
 
 
 async def test_always_allow_writes_a_rule_for_that_tool_alone(project, mesh):
-    await mesh.proposals.always_allow(first_id(await hold(mesh)))
+    offer = await mesh.offers.make("allow", mesh.proposals.get(first_id(await hold(mesh))))
+    await mesh.offers.accept(offer)
     assert (await mesh.as_agent("tester").run("await mock.bump(n=2)")).status == "completed"
     await hold(mesh, "await mock.crash()")
     assert project.writes == [{"n": 1}, {"n": 2}]
+
+
+async def test_always_allowing_a_tool_named_like_a_glob_allows_no_other(project):
+    tools = [{"name": name, "inputSchema": {"type": "object"}} for name in ("*", "bump")]
+    project.configure({"mock": scripted(tools=tools)})
+    async with Mesh.open(project.root) as mesh:
+        held = await hold(mesh, "await mesh.call('mock', '*')")
+        await mesh.offers.accept(await mesh.offers.make("allow", mesh.proposals.get(first_id(held))))
+        assert [mesh.tools.access(tool) for tool in mesh.tools.all()] == ["allow", "write"]
 
 
 async def test_an_edit_from_one_to_true_is_an_edit_and_what_json_lacks_is_refused(project, mesh):

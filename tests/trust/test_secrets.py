@@ -4,7 +4,7 @@ import stat
 import pytest
 
 from meshtui import Mesh
-from meshtui.errors import ArgumentError, RefusedError
+from meshtui.errors import ArgumentError, UsageError
 from meshtui.gateway.tools import AgentTools
 from meshtui.text import clip, one_line
 from meshtui.workspace.masking import Masker
@@ -46,8 +46,8 @@ async def test_a_secret_result_leaves_no_trace_once_the_agent_has_its_report(pro
         held = await agent.run(code)
         [proposal] = mesh.proposals.pending()
         assert not mesh.proposals.can_always_allow(proposal)
-        with pytest.raises(RefusedError):
-            await mesh.proposals.always_allow(proposal.id)
+        with pytest.raises(UsageError, match="decided singly"):
+            await mesh.offers.make("allow", proposal)
         await mesh.proposals.approve(proposal.id)
         await mesh.proposals.approve((await agent.get_run(held.run_id, None)).proposals[1]["id"])
         assert (await agent.get_run(held.run_id, None)).result == PHRASE

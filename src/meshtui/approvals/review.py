@@ -1,6 +1,5 @@
 """A person's decisions on proposals."""
 
-import glob
 import json
 from collections.abc import Callable, Sequence
 
@@ -18,7 +17,6 @@ from meshtui.trust.identity import PERSON, Identity, Scope
 from meshtui.trust.proposal import Proposal, State
 from meshtui.trust.proposals import ProposalStore
 from meshtui.values import JsonObject, compact, digest
-from meshtui.workspace.config.editing import ConfigEditor
 from meshtui.workspace.masking import MASK, Masker
 from meshtui.workspace.state import StateStore
 
@@ -39,7 +37,6 @@ class Review:
         waiter: OutcomeWaiter,
         servers: Servers,
         notes: Notes,
-        editor: ConfigEditor,
         store: StateStore,
         mask: Masker,
     ) -> None:
@@ -50,7 +47,6 @@ class Review:
         self._waiter = waiter
         self._servers = servers
         self._notes = notes
-        self._editor = editor
         self._store = store
         self._mask = mask
         self.get, self.everything, self.of_run = proposals.get, proposals.everything, proposals.of_run
@@ -114,18 +110,6 @@ class Review:
             return False
         access = self._gate.access(proposal.request.as_tool)
         return not access.is_secret and access.permission != "deny"
-
-    async def always_allow(self, proposal_id: str) -> Decision:
-        """Approve, and write a rule so that this tool's calls are logged and no longer queued."""
-
-        def write_rule() -> None:
-            proposal = self.get(proposal_id)
-            if not self.can_always_allow(proposal):
-                raise self._refusal(proposal, "notes, and tools with a secret or deny rule, cannot be always allowed")
-            # Escaped, or a tool named `*` would get a rule that allows all the others.
-            self._editor.set_rule(proposal.request.server, glob.escape(proposal.request.tool), "allow")
-
-        return (await self.approve_with(proposal_id, before=write_rule))[0]
 
     async def approve_with(
         self, proposal_id: str, *, before: Callable[[], None] | None = None, during: Callable[[], list[Proposal]] = list

@@ -119,7 +119,7 @@ class Core:
 
         self.note_writer = NoteWriter(notes, gate, proposals, audit, servers, source, store)
         waiter = OutcomeWaiter(runner, takeover, self.note_writer, proposals, plans, runs, store, events)
-        self.review = Review(proposals, gate, bindings, takeover, waiter, servers, notes, self.editor, store, mask)
+        self.review = Review(proposals, gate, bindings, takeover, waiter, servers, notes, store, mask)
         self.grants = Grants(grants, gate, catalog, source, runs, store)
         self.offers = Offers(self.review, self.grants, gate, proposals, self.editor, mask)
         rehearsal = Rehearsal(self.pipeline, lifecycle, self.preflight, sandbox)
