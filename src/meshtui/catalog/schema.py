@@ -13,7 +13,7 @@ _MAX_STEPS = 2_000
 NEVER: JsonObject = {"not": {}}
 """The schema `false`, which no value fits."""
 
-_JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
+JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ class Schema:
         flat = self.flatten(node)
         if "default" not in flat:
             return False
-        kind = _JSON_TYPES.get(type(flat["default"]), "null")
+        kind = JSON_TYPES.get(type(flat["default"]), "null")
         fitting = (None, kind, "number") if kind == "integer" else (None, kind)
         return any(kind_of(alternative) in fitting for alternative in self.alternatives(node))
 
@@ -124,7 +124,7 @@ def kind_of(flat: JsonObject) -> str | None:
     """The one JSON type of a flat schema, stated or evident; None where any value may fit."""
     if kind := as_text(flat.get("type")):
         return kind
-    kinds = {_JSON_TYPES.get(type(value), "null") for value in choices(flat)}
+    kinds = {JSON_TYPES.get(type(value), "null") for value in choices(flat)}
     if len(kinds) == 1:
         return kinds.pop()
     if "properties" in flat or "additionalProperties" in flat:
@@ -134,6 +134,15 @@ def kind_of(flat: JsonObject) -> str | None:
 
 def choices(flat: JsonObject) -> list[Json]:
     return [flat["const"]] if "const" in flat else as_list(flat.get("enum"))
+
+
+def is_same(first: Json, second: Json) -> bool:
+    """As JSON Schema compares values: the order of keys does not count, 1 is 1.0, and true is not 1."""
+    if isinstance(first, dict) and isinstance(second, dict):
+        return first.keys() == second.keys() and all(is_same(item, second[key]) for key, item in first.items())
+    if isinstance(first, list) and isinstance(second, list):
+        return len(first) == len(second) and all(map(is_same, first, second))
+    return isinstance(first, bool) == isinstance(second, bool) and bool(first == second)
 
 
 def _without(flat: JsonObject, keyword: str) -> JsonObject:

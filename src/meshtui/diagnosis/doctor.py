@@ -36,7 +36,7 @@ async def diagnose(
             steps += lint_environment(connection.launch, [*connection.tap.stderr_lines(50), connection.error or ""])
     found = [Diagnosis(server_id, None, severity, message) for severity, message in steps]
     if connection.state == "ready":
-        found += lint_tools(catalog, server_id, connection.config.tools)
+        found += lint_tools(catalog, server_id)
         found += lint_rules(connection.launch, connection.config, catalog.tools(server_id))
     if warning := approval_warning(Workspace(connection.launch.root)):
         found.append(Diagnosis(WORKSPACE, None, "warning", warning))

@@ -1,6 +1,6 @@
 """What is wrong with a server's tools, as agents and other clients would meet it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 from meshtui.catalog.catalog import Catalog
@@ -10,19 +10,16 @@ from meshtui.catalog.tool import Tool
 from meshtui.diagnosis.finding import Diagnosis, Severity
 from meshtui.diagnosis.portability import portability_warnings
 from meshtui.diagnosis.suspicion import suspicion_warnings
-from meshtui.text import clip, did_you_mean, one_line
-from meshtui.trust.policy import rule_for
+from meshtui.text import clip, one_line
 from meshtui.values import Json, as_object, as_text, compact
-from meshtui.workspace.config.settings import Rule
 
 LARGE_TOOL_CHARACTERS = 10_000
 LARGE_SERVER_CHARACTERS = 100_000
 
 
-def lint_tools(catalog: Catalog, server_id: str, rules: Mapping[str, Rule]) -> list[Diagnosis]:
+def lint_tools(catalog: Catalog, server_id: str) -> list[Diagnosis]:
     tools = catalog.tools(server_id)
     found = [Diagnosis(server_id, tool.wire_name, *fault) for tool in tools for fault in _faults(catalog, tool)]
-    found += [Diagnosis(server_id, None, "warning", message) for message in _idle_rules(tools, rules)]
     name = catalog.server_names.python[server_id]
     if name != server_name(server_id):
         found.append(
@@ -31,15 +28,6 @@ def lint_tools(catalog: Catalog, server_id: str, rules: Mapping[str, Rule]) -> l
     size = sum(len(compact(tool.definition)) for tool in tools)
     message = f"size: its tools take {size:,} characters of context in a client that loads them all"
     return [Diagnosis(server_id, None, "warning" if size > LARGE_SERVER_CHARACTERS else "info", message), *found]
-
-
-def _idle_rules(tools: list[Tool], rules: Mapping[str, Rule]) -> Iterator[str]:
-    """A rule written with a tool's Python name would leave that tool unguarded without a word."""
-    for pattern, rule in rules.items():
-        if not any(rule_for({pattern: rule}, tool.wire_name) for tool in tools):
-            alike = [tool.wire_name for tool in tools if tool.function_name == tool_name(pattern)]
-            hint = f" Did you mean {alike[0]}?" if alike else did_you_mean(pattern, (tool.wire_name for tool in tools))
-            yield f"The {rule} rule for {pattern} matches no tool. Rules match wire names.{hint}"
 
 
 def _faults(catalog: Catalog, tool: Tool) -> Iterator[tuple[Severity, str]]:

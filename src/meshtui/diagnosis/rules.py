@@ -1,4 +1,4 @@
-"""Rules on arguments that will not do what they seem to."""
+"""Rules that will not do what they seem to."""
 
 import os
 from collections.abc import Iterator
@@ -17,19 +17,30 @@ from meshtui.workspace.config.settings import ServerConfig
 
 def lint_rules(launch: Launch, settings: ServerConfig, tools: list[Tool]) -> list[Diagnosis]:
     has_base = Paths(launch, settings.path_base).base is not None
-    return [
-        Diagnosis(launch.server, None, "warning", f"Rule {number} ({one_line(str(rule), 120)}) {fault}")
+    on_tools = [
+        f"The {rule} rule for {pattern} {_matches_nothing(pattern, tools)}"
+        for pattern, rule in settings.tools.items()
+        if not any(names_tool(pattern, tool.wire_name) for tool in tools)
+    ]
+    on_arguments = [
+        f"Rule {number} ({one_line(str(rule), 120)}) {fault}"
         for number, rule in enumerate(settings.rules, 1)
         for fault in _faults(rule, settings, tools, has_base)
     ]
+    return [Diagnosis(launch.server, None, "warning", message) for message in (*on_tools, *on_arguments)]
+
+
+def _matches_nothing(pattern: str, tools: list[Tool]) -> str:
+    """A rule written with a tool's Python name would leave that tool unguarded without a word."""
+    alike = [tool.wire_name for tool in tools if tool.function_name == tool_name(pattern)]
+    hint = f" Did you mean {alike[0]}?" if alike else did_you_mean(pattern, (tool.wire_name for tool in tools))
+    return f"matches no tool. Rules match wire names.{hint}"
 
 
 def _faults(rule: ArgumentRule, settings: ServerConfig, tools: list[Tool], has_base: bool) -> Iterator[str]:
     named = [tool for tool in tools if names_tool(rule.tool, tool.wire_name)]
     if not named:
-        alike = [tool.wire_name for tool in tools if tool.function_name == tool_name(rule.tool)]
-        hint = f" Did you mean {alike[0]}?" if alike else did_you_mean(rule.tool, (tool.wire_name for tool in tools))
-        yield f"matches no tool. Rules match wire names.{hint}"
+        yield _matches_nothing(rule.tool, tools)
     elif rule.then != "deny" and all(rule_for(settings.tools, tool.wire_name) in ("deny", "secret") for tool in named):
         yield "never applies, as a deny or secret in the tools table wins."
     outcome = "never matches" if rule.then in PERMITTING else "always holds"

@@ -62,12 +62,7 @@ def _filled(tool: Tool, arguments: JsonObject, value: Json, is_write: bool) -> s
     lines = (value if is_text else pretty(_shortened(value))).split("\n")
     sample = "\n".join([clip(line, 200) for line in lines[:_SAMPLE_LINES]] + ["…"] * (len(lines) > _SAMPLE_LINES))
     fields = "\n".join(f"- `{one_line(path, 80)}`: {kind}" for path, kind in list(_fields(value, ""))[:_FIELDS_LISTED])
-    keywords = {item.key: name for name, item in tool.parameters.items()}
-    if arguments.keys() <= keywords.keys():
-        given = ", ".join(f"{keywords[key]}={item!r}" for key, item in arguments.items())
-    else:
-        given = repr(arguments)
-    code = f"result = await {tool.name}({given})\n{'result.splitlines()' if is_text else 'result'}"
+    code = f"result = {example_call(tool, arguments)}\n{'result.splitlines()' if is_text else 'result'}"
     parts = {
         "Output Format": "Plain text." if is_text else f"Data: {_kind(value)}.",
         "Fields": fields,

@@ -6,6 +6,7 @@ from itertools import groupby
 
 from meshtui.approvals.diffs import Diff, unified
 from meshtui.approvals.line_matching import common_length
+from meshtui.catalog.schema import is_same
 from meshtui.testing.secrets import without_secrets
 from meshtui.text import clip
 from meshtui.values import Json
@@ -14,15 +15,6 @@ from meshtui.workspace.masking import Masker
 MAX_DIFF_LINES = 200
 MAX_DIFF_LINE_LENGTH = 500
 _LEAD = 60
-
-
-def is_same(first: Json, second: Json) -> bool:
-    """As JSON: the order of keys does not count, 1 is 1.0, and true is not 1."""
-    if isinstance(first, dict) and isinstance(second, dict):
-        return first.keys() == second.keys() and all(is_same(item, second[key]) for key, item in first.items())
-    if isinstance(first, list) and isinstance(second, list):
-        return len(first) == len(second) and all(map(is_same, first, second))
-    return isinstance(first, bool) == isinstance(second, bool) and bool(first == second)
 
 
 def difference(expected: Json, actual: Json, mask: Masker) -> str | None:

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
 
+from meshtui.catalog.schema import is_same
 from meshtui.catalog.type_hints import quote
 from meshtui.sandbox import source
-from meshtui.testing.comparing import is_same
 from meshtui.values import Json
 
 EACH = None

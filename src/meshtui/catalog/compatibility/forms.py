@@ -7,14 +7,14 @@ from functools import cached_property
 
 from meshtui.catalog.compatibility.keywords import BOUNDS, ENTANGLED, EXCLUSIVE, OPAQUE
 from meshtui.catalog.compatibility.verdicts import canonical
+from meshtui.catalog.schema import JSON_TYPES
 from meshtui.values import Json, JsonObject
 
-_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 _EVERY_VALUE: dict[str, list[Json]] = {"null": [None], "boolean": [True, False]}
 
 
 def type_of(value: Json) -> str:
-    return "integer" if isinstance(value, float) and value.is_integer() else _TYPES.get(type(value), "null")
+    return "integer" if isinstance(value, float) and value.is_integer() else JSON_TYPES.get(type(value), "null")
 
 
 def is_within(inner: str, outer: str) -> bool:

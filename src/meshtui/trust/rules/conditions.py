@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
+from meshtui.catalog.schema import is_same
 from meshtui.trust.rules.commands import starts_with, words_of
 from meshtui.trust.rules.paths import Paths, Place
 from meshtui.trust.rules.sql import is_select
@@ -83,7 +84,7 @@ class Test:
     holds: Callable[[Any], Truth]
     wording: str
     keys: tuple[str, ...] = ()
-    """Where there are any, it is false for a text that is none of them, and for a place that is under none of them."""
+    """For the rulebook's index: a text must be one of these, or a place under one, to pass. Empty if not known."""
 
     def truths(self, arguments: Arguments) -> list[Truth]:
         return [item.why if type(item) is Unjudged else self.holds(item) for item in arguments.read(*self.subject)]
@@ -163,16 +164,7 @@ def _is_among(by_kind: dict[str | None, list[Json]], value: Json) -> Truth:
     options = by_kind.get(_KINDS.get(type(value)))
     if options is None:
         return _OTHER_TYPE
-    return value in options and any(_is_same(option, value) for option in options)
-
-
-def _is_same(wanted: Json, value: Json) -> bool:
-    """Python takes 1 and true for the same, also inside a list or an object."""
-    if wanted != value or _KINDS.get(type(wanted)) != _KINDS.get(type(value)):
-        return False
-    if isinstance(wanted, dict):
-        return all(_is_same(item, value[key]) for key, item in wanted.items())
-    return not isinstance(wanted, list) or all(map(_is_same, wanted, value))
+    return value in options and any(is_same(option, value) for option in options)
 
 
 def _is_at_most(limit: float, value: Json) -> Truth:
