@@ -1,1 +1,1 @@
-"""What a person decides: proposals, their diffs, and agents' notes."""
+"""What a person decides: proposals, plans, grants and agents' notes, with diffs, notices and undo."""

@@ -36,7 +36,7 @@ class Usage:
         self.containers = {_key_of(found) for found in re.finditer(rf"{_KEY}(?={_OPENS}|\[(?:0|-1)\]{_OPENS})", code)}
         """The keys whose values are looked into in their turn."""
         self.tools: set[str] = set()
-        """The functions whose answers are."""
+        """The functions whose answers the snippet looks into."""
         for name, value in re.findall(r"(?m)^[ \t]*+(\w++) *+= *+(.{1,500})", code):
             if name in opened and (last := re.search(rf"{_KEY}\s*+(?:#.*)?$", value)):
                 self.containers.add(_key_of(last))

@@ -36,7 +36,7 @@ class Diff:
 
 
 def diffs_of(proposal: Proposal) -> list[Diff]:
-    """The true change where the previous content was read, and the first `MAX_DIFFS` that the arguments describe."""
+    """The true change where the previous content was read, and up to `MAX_DIFFS` that the arguments describe."""
     if proposal.is_note:
         return [Diff(f"Note on {proposal.request.name}", proposal.request.before or "", proposal.arguments["markdown"])]
     true = true_diffs(proposal.preview, proposal.arguments)

@@ -36,7 +36,7 @@ class Forecast:
     def __init__(self, plan: Plan, answers: Answers, pipeline: Pipeline, sender: RehearsedSender) -> None:
         self.writes: list[PlannedWrite] = []
         self.stand_ins: dict[str, StandIn] = {}
-        """Those that its steps hold."""
+        """The stand-ins that its steps' arguments hold, by marker."""
         self.stopped: str | None = None
         self._plan = plan
         self._answers = answers

@@ -9,7 +9,7 @@ _WINDOWS = (1_024, 4_096, 16_384)
 """In lines. A larger window is tried where a smaller one matches badly. Time and memory grow with its square."""
 CONTEXT_LINES = 3
 _NO_NEWLINE = "\ud800"
-"""Ends the last line of a text that lacks the final newline that the other has. No Unicode text holds it."""
+"""Marks the end of a text with no final newline, where the other text has one. No Unicode text holds it."""
 
 
 class Change(NamedTuple):

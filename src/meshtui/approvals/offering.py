@@ -131,11 +131,8 @@ class Offers:
 
     def _covers(self, grant: Grant, proposal: Proposal, other: Proposal) -> bool:
         ours, theirs = proposal.request, other.request
-        if (ours.server, ours.tool, ours.definition) != (
-            theirs.server,
-            theirs.tool,
-            theirs.definition,
-        ) or theirs.secret:
+        is_same_tool = (ours.server, ours.tool, ours.definition) == (theirs.server, theirs.tool, theirs.definition)
+        if theirs.secret or not is_same_tool:
             return False
         scope = replace(_scope_of(other), holds_writes=self._gate.has_lapsed(other.run_id))
         return self._gate.judge(scope, theirs.as_tool, other.arguments, grants=[grant]).grant_id is not None

@@ -118,10 +118,8 @@ class _Reader:
 
     def _follow(self, key: str, row: Row, detail: JsonObject) -> None:
         if row["event"] == "sent":
-            agent, (target, is_path) = (
-                row["actor"].removeprefix("agent:"),
-                self._aim(as_object(detail.get("arguments"))),
-            )
+            agent = row["actor"].removeprefix("agent:")
+            target, is_path = self._aim(as_object(detail.get("arguments")))
             self._writes[key] = Write(
                 key,
                 row["number"],

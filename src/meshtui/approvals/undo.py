@@ -172,7 +172,7 @@ class Undo:
         if before.kind == "text":
             return _WayBack(item.tool, item.arguments | {before.replaces or "": before.content})
         fields = before.replaced(item.arguments)
-        # Such an argument may have changed what no field of its name shows, and sending it again would repeat that.
+        # An argument that names no field may have changed anything, and sending it again would repeat that change.
         others = [key for key in item.arguments if key not in fields | before.target]
         if others or not fields:
             raise ConflictError(f"{before.source} does not show what {', '.join(others) or 'it'} changed")

@@ -36,14 +36,14 @@ class NoteSubmission:
 @dataclass(frozen=True)
 class Exports:
     _tools: Browser
-    """An agent's, since agents read the files."""
+    """Bound to an agent's identity, so that the files leave out the tools that agents may not see."""
     _notes: Notes
     _source: ConfigSource
     _events: Events
     _mask: Masker
 
     async def write(self) -> dict[Path, bool]:
-        """Each file, and whether it was written, which it is not where a file of someone else's has its name."""
+        """Gives whether each file was written. One that meshtui did not write is left alone."""
         await self._tools.settle(patience=None)
         return self._export.write(self._tools.all())
 

@@ -53,8 +53,8 @@ class Step:
     extent: Extent | None = None
     """None where the change cannot be shown."""
     note: str = ""
-    """`new` for a target that does not exist, `unknown` where its change cannot be shown, and `stale` where a waiting
-    proposal's target has changed since it was proposed."""
+    """`new` for a target that does not exist, `unknown` where its change cannot be shown, `mask` where it writes a
+    mask as plain text, and `stale` where a waiting proposal's target has changed since it was proposed."""
     skip: str | None = None
     is_edited: bool = False
 

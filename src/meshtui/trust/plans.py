@@ -17,7 +17,6 @@ from meshtui.trust.plan import (
     Choice,
     Plan,
     PlannedWrite,
-    PlanState,
     Step,
     decode_plan,
     decode_step,
@@ -71,13 +70,13 @@ class PlanStore:
         query = "SELECT * FROM plans WHERE run_id = ? AND state IN ('approved', 'lapsed') ORDER BY number DESC LIMIT 1"
         return next(iter(self._store.decoded(decode_plan, query, run_id)), None)
 
-    def wanted_from(self, owner: str) -> dict[str, PlanState]:
-        """The plans of this owner's runs that somebody is waiting for."""
+    def wanted_from(self, owner: str) -> list[str]:
+        """The ids of the plans of this owner's runs that somebody is waiting for."""
         query = (
-            "SELECT plans.id, state FROM plans JOIN runs ON runs.id = run_id"
+            "SELECT plans.id FROM plans JOIN runs ON runs.id = run_id"
             " WHERE state IN ('requested', 'rehearsing') AND owner = ?"
         )
-        return {row[0]: row[1] for row in self._store.rows(query, owner)}
+        return [row[0] for row in self._store.rows(query, owner)]
 
     def add(self, run_id: str, waiting: Sequence[str], choices: dict[str, Choice]) -> str:
         plan_id = f"{PLAN_PREFIX}{secrets.token_hex(5)}"

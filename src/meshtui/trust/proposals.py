@@ -69,6 +69,7 @@ class ProposalStore:
         return proposal
 
     def insert(self, proposal: Proposal) -> None:
+        """Store it as it stands, with no audit entry."""
         self._store.put(
             "proposals",
             id=proposal.id,

@@ -57,7 +57,7 @@ def filled(template: Json, values: Mapping[str, Json]) -> Json:
             return values[str(leaf)]
         return pattern.sub(lambda found: str(values.get(found[0], found[0])), leaf) if isinstance(leaf, str) else leaf
 
-    return map_leaves(template, fill)
+    return _map_leaves(template, fill)
 
 
 def renamed(value: Json, names: Mapping[str, str]) -> Json:
@@ -67,7 +67,7 @@ def renamed(value: Json, names: Mapping[str, str]) -> Json:
     def rename(leaf: Json) -> Json:
         return pattern.sub(lambda found: names[found[0]], leaf) if isinstance(leaf, str) else leaf
 
-    return map_leaves(value, rename) if names else value
+    return _map_leaves(value, rename) if names else value
 
 
 def matches(template: Json, real: Json, values: JsonObject) -> bool:
@@ -90,7 +90,7 @@ def marker_pattern(marker: str) -> re.Pattern[str]:
     return re.compile(rf"{marker[:PREFIX_DIGITS]}\d{{0,{MARKER_DIGITS - PREFIX_DIGITS}}}")
 
 
-def map_leaves(value: Json, change: Callable[[Json], Json]) -> Json:
+def _map_leaves(value: Json, change: Callable[[Json], Json]) -> Json:
     if isinstance(value, dict):
-        return {key: map_leaves(item, change) for key, item in value.items()}
-    return [map_leaves(item, change) for item in value] if isinstance(value, list) else change(value)
+        return {key: _map_leaves(item, change) for key, item in value.items()}
+    return [_map_leaves(item, change) for item in value] if isinstance(value, list) else change(value)

@@ -41,7 +41,7 @@ class Search:
         source: ConfigSource,
         events: Events,
         notes: Callable[[Tool], str],
-        mask: Callable[[str], str] = str,
+        mask: Callable[[str], str],
     ) -> None:
         self.always_log = False
         """Keeps the decision log whatever the config says."""
