@@ -123,6 +123,11 @@ async def test_a_call_from_where_the_sandbox_cannot_wait_says_what_to_do(mesh):
     assert "Work the value out first" in (await mesh.run(code)).error.message
 
 
+async def test_an_object_that_a_library_cannot_be_given_says_what_to_do(mesh):
+    code = "import decimal, difflib\ndifflib.SequenceMatcher(None, [1], [decimal.Decimal(1)]).ratio()"
+    assert "takes only plain data" in (await mesh.run(code)).error.message
+
+
 async def test_objects_outlast_a_hold_and_work_in_its_rehearsal_and_in_another_process(project):
     code = """import configparser, datetime, xml.etree.ElementTree as ET, zoneinfo
 root, ini = ET.fromstring('<a><b n="1"/></a>'), configparser.ConfigParser()

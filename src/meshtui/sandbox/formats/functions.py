@@ -1,4 +1,7 @@
-"""All that a snippet can have a helper do. Each function takes data and gives data, and is given no file or code."""
+"""All that a snippet can have a helper do. Each function takes data and gives data, and is given no file or code.
+
+A held run keeps the fronts that it began with, so a later release must still answer every call that they make.
+"""
 
 from collections.abc import Callable, Iterator
 from datetime import datetime
@@ -13,7 +16,6 @@ _DIRECT = {
     "difflib": "context_diff get_close_matches ndiff restore unified_diff",
     "email.utils": """format_datetime formataddr formatdate getaddresses mktime_tz parseaddr parsedate
         parsedate_to_datetime parsedate_tz""",
-    "html": "unescape",
     "yaml": "safe_dump_all safe_load safe_load_all",
 }
 """The libraries' own functions, by module."""
@@ -21,8 +23,8 @@ _CALENDAR_METHODS = """itermonthdates itermonthdays itermonthdays2 iterweekdays 
     monthdays2calendar"""
 _MATCHER_METHODS = """find_longest_match get_grouped_opcodes get_matching_blocks get_opcodes quick_ratio ratio
     real_quick_ratio"""
-_CONFIG_METHODS = """__setitem__ add_section defaults get getboolean getfloat getint has_option has_section items
-    options read_dict read_string remove_option remove_section sections set"""
+_CONFIG_CHANGES = "__setitem__ add_section keep_case read_dict read_string remove_option remove_section set"
+_CONFIG_QUESTIONS = "defaults get getboolean getfloat getint has_option items options"
 _HTML_EVENTS = """handle_charref handle_comment handle_data handle_decl handle_endtag handle_entityref handle_pi
     handle_startendtag handle_starttag unknown_decl"""
 _ERROR_DETAILS = "code colno lineno msg offset option pos position problem section"
@@ -55,6 +57,8 @@ def failure(error: Exception) -> tuple[list[tuple[str, str]], str, dict[str, obj
     if mark := getattr(error, "problem_mark", None):
         details["problem_mark"] = (mark.line, mark.column)
     text = str(error.args[0] if isinstance(error, KeyError) and error.args else error)
+    if isinstance(error, TypeError | AttributeError) and "SimpleNamespace" in text:
+        text += ". In the sandbox this library takes only plain data, so convert other objects first, as with str()."
     return kinds, text[:_MAX_MESSAGE].encode(errors="backslashreplace").decode(), details
 
 
@@ -98,6 +102,19 @@ def json_error(text: str) -> dict[str, object]:
 
 
 @_adapter
+def yaml_documents(text: str | bytes) -> tuple[list[object], list[object]]:
+    """The documents up to the first that is broken, and that one's failure if there is one."""
+    import yaml
+
+    documents: list[object] = []
+    try:
+        documents.extend(yaml.safe_load_all(text))
+    except yaml.YAMLError as error:
+        return documents, [failure(error)]
+    return documents, []
+
+
+@_adapter
 def yaml_dump_all(documents: list[object], **options: Any) -> object:
     """As `yaml.dump_all`, which writes a tuple with a tag of Python's."""
     import yaml
@@ -122,12 +139,8 @@ def sequence_matcher(junk: list[object], a: Any, b: Any, autojunk: bool, step: S
 
 
 @_adapter
-def zone_keys() -> set[str]:
-    return _zone_keys()
-
-
 @cache
-def _zone_keys() -> set[str]:
+def zone_keys() -> set[str]:
     # Some systems keep a link to /etc/localtime among their zones.
     return set(import_module("zoneinfo").available_timezones()) - {"localtime"}
 
@@ -138,7 +151,7 @@ def in_zone(key: str, moment: datetime | None = None, fold: int = 0) -> object:
     from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
     # Only a listed key is looked up, so none can name another file, a device or a package.
-    if key not in _zone_keys():
+    if key not in zone_keys():
         raise ZoneInfoNotFoundError(f"No time zone found with key {key}")
     if moment is None:
         return None
@@ -154,19 +167,22 @@ def html_events(convert_charrefs: bool, steps: list[Step]) -> object:
     def recorder(name: str) -> Callable[..., None]:
         return lambda self, *given: self.events.append((name, given, self.getpos(), self.get_starttag_text()))
 
+    def reporting(method: Callable[..., None]) -> Callable[..., object]:
+        def step(self: Any, *given: Any) -> object:
+            self.events = []
+            method(self, *given)
+            # This event calls no handler. It only brings the position to where the parser has stopped.
+            recorder("getpos")(self)
+            return self.events
+
+        return step
+
     def make() -> object:
-        def forgetting(method: Callable[..., None]) -> Callable[..., None]:
-            def step(self: Any, *given: Any) -> None:
-                self.events = []
-                method(self, *given)
-
-            return step
-
-        members = {name: recorder(name) for name in _HTML_EVENTS.split()}
-        members |= {"feed": forgetting(HTMLParser.feed), "close": forgetting(HTMLParser.close)}
+        members: dict[str, object] = {name: recorder(name) for name in _HTML_EVENTS.split()}
+        members |= {"feed": reporting(HTMLParser.feed), "close": reporting(HTMLParser.close)}
         return type("Recorder", (HTMLParser,), members)(convert_charrefs=convert_charrefs)
 
-    return _replayed("html", make, convert_charrefs, steps, "feed close")[0].events
+    return _replayed("html", make, convert_charrefs, steps, "feed close")[1]
 
 
 @_adapter
@@ -175,13 +191,15 @@ def config(options: dict[str, Any], steps: list[Step], question: Step | str | No
     import configparser
     import io
 
-    def make() -> configparser.ConfigParser:
+    def keep_case(self: Any, is_kept: bool) -> None:
+        self.optionxform = str if is_kept else str.lower
+
+    def make() -> Any:
         styles = {"basic": configparser.BasicInterpolation(), "extended": configparser.ExtendedInterpolation()}
         settings = options | {"interpolation": styles.get(options["interpolation"])}
         kind = configparser.RawConfigParser if settings.pop("is_raw") else configparser.ConfigParser
-        keeps_case = settings.pop("keeps_case")
-        parser: Any = type("Parser", (kind,), {"optionxform": str} if keeps_case else {})(**settings)
-        return parser  # type: ignore[no-any-return]
+        members = {"optionxform": str} if settings.pop("keeps_case") else {}
+        return type("Parser", (kind,), {"keep_case": keep_case, **members})(**settings)
 
     def read(section: str, key: str) -> object:
         try:
@@ -192,13 +210,13 @@ def config(options: dict[str, Any], steps: list[Step], question: Step | str | No
     if question and _latest.get("config", [None])[0] == (options, steps):
         parser, value = _latest["config"][1], None
     else:
-        parser, value = _replayed("config", make, options, steps, _CONFIG_METHODS)
+        parser, value = _replayed("config", make, options, steps, _CONFIG_CHANGES)
     if question is None:
         return value, {name: {key: read(name, key) for key in section} for name, section in parser.items()}
     if isinstance(question, str):
         parser.write(text := io.StringIO(), question == "spaced")
         return text.getvalue()
-    return _apply(parser, question, "defaults get getboolean getfloat getint has_option items options")
+    return _apply(parser, question, _CONFIG_QUESTIONS)
 
 
 @_adapter

@@ -141,7 +141,8 @@ class FormatRewrites(ExpressionRewrites, StatementRewrites, ClassRewrites):
     def visit_FormattedValue(self, node: ast.FormattedValue) -> Any:
         self.descend(node)
         if {"computes", "texts"} <= self.facts:
-            node.value = self.call(f"_helper.as_{'repr' if node.conversion == ord('r') else 'str'}", node.value)
+            is_repr = node.conversion in (ord("r"), ord("a"))
+            node.value = self.call("_helper.as_repr" if is_repr else "_helper.as_str", node.value)
             self.has_changed = True
         return node
 

@@ -115,10 +115,11 @@ def sort(owner: Any, /, *given: Any, key: Any, **named: Any) -> Any:
 
 
 def _known_keys(items: list[Any], key: Any) -> Any:
+    """Each of the callers asks once for each item's key, in the order of the items."""
     if key is None:
         return None
-    keys = {id(item): key(item) for item in items}
-    return lambda item: keys[id(item)]
+    keys = iter([key(item) for item in items])
+    return lambda item: next(keys)
 
 
 def lazy_map(call: Callable[..., Any], first: Iterable[Any], *others: Iterable[Any]) -> Any:

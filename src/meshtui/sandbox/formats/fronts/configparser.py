@@ -25,8 +25,8 @@ def ExtendedInterpolation() -> str:
 
 def _change(name: str) -> Any:
     def method(self: Any, *given: Any, **named: Any) -> Any:
-        steps = [*self._steps, _mesh__helper.plain((name, given, named), {})]
-        value, self._sections = _mesh__helper.compute("config", self._options(), steps)
+        steps = [*self._history(), _mesh__helper.plain((name, given, named), {})]
+        value, self._sections = _mesh__helper.compute("config", self._options, steps)
         self._steps = steps
         return value
 
@@ -37,7 +37,7 @@ def _question(name: str) -> Any:
     def method(self: Any, *given: Any, **named: Any) -> Any:
         # A fallback may be any object, so it stays here.
         asked = named | {"fallback": ()} if "fallback" in named else named
-        value = _mesh__helper.compute("config", self._options(), self._steps, (name, given, asked))
+        value = _mesh__helper.compute("config", self._options, self._history(), (name, given, asked))
         return named["fallback"] if value == () else value
 
     return method
@@ -62,29 +62,45 @@ class _Mapping:
     def __len__(self) -> int:
         return len(self.keys())
 
+    def __eq__(self, other: object) -> bool:
+        return bool(_mapping(self) == _mapping(other))
+
 
 class ConfigParser(_Mapping):
     _is_raw = False
 
     def __init__(self, defaults: Any = None, **options: Any) -> None:
-        self._settings = {"defaults": defaults, "interpolation": None if self._is_raw else "basic"} | options
+        self._kept_case = self._keeps_case()
+        usual: dict[str, Any] = {"defaults": _texts(defaults or {}), "interpolation": "basic"}
+        if self._is_raw:
+            usual = {"defaults": defaults, "interpolation": None}
+        self._options = usual | options | {"is_raw": self._is_raw, "keeps_case": self._kept_case}
         self._steps: list[object] = []
         self._sections: dict[str, dict[str, Any]] = {}
-        self.optionxform: Any = lambda name: name.lower()
         self.read_dict({})
 
-    def _options(self) -> dict[str, Any]:
+    def optionxform(self, optionstr: str) -> str:
+        return optionstr.lower()
+
+    def _keeps_case(self) -> bool:
         if (sample := self.optionxform("a-B c_")) not in ("a-B c_", "a-b c_"):
             raise NotImplementedError("In the sandbox, optionxform may only be str.")
-        return self._settings | {"is_raw": self._is_raw, "keeps_case": sample == "a-B c_"}
+        return sample == "a-B c_"
+
+    def _history(self) -> list[object]:
+        """A new `optionxform` is one more step, so that the names which were read before it stay as they are."""
+        if self._keeps_case() != self._kept_case:
+            self._kept_case = not self._kept_case
+            self._steps = [*self._steps, ("keep_case", (self._kept_case,), {})]
+        return self._steps
 
     add_section = _change("add_section")
-    read_dict = _change("read_dict")
     read_string = _change("read_string")
     remove_option = _change("remove_option")
     remove_section = _change("remove_section")
     set = _change("set")
-    _assign = _change("__setitem__")
+    _read_dict = _change("read_dict")
+    _replace_section = _change("__setitem__")
     defaults = _question("defaults")
     get = _question("get")
     getboolean = _question("getboolean")
@@ -94,12 +110,18 @@ class ConfigParser(_Mapping):
     options = _question("options")
     _items = _question("items")
 
+    def _assign(self, section: str, values: Any) -> None:
+        self._replace_section(section, _texts(values))
+
+    def read_dict(self, dictionary: Any, source: str = "<dict>") -> None:
+        self._read_dict({str(section): _texts(values) for section, values in dictionary.items()}, source)
+
     def read_file(self, f: Any, source: str = "<???>") -> None:
         self.read_string("".join(line.removesuffix("\n") + "\n" for line in f), source)
 
     def write(self, fp: Any, space_around_delimiters: bool = True) -> None:
         style = "spaced" if space_around_delimiters else "tight"
-        fp.write(_mesh__helper.compute("config", self._options(), self._steps, style))
+        fp.write(_mesh__helper.compute("config", self._options, self._history(), style))
 
     def sections(self) -> list[str]:
         return list(self._sections)[1:]
@@ -164,8 +186,13 @@ def _mapping(value: Any) -> Any:
     return dict(value.items()) if isinstance(value, _Mapping) else value
 
 
+def _texts(values: Any) -> dict[str, Any]:
+    """The real parser keeps the text of each value, and only the sandbox can make that of its own objects."""
+    return {str(key): None if value is None else str(_mesh__helper.as_str(value)) for key, value in values.items()}
+
+
 def _store(value: Any, owner: Any, key: Any) -> None:
     if isinstance(owner, (ConfigParser, SectionProxy)):
-        owner._assign(key, _mapping(value))
+        owner._assign(key, value)
     else:
         owner[key] = value

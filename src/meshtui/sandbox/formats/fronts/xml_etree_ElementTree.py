@@ -31,22 +31,36 @@ class Element:
         return list(self.attrib.items())
 
     def append(self, element: "Element") -> None:
-        self._children.append(element)
+        self._children.append(_checked(element))
 
     def extend(self, elements: Iterable["Element"]) -> None:
-        self._children.extend(elements)
+        self._children.extend([_checked(element) for element in elements])
 
     def insert(self, index: int, element: "Element") -> None:
-        self._children.insert(index, element)
+        self._children.insert(index, _checked(element))
 
     def remove(self, element: "Element") -> None:
         self._children.remove(element)
 
     def clear(self) -> None:
-        self.attrib, self.text, self.tail, self._children = {}, None, None, []
+        self.attrib, self.text, self.tail = {}, None, None
+        self._children.clear()
 
     def iter(self, tag: str | None = None) -> Iterator["Element"]:
-        return iter([element for _, element in _walk(self) if tag in (None, "*", element.tag)])
+        """It goes one step at a time, since a loop over it may remove or add children."""
+        levels = [iter([self])]
+
+        def step() -> Element | None:
+            while levels:
+                if (element := next(levels[-1], None)) is None:
+                    levels.pop()
+                    continue
+                levels.append(iter(element._children))
+                if tag in (None, "*", element.tag):
+                    return element
+            return None
+
+        return iter(step, None)
 
     def itertext(self) -> Iterator[str]:
         texts = [self.text]
@@ -86,6 +100,12 @@ class Element:
 
     def __repr__(self) -> str:
         return f"<Element {self.tag!r} at {id(self):#x}>"
+
+
+def _checked(child: Any) -> Element:
+    if not isinstance(child, Element):
+        raise TypeError(f"expected an Element, not {type(child).__name__}")
+    return child
 
 
 def _forward(name: str) -> Any:

@@ -1,3 +1,4 @@
+import itertools
 from typing import Any
 
 _mesh__helper: Any
@@ -16,7 +17,10 @@ def safe_load(stream: Any) -> Any:
 
 
 def safe_load_all(stream: Any) -> Any:
-    return iter(_mesh__helper.compute("yaml.safe_load_all", _text(stream)))
+    documents, failures = _mesh__helper.compute("yaml_documents", _text(stream))
+    if not failures:
+        return iter(documents)
+    return itertools.chain(documents, map(lambda failure: _mesh__helper.fail(*failure), failures))  # noqa: C417
 
 
 def load(stream: Any, Loader: str) -> Any:
