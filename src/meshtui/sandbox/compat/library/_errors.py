@@ -1,10 +1,10 @@
 """A snippet's own exception classes. The sandbox raises only builtin ones, so each travels inside one of those."""
 
+from functools import cache
 from typing import Any, Self
 
 _carried: dict[int, tuple[BaseException, "Error"]] = {}
 _latest: list[BaseException] = []
-_bases: dict[str, type] = {}
 _raised: dict[int, type["Error"]] = {}
 
 
@@ -28,16 +28,15 @@ class Error:
         return f"{type(self).__name__}({', '.join(repr(item) for item in self.args)})"
 
 
+@cache
 def base(builtin: type[BaseException]) -> type:
-    if builtin.__name__ not in _bases:
-        members: dict[str, object] = {"_builtin": builtin}
-        if builtin is KeyError:
-            members["__str__"] = lambda self: repr(self.args[0]) if len(self.args) == 1 else Error.__str__(self)
-        _bases[builtin.__name__] = type(builtin.__name__, (Error,), members)
-    return _bases[builtin.__name__]
+    members: dict[str, object] = {"_builtin": builtin}
+    if builtin is KeyError:
+        members["__str__"] = lambda self: repr(self.args[0]) if len(self.args) == 1 else Error.__str__(self)
+    return type(builtin.__name__, (Error,), members)
 
 
-def make(builtin: type[BaseException], *args: object) -> object:
+def make(builtin: type, *args: object) -> object:
     """A builtin exception, which in the sandbox holds at most one string."""
     return builtin(*args) if len(args) < 2 and all(isinstance(item, str) for item in args) else base(builtin)(*args)
 

@@ -59,9 +59,8 @@ def compare(operator: str, left: Any, right: Any) -> Any:
 def sort(owner: Any, /, *given: Any, **named: Any) -> Any:
     if not isinstance(owner, list):
         return owner.sort(*given, **named)
-    items = ordered_sorted(owner, **named)
-    owner.clear()
-    return owner.extend(items)
+    owner[:] = ordered_sorted(owner, **named)
+    return None
 
 
 def ordered_sorted(iterable: Iterable[Any], key: Callable[..., Any] | None = None, reverse: bool = False) -> list[Any]:

@@ -37,9 +37,6 @@ class Generator:
             return box[0]
         raise StopIteration
 
-    def __contains__(self, value: Any) -> bool:
-        return any(map(lambda item: item == value, self))  # noqa: C417
-
     def __repr__(self) -> str:
         return "<generator object>"
 
@@ -75,9 +72,9 @@ def drain(iterable: Iterable[Any]) -> Iterable[Any]:
     return items
 
 
-async def pull_async(iterator: Any, default: Any = END) -> Any:
+async def pull_async(iterator: Any) -> Any:
     box = await iterator.advance()
-    return box[0] if box else default
+    return box[0] if box else END
 
 
 async def collect(iterable: Any) -> list[Any]:

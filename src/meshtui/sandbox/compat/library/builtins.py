@@ -15,10 +15,7 @@ def callable(value: object) -> bool:
 
 
 def ascii(value: object) -> str:
-    def escape(code: int) -> str:
-        return f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}" if code < 0x10000 else f"\\U{code:08x}"
-
-    return "".join(char if char.isascii() else escape(ord(char)) for char in repr(value))
+    return f"{value!a}"
 
 
 async def anext(iterator: Any, *default: Any) -> Any:

@@ -39,9 +39,7 @@ class _Layout:
 
     def lay_out(self, value: Any, column: int, after: int) -> str:
         flat = self._flat(value)
-        if len(flat) <= self._width - column - after or not (type(value) is str or type(value) in _BRACKETS):
-            return flat
-        if not value:
+        if len(flat) <= self._width - column - after or type(value) not in (str, *_BRACKETS) or not value:
             return flat
         if type(value) is str:
             return self._text(value, column, after)

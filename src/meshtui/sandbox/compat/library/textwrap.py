@@ -1,3 +1,4 @@
+import os.path
 import re
 from typing import Any, Callable
 
@@ -7,10 +8,8 @@ _WORD_BREAKS = _constants
 
 def dedent(text: str) -> str:
     lines = [line if line.strip(" \t") else "" for line in text.split("\n")]
-    margins = sorted(line[: len(line) - len(line.lstrip(" \t"))] for line in lines if line) or [""]
-    common = margins[0]
-    while not margins[-1].startswith(common):
-        common = common[:-1]
+    margins = [line[: len(line) - len(line.lstrip(" \t"))] for line in lines if line]
+    common = os.path.commonprefix(margins)  # noqa: RUF071
     return "\n".join(line[len(common) :] for line in lines)
 
 

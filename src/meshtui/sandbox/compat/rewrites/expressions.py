@@ -121,23 +121,21 @@ class ExpressionRewrites(Rewrites):
         is_textual = any(isinstance(getattr(item, "value", item), str | bytes | ast.JoinedStr) for item in node.args)
         self.descend(node)
         args, keywords = node.args, node.keywords
-        method = node.func.attr if is_method and isinstance(node.func, ast.Attribute) else None
-        takes_strings = method in ("join", "writerow", "writerows") and first and not isinstance(first, ast.Starred)
-        if takes_strings and "mixes" in self.facts:
-            args[0] = self.call("enum._plain_rows" if method == "writerows" else "enum._plain_parts", args[0])
-        is_dated = method == "replace" and args and "dates" in self.facts and not is_textual
-        if is_dated and isinstance(node.func, ast.Attribute):
-            return self.call("_methods.replace", node.func.value, *args, keywords=keywords)
         if is_unusual:
             return self.call("_errors.make", node.func, *args)
-        if is_method and isinstance(node.func, ast.Attribute) and node.func.attr in _ADDED_METHODS:
-            return self.call(_ADDED_METHODS[node.func.attr], node.func.value, *args, keywords=keywords)
-        if is_method and isinstance(node.func, ast.Attribute) and node.func.attr in _USUAL_ARGUMENTS:
-            is_usual = len(args) == _USUAL_ARGUMENTS[node.func.attr] and not isinstance(first, ast.Starred)
-            if keywords or not is_usual:
-                return self.call(f"_methods.{node.func.attr}", node.func.value, *args, keywords=keywords)
-        if is_method and isinstance(node.func, ast.Attribute) and node.func.attr == "sort" and "orders" in self.facts:
-            return self.call("_special.sort", node.func.value, *args, keywords=keywords)
+        if is_method and isinstance(node.func, ast.Attribute):
+            method, is_starred = node.func.attr, isinstance(first, ast.Starred)
+            if method in ("join", "writerow", "writerows") and first and not is_starred and "mixes" in self.facts:
+                args[0] = self.call("enum._plain_rows" if method == "writerows" else "enum._plain_parts", args[0])
+            is_dated = method == "replace" and args and "dates" in self.facts and not is_textual
+            is_lacking = method in _USUAL_ARGUMENTS and (
+                keywords or is_starred or len(args) != _USUAL_ARGUMENTS[method]
+            )
+            if is_dated or is_lacking or method in _ADDED_METHODS:
+                stand_in = _ADDED_METHODS.get(method, f"_methods.{method}")
+                return self.call(stand_in, node.func.value, *args, keywords=keywords)
+            if method == "sort" and "orders" in self.facts:
+                return self.call("_special.sort", node.func.value, *args, keywords=keywords)
         if is_lazy and (name == "next" or (name in ("any", "all") and "sizes" not in self.facts)):
             return self.call(f"_syntax.lazy_{name}", *args)
         if name == "next" and is_listed:

@@ -106,7 +106,10 @@ class StatementRewrites(Rewrites):
 
     def pulling_loop(self, node: ast.For | ast.AsyncFor) -> list[ast.stmt]:
         template = _SYNC if isinstance(node, ast.For) else _ASYNC
-        return self._loop(template, node.iter, node.target, node.body, node.orelse)
+        names = {"ITERATOR": self.temporary(), "ITEM": self.temporary()}
+        return statements(
+            template, SOURCE=node.iter, TARGET=node.target, BODY=node.body, OTHERWISE=node.orelse, **names
+        )
 
     visit_AsyncFor = visit_For
 
@@ -115,7 +118,7 @@ class StatementRewrites(Rewrites):
         if not isinstance(value, ast.YieldFrom):
             return node
         item = self.temporary()
-        return self._loop(_SYNC, value.value, ast.Name(item, ast.Store()), statements(f"yield {item}"), [])
+        return self.pulling_loop(ast.For(ast.Name(item, ast.Store()), value.value, statements(f"yield {item}"), []))
 
     def visit_FunctionDef(self, node: Function) -> Any:
         self.descend(node)
@@ -144,9 +147,3 @@ class StatementRewrites(Rewrites):
         clauses = [handler.type or expression("BaseException") for handler in node.handlers]
         handlers = [ast.ExceptHandler(self.call("_errors.carriers", *clauses), caught, chain)]
         return ast.Try(node.body, handlers, node.orelse, node.finalbody)
-
-    def _loop(
-        self, template: str, source: ast.expr, target: ast.expr, body: list[ast.stmt], otherwise: list[ast.stmt]
-    ) -> list[ast.stmt]:
-        names = {"ITERATOR": self.temporary(), "ITEM": self.temporary()}
-        return statements(template, SOURCE=source, TARGET=target, BODY=body, OTHERWISE=otherwise, **names)
