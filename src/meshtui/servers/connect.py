@@ -39,6 +39,8 @@ class Connector:
     """An SDK server in this process, for an inline, OpenAPI or provided server."""
     dies_on_probe: bool = False
     """Known from an earlier start, or learned in this one."""
+    stand_in: OpenTransport | None = None
+    """Answers in the server's place. With it, no other transport is ever opened."""
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[Session]:
@@ -48,6 +50,8 @@ class Connector:
 
     async def _negotiate(self, stack: AsyncExitStack) -> Session:
         transport, protocol = self.config.transport, self.config.protocol
+        if self.stand_in:
+            return await self._attempt(stack, "inline", protocol)
         if transport == "http" and (self.launch.settings.url or "").lower().startswith("ws"):
             transport = "websocket"
         if module := _SLOW_MODULES.get(transport):
@@ -79,7 +83,8 @@ class Connector:
         peer.on_request = self.interaction.answer
         try:
             async with AsyncExitStack() as attempt:
-                peer.send = await attempt.enter_async_context(self._opener(transport)(peer))
+                open_transport = self.stand_in or self._opener(transport)
+                peer.send = await attempt.enter_async_context(open_transport(peer))
                 attempt.callback(peer.closed, "was stopped")
                 info = await negotiate(peer, protocol, self.interaction.capabilities)
                 stack.push_async_exit(attempt.pop_all())

@@ -3,8 +3,8 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, field, replace
+from contextlib import asynccontextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NoReturn
@@ -16,14 +16,13 @@ from meshtui.servers.connection import Connection
 from meshtui.servers.context import ConnectionContext
 from meshtui.servers.errors import RpcError
 from meshtui.servers.protocol.interaction import Interaction
-from meshtui.servers.protocol.session import Session
 from meshtui.servers.recordings.matching import Matcher
 from meshtui.servers.recordings.player import Player, handshake_of
 from meshtui.servers.recordings.recording import read_recording, recording_path
-from meshtui.servers.transports.base import OpenTransport, Receiver, Send, deliver
+from meshtui.servers.transports.base import Receiver, Send, deliver
 from meshtui.values import JsonObject
 from meshtui.workspace.config.launch import Launch
-from meshtui.workspace.config.settings import ServerConfig, Transport
+from meshtui.workspace.config.settings import ServerConfig
 
 
 class ReplayedConnection(Connection):
@@ -44,11 +43,12 @@ class ReplayedConnection(Connection):
         self.tap.reset()
         self._matcher = self._matcher or await in_thread("recordings", self._load)
         self.tap.note(f"replaying {self._path}")
-        context = self._context
+        config, context = self.config, self._context
+        if config.protocol == "auto" and handshake_of(self._matcher.recording).method == "initialize":
+            config = config.model_copy(update={"protocol": "legacy"})
         interaction = Interaction(self.launch, context.person, context.agents, context.mask, self._notices.tell)
-        return _ReplayConnector(
-            self.config, self.launch, self.tap, interaction, self._notices, self.credentials, matcher=self._matcher
-        )
+        player = partial(_open_player, self._matcher)
+        return Connector(config, self.launch, self.tap, interaction, self._notices, self.credentials, stand_in=player)
 
     def _load(self) -> Matcher:
         if not self._path.exists():
@@ -56,20 +56,6 @@ class ReplayedConnection(Connection):
         recording = read_recording(self._path)
         handshake_of(recording)
         return Matcher(recording)
-
-
-@dataclass
-class _ReplayConnector(Connector):
-    matcher: Matcher = field(kw_only=True)
-
-    async def _negotiate(self, stack: AsyncExitStack) -> Session:
-        protocol = self.config.protocol
-        if protocol == "auto" and handshake_of(self.matcher.recording).method == "initialize":
-            protocol = "legacy"
-        return await self._attempt(stack, "inline", protocol)
-
-    def _opener(self, transport: Transport) -> OpenTransport:
-        return partial(_open_player, self.matcher)
 
 
 @asynccontextmanager
