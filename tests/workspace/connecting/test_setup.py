@@ -72,6 +72,11 @@ def test_the_printed_entry_is_written_and_a_repeat_changes_nothing(project, file
     assert (again.is_changed, again.backup) == (False, None)
 
 
+def test_a_clients_folder_that_starts_with_a_tilde_is_in_the_home_folder(project, file, monkeypatch):
+    monkeypatch.setenv("CODEX_HOME", "~/agents")
+    assert setup(project, "codex").place.path == file("~/agents/config.toml")
+
+
 @pytest.mark.parametrize("launcher", [["/gone/bin/meshtui"], ["op", "run", "--", "uvx", "meshtui[semantic]"]])
 def test_what_the_user_added_to_the_entry_stays(project, file, launcher):
     own = {"env": {"KEY": SECRET}, "timeout": 5}

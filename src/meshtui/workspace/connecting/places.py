@@ -23,7 +23,9 @@ from meshtui.workspace.importing.clients import is_entry
 from meshtui.workspace.importing.locations import (
     claude_code_file,
     claude_project,
+    codex_file,
     find_configs,
+    folder_from,
     gemini_folder,
     opencode_files,
 )
@@ -68,7 +70,7 @@ def usual_file(client: Client, root: Path) -> Path:
     if client is CLAUDE_DESKTOP:
         return _desktop_file(root)
     if client is CODEX:
-        return _home("CODEX_HOME", ".codex") / "config.toml"
+        return codex_file()
     if client is OPENCODE:
         return root / ("opencode.jsonc" if os.path.exists(root / "opencode.jsonc") else "opencode.json")
     names = {CLAUDE_CODE: ".mcp.json", CURSOR: ".cursor/mcp.json", VS_CODE: ".vscode/mcp.json"}
@@ -122,9 +124,9 @@ def _desktop_file(root: Path) -> Path:
     # The Windows package reads its own copy, whatever the usual folder holds.
     if packaged := [path for path in find_configs(root) if path.name == name and "LocalCache" in path.parts]:
         return packaged[0]
-    folders = {"win32": _home("APPDATA", "AppData/Roaming"), "darwin": Path.home() / "Library/Application Support"}
-    return folders.get(sys.platform, _home("XDG_CONFIG_HOME", ".config")) / "Claude" / name
-
-
-def _home(variable: str, usual: str) -> Path:
-    return Path(os.environ.get(variable) or Path.home() / usual)
+    home = Path.home()
+    folders = {
+        "win32": folder_from("APPDATA", home / "AppData/Roaming"),
+        "darwin": home / "Library/Application Support",
+    }
+    return folders.get(sys.platform, folder_from("XDG_CONFIG_HOME", home / ".config")) / "Claude" / name

@@ -43,7 +43,7 @@ def opencode_files(root: Path) -> Iterator[Path]:
 
 def claude_code_file() -> Path:
     """Holds the user's servers, and those of each project that are not shared."""
-    return _folder("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json"
+    return folder_from("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json"
 
 
 def claude_project(root: Path) -> Path:
@@ -60,14 +60,18 @@ def claude_project(root: Path) -> Path:
 def claude_code_settings_files(project: Path) -> list[Path]:
     managed = ("/etc/claude-code", "/Library/Application Support/ClaudeCode", "C:/Program Files/ClaudeCode")
     return [
-        _folder("CLAUDE_CONFIG_DIR", Path.home() / ".claude") / "settings.json",
+        folder_from("CLAUDE_CONFIG_DIR", Path.home() / ".claude") / "settings.json",
         *(project / ".claude" / name for name in ("settings.json", "settings.local.json")),
         *(Path(folder) / "managed-settings.json" for folder in managed),
     ]
 
 
+def codex_file() -> Path:
+    return folder_from("CODEX_HOME", Path.home() / ".codex") / "config.toml"
+
+
 def gemini_folder() -> Path:
-    return _folder("GEMINI_CLI_HOME", Path.home()) / ".gemini"
+    return folder_from("GEMINI_CLI_HOME", Path.home()) / ".gemini"
 
 
 def zed_files(root: Path) -> list[Path]:
@@ -83,10 +87,10 @@ def _candidates(root: Path) -> Iterator[Path]:
     yield claude_code_file()
     yield gemini_folder() / "settings.json"
     yield from (home / name for name in _IN_HOME)
-    yield _folder("CODEX_HOME", home / ".codex") / "config.toml"
-    yield _folder("COPILOT_HOME", home / ".copilot") / "mcp-config.json"
+    yield codex_file()
+    yield folder_from("COPILOT_HOME", home / ".copilot") / "mcp-config.json"
     # Claude Desktop's Windows package reads its own copy, whatever the usual folder holds.
-    packages = _folder("LOCALAPPDATA", home / "AppData/Local") / "Packages"
+    packages = folder_from("LOCALAPPDATA", home / "AppData/Local") / "Packages"
     yield from sorted(packages.glob("Claude_*/LocalCache/Roaming/Claude/claude_desktop_config.json"))
     yield from (folder / name for folder in _settings_folders() for name in _IN_SETTINGS)
     for folder in _settings_folders():
@@ -97,13 +101,13 @@ def _settings_folders() -> list[Path]:
     """Those of every system, since some clients use `~/.config` on all of them."""
     home = Path.home()
     folders = [
-        _folder("XDG_CONFIG_HOME", home / ".config"),
+        folder_from("XDG_CONFIG_HOME", home / ".config"),
         home / "Library/Application Support",
-        _folder("APPDATA", home / "AppData/Roaming"),
+        folder_from("APPDATA", home / "AppData/Roaming"),
         home / ".config",
     ]
     return list(dict.fromkeys(folders))
 
 
-def _folder(variable: str, default: Path) -> Path:
+def folder_from(variable: str, default: Path) -> Path:
     return Path(os.path.expanduser(os.environ.get(variable) or default))
