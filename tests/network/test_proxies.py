@@ -177,7 +177,7 @@ async def test_the_assistant_reaches_its_model_through_the_proxy(model, proxy, m
     use(monkeypatch, proxy, "socks")
     settings = model.settings(provider)
     dialogue = Dialogue(
-        Endpoint(provider, "m", settings["url"].replace("127.0.0.1", "remote.test"), "key", None, 5, None), "[]"
+        Endpoint(provider, "m", settings["url"].replace("127.0.0.1", "remote.test"), "key", None, 5, None, True), "[]"
     )
     dialogue.tell("Hello")
     proxy.fault, words = "down", []
