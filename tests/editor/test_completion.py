@@ -82,8 +82,8 @@ async def test_a_taken_completion_leaves_valid_code(completer):
         FOUND + 'found["i|': FOUND + 'found["issues"]|',
     }
     for marked, result in expected.items():
-        code, offset = (await offered(completer, marked))[0].applied_to(marked.replace("|", ""))
-        assert f"{code[:offset]}|{code[offset:]}" == result
+        code, first = marked.replace("|", ""), (await offered(completer, marked))[0]
+        assert f"{code[: first.start]}{first.text}|{first.after}{code[first.end :]}" == result
 
 
 async def test_result_keys_follow_the_value(completer):

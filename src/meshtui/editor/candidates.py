@@ -36,10 +36,6 @@ class Completion:
     """There is more to complete once it is taken."""
     tool: Tool | None = None
 
-    def applied_to(self, code: str) -> tuple[str, int]:
-        """The new code, and the cursor's offset in it."""
-        return code[: self.start] + self.text + self.after + code[self.end :], self.start + len(self.text)
-
 
 def tool_named(catalog: Catalog, dotted: str) -> Tool | None:
     server, _, function = dotted.partition(".")

@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 import httpx2
 
 from meshtui.errors import ConfigError, ToolError
-from meshtui.network.errors import NetworkError
+from meshtui.network.errors import NetworkError, cause_of
 from meshtui.network.proxies import Proxy, proxy_for
 from meshtui.network.route import Route
 from meshtui.network.transport import RouteTransport
@@ -74,7 +74,7 @@ class PublicTransport(httpx2.AsyncBaseTransport):
             except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
                 failure = error
         if proxy:
-            raise NetworkError(str(failure) or type(failure).__name__, way_out) from failure
+            raise NetworkError(cause_of(failure), way_out) from failure
         raise failure
 
     async def aclose(self) -> None:

@@ -30,7 +30,6 @@ async def load_server(launch: Launch) -> Any:
 
 
 def _load_inline(launch: Launch) -> Any:
-
     from mcp.server import Server
     from mcp.server.mcpserver import MCPServer
 

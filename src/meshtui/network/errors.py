@@ -10,6 +10,11 @@ class NetworkError(ServerError):
         super().__init__(f"{cause.rstrip('.')}.\n  {advice}")
 
 
+def cause_of(error: BaseException) -> str:
+    """As part of a sentence. Some of the HTTP library's errors have no text."""
+    return str(error).rstrip(".") or type(error).__name__
+
+
 def causes(error: BaseException) -> list[BaseException]:
     """`error` and those that led to it. Each library wraps the errors of the one below."""
     chain: list[BaseException] = []

@@ -5,7 +5,7 @@ from typing import Any
 
 import httpx2
 
-from meshtui.network.errors import NetworkError, network_cause
+from meshtui.network.errors import NetworkError, cause_of, network_cause
 from meshtui.network.proxies import proxy_for
 from meshtui.network.route import Route
 
@@ -68,7 +68,7 @@ class RouteTransport(httpx2.AsyncHTTPTransport):
             if was_connecting and (failure := self._route.explain(error)):
                 raise httpx2.ConnectError(str(failure)) from failure
             if proxy and isinstance(error, httpx2.TransportError):
-                error.args = (f"{str(error).rstrip('.') or type(error).__name__}, through {proxy}",)
+                error.args = (f"{cause_of(error)}, through {proxy}",)
             raise
         if request.url.scheme == "http" and not proxy.is_socks:
             if response.status_code == _PROXY_AUTHENTICATION_REQUIRED:
@@ -101,7 +101,7 @@ def describe(error: Exception, advice: str = "") -> str:
     """The cause of a failed request as a sentence, and the way out: the route's own, or else `advice`."""
     if cause := network_cause(error):
         return str(cause)
-    return f"{(str(error) or type(error).__name__).rstrip('.')}.\n  {advice}".rstrip()
+    return f"{cause_of(error)}.\n  {advice}".rstrip()
 
 
 def proxy_note(response: httpx2.Response) -> str:

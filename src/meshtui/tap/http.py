@@ -15,6 +15,7 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from meshtui.errors import UsageError
+from meshtui.network.errors import cause_of
 from meshtui.network.transport import RoutedTransport, proxy_note
 from meshtui.tap.asgi import FAILURE_KEY, target_of, watched
 from meshtui.tap.observer import Observer, Subject
@@ -132,7 +133,7 @@ class _Proxy:
             )
             response = await self._client.send(request, stream=True)
         except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
-            failure = scope[FAILURE_KEY] = f"The tap got no response from {self._origin}: {_cause(error)}."
+            failure = scope[FAILURE_KEY] = f"The tap got no response from {self._origin}: {cause_of(error)}."
             await send({"type": "http.response.start", "status": 502, "headers": [(b"content-type", b"text/plain")]})
             await send({"type": "http.response.body", "body": failure.encode(errors="replace")})
             return
@@ -148,7 +149,7 @@ class _Proxy:
                     await send({"type": "http.response.body", "body": data, "more_body": True})
             except httpx2.HTTPError as error:
                 # Left unfinished, the response breaks off for the client too.
-                scope[FAILURE_KEY] = f"The server broke off its response: {_cause(error)}."
+                scope[FAILURE_KEY] = f"The server broke off its response: {cause_of(error)}."
                 return
         await send({"type": "http.response.body", "body": b""})
 
@@ -167,7 +168,3 @@ class _Proxy:
 def _end_to_end(headers: Iterable[tuple[bytes, bytes]], *others: bytes) -> list[tuple[bytes, bytes]]:
     left_out = {*_ONE_HOP, b"transfer-encoding", *others}
     return [(name, value) for name, value in headers if name.lower() not in left_out]
-
-
-def _cause(error: Exception) -> str:
-    return (str(error) or type(error).__name__).rstrip(".")

@@ -14,7 +14,7 @@ from meshtui.workspace.config.acceptance import Acceptance
 from meshtui.workspace.config.editing import ConfigEditor
 from meshtui.workspace.config.source import ConfigSource
 from meshtui.workspace.config.variables import literal
-from meshtui.workspace.paths import Workspace
+from meshtui.workspace.paths import ONE_SERVER, Workspace
 
 
 @contextmanager
@@ -37,7 +37,7 @@ def one_server_workspace(
         settings = {"command": stdio, "cwd": literal(str(folder.resolve())), "pass_env": ["*"]}
     if watch:
         settings["watch"] = [(folder.resolve() / os.path.expanduser(glob)).as_posix() for glob in watch]
-    with scratch_workspace("one-server") as workspace:
+    with scratch_workspace(ONE_SERVER) as workspace:
         editor_for(workspace).add_server("server", settings)
         yield workspace
 

@@ -20,6 +20,7 @@ from meshtui.inline.openapi.encoding import encode
 from meshtui.inline.openapi.operations import Operation, read_operations
 from meshtui.inline.openapi.origin import load_spec, make_client, send
 from meshtui.inline.openapi.results import describe_failure, result_of
+from meshtui.network.errors import cause_of
 from meshtui.network.headers import headers_to_send
 from meshtui.network.transport import describe
 from meshtui.text import clip
@@ -103,15 +104,14 @@ class _Api:
         except (ToolError, OSError, ValueError, httpx2.InvalidURL) as error:
             return failure(f"{error} Nothing was sent.")
         try:
-            result = await self._exchange(client, request, operation, arguments)
+            return await self._exchange(client, request, operation, arguments)
         except ToolError as error:
             return failure(str(error))
         except _NOT_SENT as error:
             cause = describe(error, "Check base_url.")
             return failure(f"{shown(operation.base or self._base)} cannot be reached: {cause}")
         except httpx2.HTTPError as error:
-            return _unanswered(operation, f"{shown(request.url)} gave no whole answer: {_cause(error)}")
-        return result
+            return _unanswered(operation, f"{shown(request.url)} gave no whole answer: {cause_of(error)}")
 
     def _request(
         self, client: httpx2.AsyncClient, operation: Operation, arguments: JsonObject, approved: Json
@@ -170,10 +170,6 @@ def _tool(operation: Operation) -> types.Tool:
         output_schema=operation.output_schema,
         annotations=types.ToolAnnotations(read_only_hint=operation.is_read, open_world_hint=True),
     )
-
-
-def _cause(error: Exception) -> str:
-    return (str(error) or type(error).__name__).rstrip(".")
 
 
 def _unanswered(operation: Operation, message: str) -> types.CallToolResult:

@@ -95,7 +95,7 @@ class ConfigEditor:
         self._edit(lambda data: _server(data, server_id).update(enabled=enabled))
 
     def set_rule(self, server_id: str, tool: str, rule: Rule) -> None:
-        self._edit(lambda data: _table(_server(data, server_id), "tools").update({tool: rule}))
+        self.set_rules(server_id, {tool: rule})
 
     def add_rule(self, server_id: str, rule: ArgumentRule) -> None:
         """Append a rule on arguments, unless the server has the very same one."""

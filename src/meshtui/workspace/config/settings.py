@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, field_validator, model_validator
 
-from meshtui.programs import split_command as split_command
+from meshtui.programs import split_command
 from meshtui.values import JsonObject, digest
 from meshtui.workspace.config.rules import MAX_RULES, ArgumentRule, check_folder
 from meshtui.workspace.config.rules import Rule as Rule

@@ -24,7 +24,7 @@ class Expander:
 
     def expand(self, value: Json) -> Json:
         """`value` with every string in it expanded. `$${VAR}` stands for the text `${VAR}`."""
-        return _substitute(value, self._replace)
+        return substitute(value, self._replace)
 
     def _replace(self, match: re.Match[str]) -> str:
         if match["escaped"]:
@@ -50,12 +50,13 @@ def fill_known(value: Json, variables: Mapping[str, str], *, unescape: bool = Fa
             return match[0][1:] if unescape else match[0]
         return variables.get(match["name"], match[0])
 
-    return _substitute(value, replace)
+    return substitute(value, replace)
 
 
-def _substitute(value: Json, replace: Callable[[re.Match[str]], str]) -> Json:
+def substitute(value: Json, replace: Callable[[re.Match[str]], str]) -> Json:
+    """`value` with what `replace` gives for each reference in any of its strings."""
     if isinstance(value, dict):
-        return {key: _substitute(item, replace) for key, item in value.items()}
+        return {key: substitute(item, replace) for key, item in value.items()}
     if isinstance(value, list):
-        return [_substitute(item, replace) for item in value]
+        return [substitute(item, replace) for item in value]
     return REFERENCE.sub(replace, value) if isinstance(value, str) else value

@@ -11,7 +11,7 @@ from meshtui.text import did_you_mean
 from meshtui.values import Json, JsonObject, compact
 from meshtui.workspace.config.settings import Config
 from meshtui.workspace.config.source import ConfigSource
-from meshtui.workspace.config.variables import REFERENCE
+from meshtui.workspace.config.variables import REFERENCE, substitute
 from meshtui.workspace.connecting.clients import CLAUDE_DESKTOP, CODEX, GEMINI, OPENCODE, Client
 from meshtui.workspace.connecting.commands import meshtui_in, tap_port
 from meshtui.workspace.connecting.variables import inherited_variables, named_variables
@@ -103,11 +103,7 @@ def respelled(value: Json, client: Client) -> Json:
         is_plain = not found["escaped"] and found["default"] is None
         return client.variable.replace("NAME", found["name"]) if client.variable and is_plain else found[0]
 
-    if isinstance(value, dict):
-        return {key: respelled(item, client) for key, item in value.items()}
-    if isinstance(value, list):
-        return [respelled(item, client) for item in value]
-    return REFERENCE.sub(respell, value) if isinstance(value, str) else value
+    return substitute(value, respell)
 
 
 def _tapped_url(client: Client, server_id: str, server: JsonObject, port: int) -> str:

@@ -28,7 +28,7 @@ from meshtui.workspace.connecting.places import Place, places_of, usual_file
 from meshtui.workspace.connecting.switches import switched_off
 from meshtui.workspace.connecting.variables import named_variables
 from meshtui.workspace.masking import Masker, credentials_in_launch
-from meshtui.workspace.paths import Workspace
+from meshtui.workspace.paths import ONE_SERVER, Workspace
 
 
 @dataclass(frozen=True)
@@ -182,4 +182,4 @@ def _is_off(client: Client, root: Path, places: list[Place], place: Place, name:
 
 def _is_scratch(root: Path) -> bool:
     is_temporary = root.parent.parent == Path(tempfile.gettempdir()).resolve() and root.parent.match("meshtui-*")
-    return is_temporary and root.name in ("demo", "one-server")
+    return is_temporary and root.name in ("demo", ONE_SERVER)

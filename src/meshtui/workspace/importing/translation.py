@@ -8,11 +8,11 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from meshtui.errors import ConfigError
+from meshtui.programs import split_command
 from meshtui.values import Json, JsonObject, as_object, compact
 from meshtui.workspace.config.launch import BASE_ENVIRONMENT
 from meshtui.workspace.config.launchers import forwarded_names, script_names
 from meshtui.workspace.config.redirects import is_loopback_redirect
-from meshtui.workspace.config.settings import split_command
 from meshtui.workspace.config.variables import REFERENCE, WORKSPACE_VARIABLE
 from meshtui.workspace.importing.clients import CODEMESH, CODEX, OPENCODE, ZED
 from meshtui.workspace.importing.entries import Source
