@@ -15,6 +15,8 @@ from meshtui.tui.tab import TAB_NAMES
 
 Item = tuple[Content, Callable[[], object] | None]
 
+_ALWAYS_SHOWN = ("app.help", "app.quit", "review.reject")
+
 
 class Bar(Connected, Widget):
     """One line of items that can be clicked."""
@@ -88,7 +90,7 @@ class TopBar(Bar):
 
 
 class KeyBar(Bar):
-    """Help and Quit come first, so that they never fall off a narrow screen."""
+    """Shows the keys that fit. A person can always see how to get help, how to leave, and how to say no."""
 
     def on_mount(self) -> None:
         self.screen.bindings_updated_signal.subscribe(self, lambda screen: self.refresh())
@@ -106,12 +108,14 @@ class KeyBar(Bar):
         for _, binding, enabled, _ in sorted(self.screen.active_bindings.values(), key=declared_at):
             if binding.show and enabled and binding.description:
                 shown.setdefault(binding.id or binding.action, binding)
-        items: list[Item] = []
-        for binding in sorted(shown.values(), key=place):
+        ordered = sorted(shown.values(), key=place)
+        fitting: dict[Binding, Item] = {}
+        for binding in sorted(ordered, key=lambda binding: binding.id not in _ALWAYS_SHOWN):
             label = Content.assemble(
                 (f" {self.app.get_key_display(binding)}", "bold $text-accent"), f" {binding.description} "
             )
-            if label.cell_length <= width:
+            # The space that ends the last label may lie beyond the edge.
+            if label.cell_length <= width + 1:
                 width -= label.cell_length
-                items.append((label, partial(self.app.simulate_key, binding.key)))
-        return items
+                fitting[binding] = label, partial(self.app.simulate_key, binding.key)
+        return [fitting[binding] for binding in ordered if binding in fitting]

@@ -148,3 +148,14 @@ async def test_a_skip_whose_step_has_gone_is_pointed_out(project):
         await see(pilot, "1 skipped")
         await pilot.press("home", "s", "enter")
         await see(pilot, "1 of your skips and edits no longer fits a step")
+
+
+@pytest.mark.parametrize("width", [80, 60])
+async def test_the_key_that_rejects_stays_in_a_narrow_footer_from_every_pane(project, folder, width):
+    async with open_app(project.root, size=(width, 24)) as pilot:
+        tab = await planned(pilot, REWRITE)
+        for pane in (tab.waiting, tab.steps, tab.detail):
+            pane.enter()
+            await until(lambda pane=pane: pane.has_focus_within)
+            await see(pilot, "P Approve plan")
+            await see(pilot, "r Reject")
