@@ -246,3 +246,13 @@ async def test_approving_on_a_full_disk_gives_a_notice_and_works_once_there_is_s
         storage.mend()
         await press_when_armed(pilot, "a")
         await until(lambda: project.writes == [{"n": 1}])
+
+
+async def test_a_secret_with_a_slash_is_masked_before_a_row_takes_the_end_of_its_path(project):
+    project.configure({"files": {"inline": "filesystem", "paths": ["."]}})
+    async with open_app(project.root) as pilot:
+        pilot.app.mesh.mask.add(["wJalrXUtn/K7MDENG"])
+        await ask(pilot, 'await files.write_file(path="hooks/wJalrXUtn/K7MDENG", content="")')
+        await pilot.app.show_tab("review")
+        await see(pilot, "● files.write_file")
+        assert "K7MDENG" not in screen_text(pilot.app)

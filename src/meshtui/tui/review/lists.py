@@ -14,6 +14,7 @@ from meshtui.trust.targets import path_in, target_of
 from meshtui.tui.review.describing import SIGNS
 from meshtui.tui.widgets.rows import ListPane, spread
 from meshtui.tui.widgets.time_format import age
+from meshtui.workspace.masking import Masker
 
 DECIDED_SHOWN = 200
 LOAD_SECONDS = 0.007
@@ -58,7 +59,7 @@ class ProposalList(ListPane[Proposal]):
     def draw(self, item: Proposal, width: int) -> Content:
         sign, colour = SIGNS[item.state]
         name = self.line(item.request.name, "" if item.is_open else "$foreground 75%")
-        hint = self.line(_hint(item), "$text-muted", 60) if width - name.cell_length > 7 else ""
+        hint = self.line(_hint(item, self.mesh.mask), "$text-muted", 60) if width - name.cell_length > 7 else ""
         left = Content.assemble((f"{sign} ", colour), name, " " if hint else "", hint)
         return spread(left, Content.styled(age(item.decided_at or item.created_at), "$text-muted"), width)
 
@@ -132,8 +133,8 @@ class Decided(ProposalList):
         self.set_title(self.TITLE, f"last {count(len(items), 'decision')}" if len(items) == DECIDED_SHOWN else "")
 
 
-def _hint(proposal: Proposal) -> str:
+def _hint(proposal: Proposal, mask: Masker) -> str:
     if proposal.is_note:
         return "note"
-    # Paths often share their start, so only the file's name is shown.
-    return PurePath(path_in(proposal.arguments) or "").name or target_of(proposal.arguments)
+    # Paths often share their start, so only the file's name is shown. It is masked first: a secret may hold a slash.
+    return PurePath(mask(path_in(proposal.arguments) or "")).name or target_of(proposal.arguments)
