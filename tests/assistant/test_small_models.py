@@ -81,3 +81,14 @@ async def test_ollamas_own_context_size_is_learned_and_the_warning_comes_before_
         await conversation.ask(resolve(mesh), question)
     assert (conversation.transcript.context_tokens, sent_at_warning) == (4096, [1, 3])
     assert ["will soon drop" in text for text in notices(conversation)] == [True, False]
+
+
+async def test_a_context_that_was_made_larger_has_its_own_warning(project, model, mesh):
+    project.configure(assistant=model.settings("ollama"))
+    model.replies += [Reply("Yes.")] * 3
+    conversation = Conversation(mesh)
+    for size, words in ((4096, 2000), (8192, 1), (8192, 3000)):
+        model.context_length = size
+        await conversation.ask(resolve(mesh), "word " * words)
+    assert ["holds 8,192" in text for text in notices(conversation)] == [False, True]
+    assert "will soon drop" in notices(conversation)[1]

@@ -120,7 +120,8 @@ class Conversation:
     async def _work(self, endpoint: Endpoint, dialogue: "Dialogue") -> None:
         tools = AgentTools(self._mesh.as_agent(f"{self._name} ({endpoint.model})"), self._read_only)
         abilities = await dialogue.abilities()
-        self.transcript.context_tokens = abilities.context_tokens
+        if abilities.context_tokens != self.transcript.context_tokens:
+            self.transcript.context_tokens, self._warned_at = abilities.context_tokens, 0
         if abilities.lacks_tools or (endpoint.url, endpoint.model) in self._without_tools:
             self._do_without_tools(endpoint, dialogue)
         instructions = await self._instructions(tools.mesh, dialogue)
