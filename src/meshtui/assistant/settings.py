@@ -45,7 +45,7 @@ class Endpoint:
     key_reference: str | None
     max_steps: int
     context_tokens: int | None
-    tool_calling: bool
+    tool_calling: bool = True
 
 
 def is_installed() -> bool:
