@@ -1,7 +1,5 @@
 """Signing in to a server, and out again."""
 
-import os
-import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -32,8 +30,10 @@ def login(
         import threading
         import webbrowser
 
+        from meshtui.network.links import may_open
+
         say(f"Open this URL to sign in:\n\n  {url}\n")
-        if not no_browser and _has_browser():
+        if not no_browser and may_open(url):
             # Some browsers block until they are closed.
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
         else:
@@ -65,8 +65,3 @@ def _chosen(invocation: Invocation, server: str | None) -> str:
     if server is None and not invocation.is_one_off:
         raise UsageError("Name the server. `meshtui servers --no-connect` lists them.")
     return server or "server"
-
-
-def _has_browser() -> bool:
-    # With no display, Python would start a text browser in this terminal.
-    return sys.platform in ("darwin", "win32") or any(map(os.environ.get, ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")))

@@ -7,8 +7,8 @@ from textual.widgets import Button, Static
 
 from meshtui.errors import MeshError
 from meshtui.mesh.servers import ServerHandle
+from meshtui.network.links import open_link
 from meshtui.tui.connected import Connected
-from meshtui.tui.forms.links import open_link
 from meshtui.tui.widgets.dialogs import Buttons, Dialog
 
 

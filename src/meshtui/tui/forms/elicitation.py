@@ -13,10 +13,10 @@ from textual.widgets import Button, Static
 from meshtui.catalog.schema import Schema
 from meshtui.catalog.validation import find_faults
 from meshtui.errors import ArgumentError
+from meshtui.network.links import host_of, open_link
 from meshtui.text import clip
 from meshtui.tui.connected import stylesheet
 from meshtui.tui.forms.form import SchemaForm
-from meshtui.tui.forms.links import host_of, open_link
 from meshtui.tui.widgets.dialogs import Buttons, Dialog
 from meshtui.tui.widgets.text_editor import TextEditor
 from meshtui.values import Json, JsonObject, as_list, as_object, as_text, digest

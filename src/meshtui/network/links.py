@@ -17,10 +17,15 @@ def host_of(url: str) -> str | None:
     return host if host and parts.scheme in ("http", "https") and url.isprintable() and url == url.strip() else None
 
 
+def may_open(url: str) -> bool:
+    """Only a web link is opened, and only with a display: without one, a text browser would take over the terminal."""
+    has_display = any(map(os.environ.get, ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")))
+    return (has_display or sys.platform in ("darwin", "win32")) and host_of(url) is not None
+
+
 def open_link(url: str) -> bool:
-    """Whether a browser was asked to open it. Without a display, a text browser would take over the terminal."""
-    has_display = sys.platform in ("darwin", "win32") or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & set(os.environ)
-    if not has_display or host_of(url) is None:
+    """Whether a browser was asked to open it."""
+    if not may_open(url):
         return False
     # A separate process opens it, because browsers write to the terminal and some block until they are closed.
     quiet = subprocess.DEVNULL
