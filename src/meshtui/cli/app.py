@@ -29,6 +29,7 @@ from meshtui.cli.commands import (
 )
 from meshtui.cli.help import Commands
 from meshtui.cli.invocation import Invocation
+from meshtui.cli.options import TrustFlag
 from meshtui.cli.terminal import open_tui
 from meshtui.version import __version__
 
@@ -75,7 +76,7 @@ def root(
     url: Annotated[
         str | None, typer.Option("--url", metavar="URL", help="Try one remote server, with no config.")
     ] = None,
-    trust: Annotated[bool, typer.Option("--trust", help="Accept the launch settings of every server.")] = False,
+    trust: TrustFlag = False,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on whatever official clients would reject.")] = False,
     watch: Annotated[
         list[str] | None, typer.Option(metavar="GLOB", help="With --stdio or --url: reload when such a file is saved.")

@@ -51,6 +51,12 @@ class Invocation:
         """A path from the command line. With `-C`, one that is not found from here is taken from that folder."""
         return given.resolve() if given.exists() else (self.folder / given).resolve()
 
+    def read(self, given: Path) -> str:
+        """The text of a file from the command line, where `-` stands for stdin."""
+        from meshtui.workspace.files import decode, read_text
+
+        return decode(sys.stdin.buffer.read(), "stdin") if str(given) == "-" else read_text(self.path(given))
+
     def refuse_recordings(self, command: str) -> None:
         if self.record or self.replay:
             raise UsageError(f"`meshtui {command}` takes neither --record nor --replay.")

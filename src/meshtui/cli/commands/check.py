@@ -1,6 +1,5 @@
 """The commands that check a snippet without running it, and that forget learned result types."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -27,9 +26,7 @@ def check(
     as_json: JsonFlag = False,
 ) -> None:
     """Check a snippet without calling any tool. Type diagnostics are advice, and do not fail it."""
-    from meshtui.workspace.files import decode, read_text
-
-    code = decode(sys.stdin.buffer.read(), "stdin") if str(file) == "-" else read_text(context.obj.path(file))
+    code = context.obj.read(file)
     known = {pair.partition("=")[0] for pair in inputs or ()}
 
     async def work(mesh: "Mesh") -> "list[Finding]":

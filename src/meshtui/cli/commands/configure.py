@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from meshtui.cli.commands.importing import KeepSecretsFlag
 from meshtui.cli.invocation import Invocation
+from meshtui.cli.options import KeepSecretsFlag
 from meshtui.cli.output import say
 from meshtui.errors import UsageError
 from meshtui.values import JsonObject, compact

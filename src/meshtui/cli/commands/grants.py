@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from meshtui.cli.options import JsonFlag
+from meshtui.cli.options import JsonArguments, JsonFlag, Pairs
 from meshtui.cli.output import say, show, show_json, show_table
 from meshtui.errors import ArgumentError, UsageError
 from meshtui.text import count
@@ -94,8 +94,8 @@ def explain(
     context: typer.Context,
     server: str,
     tool: str,
-    pairs: Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...")] = None,
-    args: Annotated[str | None, typer.Option(metavar="JSON", help="The arguments as a JSON object.")] = None,
+    pairs: Pairs = None,
+    args: JsonArguments = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Say what an agent's call would meet, and why. The call is not sent."""

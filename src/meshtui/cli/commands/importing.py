@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from meshtui.cli.options import KeepSecretsFlag
 from meshtui.cli.output import say, show, show_json
 from meshtui.errors import UsageError
 from meshtui.text import count, one_line
@@ -16,10 +17,6 @@ if TYPE_CHECKING:
     from meshtui.workspace.paths import Workspace
 
 commands = typer.Typer()
-
-KeepSecretsFlag = Annotated[
-    bool, typer.Option("--keep-secrets", help="Leave literal secrets in the config, which is committed.")
-]
 
 
 @commands.command("import")

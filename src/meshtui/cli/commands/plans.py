@@ -15,6 +15,7 @@ from meshtui.values import JsonObject, compact, pretty
 if TYPE_CHECKING:
     from meshtui.approvals.decision import PlanDecision, Reversal
     from meshtui.mesh import Mesh
+    from meshtui.runs.records import RunReport
     from meshtui.trust.plan import Plan
 
 commands = typer.Typer()
@@ -94,15 +95,19 @@ def approve_plan(invocation: Invocation, plan_id: str, skipped: list[int], *, as
         took_over = "The agent had left, so this command took over its run. " if decision.took_over else ""
         held = f"is held again. See what is left with `meshtui plan {report.run_id}`"
         say(f"{took_over}{report.run_id} {held if report.status == 'pending' else report.status}.")
-        if report.error:
-            say(mesh.mask(f"  {report.error}"))
-        elif report.result is not None:
-            say(f"  result: {clip(compact(mesh.mask.value(report.result)), 2000)}")
+        say_result(mesh, report)
         return decision
 
     status = invocation.run(work).run.status
     if status != "completed":
         raise typer.Exit(WAITING if status in ("pending", "running") else FAILED)
+
+
+def say_result(mesh: "Mesh", report: "RunReport") -> None:
+    if report.error:
+        say(mesh.mask(f"  {report.error}"))
+    elif report.result is not None:
+        say(f"  result: {clip(compact(mesh.mask.value(report.result)), 2000)}")
 
 
 def _plan_json(mesh: "Mesh", plan: "Plan") -> JsonObject:

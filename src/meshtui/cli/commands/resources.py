@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from meshtui.cli.options import JsonFlag
+from meshtui.cli.options import JsonFlag, Pairs
 from meshtui.cli.output import FAILED, say, show, show_data, show_json
 from meshtui.errors import MeshError, ServerError, UsageError
 from meshtui.text import one_line
@@ -20,7 +20,6 @@ commands = typer.Typer()
 
 Server = Annotated[str, typer.Argument(metavar="SERVER")]
 AnyServer = Annotated[str | None, typer.Argument(metavar="[SERVER]", help="Without it, every server.")]
-Pairs = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...")]
 Complete = Annotated[
     str | None, typer.Option(metavar="KEY", help="Print the server's suggestions for this argument instead.")
 ]

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from meshtui.cli.changes import change_lines, true_diff
-from meshtui.cli.commands.plans import approve_plan
+from meshtui.cli.commands.plans import approve_plan, say_result
 from meshtui.cli.invocation import Invocation
 from meshtui.cli.options import JsonFlag
 from meshtui.cli.output import FAILED, say, show, show_json
 from meshtui.errors import UsageError
-from meshtui.text import clip, count, one_line
-from meshtui.values import JsonObject, compact, pretty
+from meshtui.text import count, one_line
+from meshtui.values import JsonObject, pretty
 
 if TYPE_CHECKING:
     from meshtui.approvals.decision import Decision
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="Several are decided together, or not at all.")]
+Reason = Annotated[str, typer.Option(metavar="TEXT", help="Told to the agent.")]
 
 
 @commands.command()
@@ -81,12 +82,7 @@ def approve(
 
 
 @commands.command()
-def reject(
-    context: typer.Context,
-    ids: Ids,
-    reason: Annotated[str, typer.Option(metavar="TEXT", help="Told to the agent.")] = "",
-    as_json: JsonFlag = False,
-) -> None:
+def reject(context: typer.Context, ids: Ids, reason: Reason = "", as_json: JsonFlag = False) -> None:
     """Reject proposals."""
 
     async def reject_all(mesh: "Mesh") -> list["Decision"]:
@@ -101,12 +97,7 @@ def reject(
 
 
 @commands.command()
-def skip(
-    context: typer.Context,
-    ids: Ids,
-    reason: Annotated[str, typer.Option(metavar="TEXT", help="Told to the agent.")] = "",
-    as_json: JsonFlag = False,
-) -> None:
+def skip(context: typer.Context, ids: Ids, reason: Reason = "", as_json: JsonFlag = False) -> None:
     """Leave waiting writes out, and let their run go on."""
     _decide(context.obj, lambda mesh: mesh.proposals.skip(ids, reason), "skipped", as_json)
 
@@ -139,10 +130,7 @@ def _decide(
             waiting = [item["id"] for item in report.proposals if item["state"] == "pending"]
             ending = f"It is held again, at {', '.join(waiting)}." if waiting else f"Its status is {report.status}."
             say(f"The agent had left, so this command took over its run {report.run_id}. {ending}")
-            if report.error:
-                say(f"  {report.error}")
-            elif report.result is not None:
-                say(f"  result: {clip(compact(report.result), 2000)}")
+            say_result(mesh, report)
         return all(decision.proposal.state == wanted for decision in decisions)
 
     if not invocation.run(work):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from meshtui.cli.invocation import Invocation
-from meshtui.cli.options import JsonFlag
+from meshtui.cli.options import JsonArguments, JsonFlag, Pairs
 from meshtui.cli.output import FAILED, WAITING, say, show_data, show_json, warn
 from meshtui.errors import UsageError
 from meshtui.text import count, did_you_mean, visible
@@ -32,8 +32,8 @@ def call(
     context: typer.Context,
     server: str,
     tool: str,
-    pairs: Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...")] = None,
-    args: Annotated[str | None, typer.Option(metavar="JSON", help="The arguments as a JSON object.")] = None,
+    pairs: Pairs = None,
+    args: JsonArguments = None,
     args_file: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The same from a file, or - for stdin.")
     ] = None,
@@ -46,7 +46,7 @@ def call(
     from meshtui.catalog.arguments import given_arguments, parse_object, parse_pairs
     from meshtui.mesh.calls import media_beside, text_beside
 
-    given = parse_object(_read(context.obj, args_file)) if args_file else {}
+    given = parse_object(context.obj.read(args_file)) if args_file else {}
     given |= {} if args is None else parse_object(args)
 
     def report(progress: "Progress") -> None:
@@ -101,7 +101,7 @@ def run(
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
     async def work(mesh: "Mesh") -> "RunReport":
-        text = _read(context.obj, _find_snippet(context.obj, mesh, file)) if file else code or ""
+        text = context.obj.read(_find_snippet(context.obj, mesh, file)) if file else code or ""
         who = mesh if agent is None else mesh.as_agent(agent)
         started = who.runs.start(
             text, timeout=timeout, inputs=variables, reason=reason, on_output=stream if streams else None
@@ -152,12 +152,6 @@ def _find_snippet(invocation: Invocation, mesh: "Mesh", given: Path) -> Path:
     if (name := str(given).removesuffix(".py")) in saved:
         return saved[name]
     raise UsageError(f"{given} is neither a file nor a snippet in {folder}.{did_you_mean(name, saved)}")
-
-
-def _read(invocation: Invocation, path: Path) -> str:
-    from meshtui.workspace.files import decode, read_text
-
-    return decode(sys.stdin.buffer.read(), "stdin") if str(path) == "-" else read_text(invocation.path(path))
 
 
 def _variables(pairs: list[str]) -> JsonObject:

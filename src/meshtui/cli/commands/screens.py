@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from meshtui.cli.invocation import Invocation
+from meshtui.cli.options import TrustFlag
 from meshtui.cli.terminal import open_demo_tui, open_tui
 
 commands = typer.Typer()
@@ -22,7 +23,7 @@ def demo(context: typer.Context) -> None:
 def open_file(
     context: typer.Context,
     file: Annotated[Path, typer.Argument(dir_okay=False, help="A Python file. It need not exist yet.")],
-    trust: Annotated[bool, typer.Option("--trust", help="Accept the launch settings of every server.")] = False,
+    trust: TrustFlag = False,
 ) -> None:
     """Open the TUI in the editor, on FILE."""
     from dataclasses import replace
