@@ -47,7 +47,7 @@ def build_server(mesh: Mesh) -> Server[Any]:
             await context.session.report_progress(progress, message=message)
 
         privacy: Privacy = context.request.scope[PRIVACY_KEY] if context.request else Privacy()
-        # Until a report says that the run is free of secrets.
+        # The frames count as private until a report says that the run is free of secrets.
         privacy.reasons += 1
         handshake, sent = context.session.client_params, context.params or {}
         call = ToolCall(

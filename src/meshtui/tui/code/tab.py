@@ -72,7 +72,7 @@ class CodeTab(Tab):
         self.editing = EditorPane(self.mesh.editor.buffers(), self.variables, self.api.show)
         self.outcome = RunPane()
         self.tests = TestsPane(self._open_at)
-        """It takes turns with the last run for one place, and has that while the tab's class is `-tests`."""
+        """Shown in place of the last run while the tab has the class `-tests`."""
         self._run: StartedRun | None = None
         self._ran_in: CodeEditor | None = None
 

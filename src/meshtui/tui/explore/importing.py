@@ -114,7 +114,7 @@ class ImportDialog(Dialog[list[str]]):
             if self.is_active and self.chosen.entries:
                 mesh = self.mesh
                 added = apply_import(self.chosen, mesh.config_editor, mesh.workspace, move_secrets=self._move.value)
-                # The app's worker, since this dialog's own end when it closes.
+                # The app runs it, because a dialog's workers are cancelled when it closes.
                 self.app.run_worker(_announce(self.app, mesh.workspace, added), exit_on_error=False)
                 self.close(added)
 

@@ -38,7 +38,7 @@ class ManualCall:
     violations: list[str] = field(default_factory=list)
     """What official clients would reject in it."""
     remark: str = ""
-    """What the value that a snippet gets lacks."""
+    """Says which parts of the result a snippet would not get."""
     exchange: tuple[str, JsonObject, JsonObject] | None = None
     """The method, the parameters and the result, once there is one."""
 

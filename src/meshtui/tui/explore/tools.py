@@ -36,8 +36,7 @@ _MARKS = {
     "secret": ("S", "$text-error"),
     "deny": ("D", "$text-error"),
 }
-_FAILING = ("breaking", "unknown")
-_VERDICTS = {**dict.fromkeys(_FAILING, "$text-error"), "wording": "$text-warning", "safe": "$text-success"}
+_VERDICTS = {"wording": "$text-warning", "safe": "$text-success"}
 
 
 class _Row(NamedTuple):
@@ -85,7 +84,8 @@ class ToolsPane(Pane):
         self._query = self._title = self._confidence = self._indexing = ""
         self._tools: list[Tool] | None = None
         self._changed: dict[str, set[str]] = {}
-        self._worst: WeakKeyDictionary[Tool, str] = WeakKeyDictionary()
+        self._worst: WeakKeyDictionary[Tool, tuple[str, str]] = WeakKeyDictionary()
+        """The word and the style for the worst verdict on each changed tool."""
         self._offerings: dict[str, list[Offering]] = {}
         self._faults: dict[str, str] = {}
 
@@ -282,7 +282,8 @@ class ToolsPane(Pane):
         for tool in tools:
             if change := self.mesh.definitions.change(tool):
                 verdicts = await change.verdicts(self.mesh.mask.value)
-                self._worst[tool] = verdicts[0].kind if verdicts else "safe"
+                kind, fails = (verdicts[0].kind, verdicts[0].fails) if verdicts else ("safe", False)
+                self._worst[tool] = (f" {kind}", "$text-error") if fails else ("", _VERDICTS[kind])
         labels = {identify(tool): self._label(tool) for tool in tools if tool.server in self.mesh.servers}
         self.rows.show([row._replace(label=labels.get(row.key, row.label)) for row in self.rows.items])
 
@@ -299,9 +300,8 @@ class ToolsPane(Pane):
         label = Content.assemble(mark, " ", (server, "$text-muted"), self.line(item.function_name))
         if item.wire_name not in self._changed[item.server]:
             return Content.assemble(" ", label)
-        worst = self._worst.get(item, "")
-        style = _VERDICTS.get(worst, "")
-        return Content.assemble(("Δ", f"bold {style}"), label, (f" {worst}" if worst in _FAILING else "", style))
+        word, style = self._worst.get(item, ("", ""))
+        return Content.assemble(("Δ", f"bold {style}"), label, (word, style))
 
     def _why_empty(self) -> str:
         states = {item.state for item in self.mesh.servers if self.scope in (None, item.id)}

@@ -2,7 +2,8 @@
 
 import re
 import time
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
@@ -10,6 +11,7 @@ from textual.content import Content
 
 from meshtui.approvals.decision import Decision, PlanDecision
 from meshtui.approvals.diffs import Diff, diffs_of, extent_of, keys_in_diff, mask_warning, true_diffs, why_unknown
+from meshtui.runs.records import RunReport
 from meshtui.text import clip, count, one_line
 from meshtui.trust.proposal import Proposal, State
 from meshtui.tui.widgets.background import give_way
@@ -58,22 +60,17 @@ def outcome_of(decisions: list[Decision]) -> str:
     if len(proposals) == 1:
         text = f"{proposals[0].state.capitalize()}: {subject(proposals[0])}. {proposals[0].outcome or ''}".strip()
     else:
-        states = [proposal.state for proposal in proposals]
-        text = ", ".join(f"{states.count(state)} {state}" for state in dict.fromkeys(states)) + "."
+        text = _tally(proposal.state for proposal in proposals)
     if run := next((decision.run for decision in reversed(decisions) if decision.run), None):
-        ending = "is held again" if run.status == "pending" else f"{run.status}{f': {run.error}' if run.error else ''}"
-        text += f"\nThe agent had left, so its run was taken over here. It {ending}."
+        text += f"\nThe agent had left, so its run was taken over here. It {_ending(run, 'is held again')}."
     return text
 
 
 def outcome_of_plan(decision: PlanDecision) -> str:
-    states, run = [item["state"] for item in decision.steps_done], decision.run
-    text = ", ".join(f"{states.count(state)} {state}" for state in dict.fromkeys(states)) + "."
+    text = _tally(item["state"] for item in decision.steps_done)
     if decision.difference:
         text += f" The plan lapsed: {decision.difference}."
-    ending = (
-        "waits for you again" if run.status == "pending" else f"{run.status}{f': {run.error}' if run.error else ''}"
-    )
+    ending = _ending(decision.run, "waits for you again")
     return f"{text} The run {'was taken over here, and ' if decision.took_over else ''}{ending}."
 
 
@@ -138,6 +135,14 @@ def badge(proposal: Proposal) -> Content:
     if request.secret or request.destructive:
         return Content.styled("secret" if request.secret else "destructive", "bold $text-error")
     return Content.styled("note" if proposal.is_note else "write", "$text-warning")
+
+
+def _tally(states: Iterable[str]) -> str:
+    return ", ".join(f"{number} {state}" for state, number in Counter(states).items()) + "."
+
+
+def _ending(run: RunReport, when_held: str) -> str:
+    return when_held if run.status == "pending" else f"{run.status}{f': {run.error}' if run.error else ''}"
 
 
 def _fair_limits(values: list[tuple[str, Json]], diffs: list[Diff]) -> Limits:

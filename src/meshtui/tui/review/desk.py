@@ -45,7 +45,7 @@ class Desk(Tab):
         self.waiting, self.unattended, self.decided = Waiting(), UnattendedPane(), Decided()
         self.grants = GrantsPane(lambda: self.screen.set_focus(self.waiting.rows))
         self.detail, self.snippet, self.done = ProposalPane(), SnippetPane(), DonePane()
-        self.steps = PlanPane(lambda: self.screen.set_focus(self.waiting.rows), lambda: self.detail.sheet.is_working)
+        self.steps = PlanPane(lambda: self.screen.set_focus(self.waiting.rows), self._is_preparing)
         self._source: ProposalList = self.waiting
         self._shown: Hashable = ()
         self._record: RunRecord | None = None
@@ -68,7 +68,8 @@ class Desk(Tab):
         self.attempt(_preload)
 
     def enter(self) -> None:
-        # A hidden tab's region is not always empty, as Textual may lay it out anew when it is asked.
+        # The app also calls this while the tab is in view, as for an action from the palette, and then nothing resets.
+        # A hidden tab usually has no region, but Textual may lay it out when asked, so missed changes count too.
         if self._has_missed_changes or not self.region.area:
             self._has_missed_changes = False
             # The notices that announced the proposal would now cover it.
@@ -137,22 +138,28 @@ class Desk(Tab):
         step = self.steps.rows.selected
         return step if step and step.identity and self.steps.has_steps else None
 
+    def _is_preparing(self) -> bool:
+        # Behind another pane that is maximised, the proposal has no width, and is not prepared until it is shown.
+        return self.detail.sheet.is_preparing and self.screen.maximized in (None, self.detail)
+
     def _is_waiting(self, proposal: Proposal) -> bool:
         return proposal.id in self.waiting.loaded
 
     def _ask(self, work: Callable[[Proposal], Awaitable[None]]) -> None:
         if proposal := self._decidable():
-            self._open_dialog(work, proposal)
+            self._open_dialog(lambda: work(proposal))
 
-    def _open_dialog(self, work: Callable[[Proposal], Awaitable[None]], proposal: Proposal) -> None:
-        async def ask(proposal: Proposal) -> None:
+    def _open_dialog(self, work: Callable[[], Awaitable[None]]) -> None:
+        """Until the work has ended, no key decides a proposal, not even between two of its dialogs."""
+
+        async def ask() -> None:
             try:
-                await work(proposal)
+                await work()
             finally:
                 self._is_asking = False
 
         self._is_asking = True
-        self.attempt(lambda: ask(proposal))
+        self.attempt(ask)
 
     def _decide(self, proposals: list[Proposal], decide: Callable[[], Awaitable[list[Decision]]]) -> None:
         async def carry_out() -> None:

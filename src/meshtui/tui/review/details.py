@@ -136,7 +136,7 @@ class DonePane(SheetPane):
 
     _run_id = ""
     _unlisted: Callable[[], list[Line]] | None = None
-    """Makes the whole of a long list, which waits until the pane has the focus."""
+    """Makes every line of a long list. It is called only once the pane has the focus."""
 
     def clear(self) -> None:
         self._unlisted = None

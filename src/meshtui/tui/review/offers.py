@@ -87,7 +87,7 @@ class OfferDialog(Dialog[Offer]):
     def action_confirm(self) -> None:
         async def confirm() -> None:
             told = {other.id for other in self._described.others}
-            # If it approves writes that the text had not yet counted, it takes one more key.
+            # If the edit makes it approve more writes than the dialog has said, the person must confirm again.
             if (offer := await self._amended()) and {other.id for other in offer.others} <= told:
                 self.close(offer)
 

@@ -35,7 +35,7 @@ class PlanPane(Pane):
     )
 
     class Changed(Message):
-        """Its steps are others now."""
+        """A rehearsal has ended, so the steps may differ."""
 
     def __init__(self, give_up_focus: Callable[[], object], is_preparing: Callable[[], bool]) -> None:
         """`give_up_focus` is called when its list is hidden while it has the focus.
@@ -97,7 +97,7 @@ class PlanPane(Pane):
         self._rehearse()
 
     def forget_choices(self, run_id: str, spent: Sequence[Step]) -> None:
-        """Those for later steps are kept, in case the plan has lapsed before them."""
+        """The skips and edits of later steps are kept, in case the plan has lapsed before them."""
         for step in spent:
             self._choices.get(run_id, {}).pop(step.identity, None)
 

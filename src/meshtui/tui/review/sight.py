@@ -18,7 +18,7 @@ class Sight:
     """
 
     def __init__(
-        self, widget: Widget, in_view: Callable[[], Iterable[Hashable]], on_seen: Callable[[], object] = lambda: None
+        self, widget: Widget, in_view: Callable[[], Iterable[Hashable]], on_seen: Callable[[], object]
     ) -> None:
         """`in_view` names what the widget shows at the moment."""
         self.seen: set[Hashable] = set()

@@ -218,16 +218,8 @@ class ReviewTab(desk.Desk):
     def action_connect(self) -> None:
         from meshtui.tui.review.connecting import connect_agent
 
-        async def connect() -> None:
-            try:
-                await connect_agent(self)
-            finally:
-                self._is_asking = False
-
         if not self._is_asking:
-            # Between its dialogs, no key may decide a proposal.
-            self._is_asking = True
-            self.attempt(connect)
+            self._open_dialog(lambda: connect_agent(self))
 
     def action_page(self, pages: int) -> None:
         sheet = self.detail.sheet
@@ -264,4 +256,4 @@ class ReviewTab(desk.Desk):
         self._display()
         proposal, plan, step = self.detail.proposal, self.steps.plan, self._planned_step
         if proposal and plan and step and not self._is_asking:
-            self._open_dialog(lambda _: work(proposal, plan, step), proposal)
+            self._open_dialog(lambda: work(proposal, plan, step))

@@ -94,8 +94,8 @@ class Prompt(Dialog[str]):
 class Choose(Dialog[int]):
     """Gives the index of the chosen option."""
 
-    def __init__(self, title: str, options: Sequence[Content], *, highlighted: int = 0, wide: bool = False) -> None:
-        super().__init__(title, wide=wide)
+    def __init__(self, title: str, options: Sequence[Content], *, highlighted: int = 0) -> None:
+        super().__init__(title)
         self._options = options
         self._highlighted = highlighted
 

@@ -62,11 +62,6 @@ class Sheet(Connected, ScrollView, can_focus=True):
         return bool(self._job or self._postponed)
 
     @property
-    def is_working(self) -> bool:
-        """Preparing, and not merely waiting to be shown."""
-        return self._job is not None or bool(self._postponed and self.screen.maximized is None)
-
-    @property
     def rows_below(self) -> int:
         return max(len(self._laid_out.rows) - self.scroll_offset.y - self.size.height, 0)
 

@@ -47,10 +47,10 @@ class Timeline(Connected, Container):
             super().__init__()
             self.call = call
 
-    def __init__(self, *, empty: str = "No tool was called.", id: str | None = None) -> None:
-        super().__init__(id=id, classes="-empty")
+    def __init__(self) -> None:
+        super().__init__(classes="-empty")
         self.calls: Sequence[CallRecord] = ()
-        self._empty = Static(Content(empty), classes="empty")
+        self._empty = Static(Content("No tool was called."), classes="empty")
         self._rows = Rows[int](int, lambda index, width: self._labels[index], "")
         self._detail = TextView()
         self._labels: list[Content] = []
