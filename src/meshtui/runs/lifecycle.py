@@ -16,7 +16,7 @@ from meshtui.trust.identity import Identity, Scope
 from meshtui.trust.owners import Owners
 from meshtui.trust.plans import PlanStore
 from meshtui.trust.preview import Preview
-from meshtui.trust.proposal import Proposal, Request
+from meshtui.trust.proposal import PLAN_LAPSED, Proposal, Request
 from meshtui.trust.proposals import ProposalStore
 from meshtui.values import JsonObject
 from meshtui.workspace.config.source import ConfigSource
@@ -211,7 +211,7 @@ class Lifecycle:
             spent = self._plans.spend(plan, record.agent or "", requests, answers)
             if not isinstance(spent, str):
                 return spent
-            why = f"its run's plan has lapsed: {spent}"
+            why = f"{PLAN_LAPSED}: {spent}"
             requests = [replace(request, held_because=request.held_because or why) for request in requests]
         scope, policy = Scope(Identity(record.agent), record.id), self._source.current.policy
         names = [(request.server, request.tool) for request in requests]

@@ -25,6 +25,8 @@ State = Literal[
 
 OPEN_STATES: tuple[State, ...] = ("pending", "approved", "running")
 NOTE_TOOL = "add-augmentation"
+PLAN_LAPSED = "its run's plan has lapsed"
+"""How `held_because` begins after a lapse. It is stored, so its words must stay."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,10 @@ class Request:
     """The rule that the call met, in words."""
     doubt: str = ""
     """What that rule could not judge, or why a rule or grant that might have let the call through did not."""
+
+    @property
+    def follows_lapse(self) -> bool:
+        return self.held_because.startswith(PLAN_LAPSED)
 
     @property
     def as_tool(self) -> Tool:

@@ -82,7 +82,7 @@ def describe(proposal: Proposal, mask: Masker, *, agent_has_left: bool = False, 
         lines.append(_warning(TAKEOVER))
     if request.held_because and proposal.state == "pending":
         lines.append(_warning(f"Held because {mask(request.held_because)}."))
-        if request.held_because.startswith("its run's plan has lapsed"):
+        if request.follows_lapse:
             lines.append(remark("To let such calls through for the rest of this run, give a grant."))
     if rules := "; ".join(filter(None, (request.rule and f"it meets {request.rule}", request.doubt))):
         lines.append(remark(one_line(mask(f"{rules[0].upper()}{rules[1:]}."), 1000)))
