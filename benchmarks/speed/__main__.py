@@ -10,6 +10,7 @@ from benchmarks.speed import load, peers, screens
 
 PARTS = {
     "peers": peers.compare,
+    "duel": peers.duel,
     "start": screens.start,
     "search": screens.search,
     "catalogue": load.catalogue,
