@@ -15,6 +15,7 @@ from meshtui.servers.traffic.log import TrafficFilter, TrafficLog
 from meshtui.servers.traffic.stream_masking import MaskedStream
 from meshtui.workspace.masking import MASK, Masker
 from meshtui.workspace.paths import Workspace
+from meshtui.workspace.store import Store
 from tests.support import MESHTUI, scripted, until
 
 SECRET = "sk-live-0123456789s"
@@ -167,3 +168,19 @@ def test_the_command_prints_stored_frames_and_then_follows_another_process(proje
             assert json.loads(process.stdout.readline())["text"] == "second"
         finally:
             process.terminate()
+
+
+def test_batches_of_any_size_share_a_few_statements(tmp_path, monkeypatch):
+    """SQLite keeps each that it has prepared, so one for each size would make a gateway's memory creep."""
+    statements, execute = set(), Store.execute
+
+    def spy(self, sql, *parameters):
+        statements.add(sql)
+        return execute(self, sql, *parameters)
+
+    monkeypatch.setattr(Store, "execute", spy)
+    sizes = range(1, 300, 23)
+    for size in sizes:
+        log = record(tmp_path, [frame("note", b"%d" % number) for number in range(size)])
+    assert log.newest() == sum(sizes)
+    assert 0 < sum(sql.startswith("INSERT INTO frames") for sql in statements) <= 5

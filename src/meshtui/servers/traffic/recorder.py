@@ -22,7 +22,8 @@ FRAMES_KEPT = 50_000
 BYTES_KEPT = 64 * 2**20
 MAX_STORED_FRAME_BYTES = 256 * 1024
 BATCH_SECONDS = 0.2
-_ROWS_PER_STATEMENT = 200
+_ROWS_PER_STATEMENT = (128, 32, 8, 2, 1)
+"""A connection keeps each statement that it has prepared, at about 2 KB a row, so only these sizes are used."""
 _OPEN_REQUESTS_KEPT = 20_000
 _ROW_MARKS = f"({', '.join('?' * 19)})"
 _ONE_BURST_SECONDS = 0.02
@@ -98,8 +99,7 @@ class Recorder:
                 last = store.row("SELECT number, written FROM frames ORDER BY number DESC LIMIT 1") or (0, 0)
                 rows = list(self._rows(batch, *last))
                 # Many rows to a statement: each statement gives up the interpreter's lock, and waits to get it back.
-                for start in range(0, len(rows), _ROWS_PER_STATEMENT):
-                    some = rows[start : start + _ROWS_PER_STATEMENT]
+                for some in _in_few_sizes(rows):
                     marks = ", ".join([_ROW_MARKS] * len(some))
                     store.execute(f"INSERT INTO frames VALUES {marks}", *itertools.chain.from_iterable(some))
                 store.execute(
@@ -149,6 +149,14 @@ class Recorder:
     def _label(self, text: str | None, limit: int = 200) -> str | None:
         """Masked, short, and free of half surrogate pairs, which SQLite refuses."""
         return text and self._mask(text)[:limit].encode(errors="replace").decode()
+
+
+def _in_few_sizes(rows: list[tuple[object, ...]]) -> Iterator[list[tuple[object, ...]]]:
+    start = 0
+    for size in _ROWS_PER_STATEMENT:
+        while start + size <= len(rows):
+            yield rows[start : start + size]
+            start += size
 
 
 def _with_stderr_joined(frames: Iterable[Frame]) -> Iterator[Frame]:
