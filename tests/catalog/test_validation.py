@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator, ValidationError
 
 from meshtui.catalog import budget, validation
+from meshtui.catalog.plain import PlainParameters
 from meshtui.catalog.schema import Schema
 from meshtui.catalog.tool import Tool
 from meshtui.catalog.validation import check_arguments, find_breach, find_faults, verify_arguments
@@ -160,3 +161,36 @@ SCHEMAS = st.recursive(
 def test_the_verdict_is_that_of_jsonschema(part, value):
     root = {"$ref": "#/$defs/part", "$defs": {"part": part}, "unevaluatedProperties": {"type": "integer"}}
     assert (not find_faults(Schema(root), value)) == Draft202012Validator(root).is_valid(value)
+
+
+KINDS = st.sampled_from(["string", "integer", "number", "boolean", "null", "array", ["string", "null"]])
+BOUNDS = st.sampled_from([{}, {}, {"title": "t"}, {"maxLength": 0}, {"minimum": 5}, {"enum": ["b"]}, {"not": {}}])
+KEYS = st.sampled_from("abc")
+
+
+@given(
+    st.dictionaries(KEYS, st.builds(lambda kind, bounds: {"type": kind, **bounds}, KINDS, BOUNDS) | st.booleans()),
+    st.lists(KEYS, max_size=1),
+    st.sampled_from([{}, {}, {"additionalProperties": False}, {"maxProperties": 0}, {"type": "array"}]),
+    st.dictionaries(KEYS, st.sampled_from(["a", 1, 1.5, True, None, []]), max_size=2),
+)
+@settings(max_examples=500)
+def test_what_passes_as_plain_passes_the_full_check(properties, required, rest, arguments):
+    schema = {"type": "object", "properties": properties, "required": required, **rest}
+    assert not PlainParameters(schema).accept(arguments) or Draft202012Validator(schema).is_valid(arguments)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "is_plain"),
+    [
+        ({"n": 1}, True),
+        ({"n": 1, "text": "a"}, True),
+        ({"n": True}, False),
+        ({"text": "a"}, False),
+        ({"n": 1, "short": "a"}, False),
+        ({"n": 1, "other": 1}, False),
+    ],
+)
+def test_only_required_and_unbounded_scalars_pass_as_plain(arguments, is_plain):
+    parts = {"n": {"type": "integer"}, "text": {"type": "string"}, "short": {"type": "string", "maxLength": 5}}
+    assert PlainParameters({"type": "object", "properties": parts, "required": ["n"]}).accept(arguments) is is_plain

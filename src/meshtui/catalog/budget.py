@@ -49,13 +49,20 @@ class Budget:
         """Whether more time might have found more."""
         self._where = where
         self._seconds = seconds
-        self._started = time.thread_time()
+        self._started: float | None = None
+        """Reading this clock is a system call, so it starts with the first reading, which a small check never makes."""
         self._steps = 0
         self._paused_at = 0.0
 
     @property
     def used(self) -> float:
-        return time.thread_time() - self._started
+        now = time.thread_time()
+        if self._started is None:
+            self._started = now
+        return now - self._started
+
+    def has_used(self, seconds: float) -> bool:
+        return self._started is not None and self.used > seconds
 
     def step(self, steps: int = 1) -> None:
         self._steps += steps
@@ -94,10 +101,10 @@ class Budget:
             # Importing `regex` takes far longer than a trial may.
             self.ran_short = True
             raise UndecidedError
-        before = time.thread_time()
+        used = self.used
         regex = _engine()
         # The import happens once in a process, and is not this check's doing.
-        self._started += time.thread_time() - before
+        self._started = time.thread_time() - used
         self.afford(len(pattern) * _COMPILE_SECONDS)
         if len(pattern) > _MAX_PATTERN_SIZE or _unrolled_size(pattern) > _MAX_PATTERN_SIZE:
             raise UndecidedError

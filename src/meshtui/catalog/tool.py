@@ -5,6 +5,7 @@ from functools import cached_property
 
 from meshtui.catalog.defaults import Defaults
 from meshtui.catalog.names import parameter_names
+from meshtui.catalog.plain import PlainParameters
 from meshtui.catalog.schema import Property, Schema
 from meshtui.text import one_line
 from meshtui.values import Json, JsonObject, as_object, as_text, digest
@@ -54,6 +55,10 @@ class Tool:
     @cached_property
     def input(self) -> Schema:
         return Schema(as_object(self.definition.get("inputSchema")), "arguments")
+
+    @cached_property
+    def plain_parameters(self) -> PlainParameters:
+        return PlainParameters(self.input.root)
 
     @cached_property
     def defaults(self) -> Defaults:

@@ -46,6 +46,8 @@ def check_arguments(tool: Tool, arguments: JsonObject) -> None:
 
 async def verify_arguments(tool: Tool, arguments: JsonObject) -> None:
     """`check_arguments` for callers on the event loop. A check that is slow moves to a thread, and gets more time."""
+    if tool.plain_parameters.accept(arguments):
+        return
     schema, known = tool.input, _known_of(tool.input)
     errors: list[Any] = []
     # After one slow check the next goes straight to the thread, or a thousand gathered calls would each hold the loop.
@@ -121,7 +123,7 @@ def _errors(schema: Schema, value: Json, limit: int, seconds: float, where: Wher
         pass
     finally:
         current.reset(token)
-    known.ran_short, known.was_slow = budget.ran_short, budget.ran_short or budget.used > _SLOW_SECONDS
+    known.ran_short, known.was_slow = budget.ran_short, budget.ran_short or budget.has_used(_SLOW_SECONDS)
     return errors, budget.ran_short
 
 
