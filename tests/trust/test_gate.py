@@ -1,6 +1,7 @@
 """The gate fails closed, is the only part that refuses, and logs each refusal."""
 
 import json
+import os
 from dataclasses import replace
 
 import pytest
@@ -10,7 +11,7 @@ from meshtui.calls.resending import EditedRequest
 from meshtui.errors import RefusedError
 from meshtui.gateway.tools import AgentTools
 from meshtui.trust.identity import Identity, Scope
-from tests.support import core_of, first_id, hold
+from tests.support import core_of, first_id, hold, sql
 
 
 def refusals(mesh):
@@ -158,3 +159,63 @@ async def test_half_an_emoji_in_an_agents_call_is_replaced_and_held(mesh):
     with pytest.raises(ApprovalRequiredError):
         await mesh.as_agent("tester").call("mock", "bump", {"tag": "a\ud83d"})
     assert mesh.proposals.pending()[0].arguments == {"tag": "a\ufffd"}
+
+
+@pytest.fixture
+def settled_config(monkeypatch):
+    """Every config file counts as old enough for its stamp to be trusted."""
+    monkeypatch.setattr("meshtui.workspace.config.source._TICK_SECONDS", -60)
+
+
+def freeze_dates(monkeypatch, path):
+    """As on a file system whose clock has not ticked since the file was last saved."""
+    frozen, stat = os.stat(path), os.stat
+    monkeypatch.setattr(os, "stat", lambda given, **options: frozen if given == path else stat(given, **options))
+
+
+async def status_of(mesh, tool):
+    return (await mesh.as_agent("tester").run(f"await mock.{tool}()")).status
+
+
+@pytest.mark.usefixtures("settled_config")
+async def test_reads_do_not_open_an_untouched_config_and_still_meet_an_edit(project, mesh, monkeypatch):
+    assert await status_of(mesh, "echo") == "completed"
+    with monkeypatch.context() as patch:
+        patch.setattr("meshtui.workspace.config.source.read_bytes", lambda path: pytest.fail("it was read"))
+        assert await status_of(mesh, "echo") == "completed"
+    project.configure(rules={"echo": "deny"})
+    assert await status_of(mesh, "echo") == "failed"
+
+
+async def test_a_second_save_within_one_tick_of_the_clock_is_noticed(project, mesh, monkeypatch):
+    monkeypatch.setattr("meshtui.workspace.config.source._TICK_SECONDS", 3600)
+    freeze_dates(monkeypatch, project.config_file)
+    assert await status_of(mesh, "echo") == "completed"
+    project.configure(rules={"echo": "deny"})
+    assert await status_of(mesh, "echo") == "failed"
+
+
+@pytest.mark.usefixtures("settled_config")
+async def test_no_write_is_decided_by_the_configs_dates(project, mesh, monkeypatch):
+    project.configure(policy={"mode": "direct"})
+    freeze_dates(monkeypatch, project.config_file)
+    assert await status_of(mesh, "bump") == "completed"
+    project.configure(policy={"mode": "queue"})
+    assert await status_of(mesh, "bump") == "pending"
+
+
+@pytest.mark.usefixtures("settled_config")
+async def test_a_config_that_is_turned_back_to_an_earlier_file_is_read_again(project, mesh, monkeypatch):
+    project.configure(rules={"echo": "deny"})
+    freeze_dates(monkeypatch, project.config_file)
+    assert await status_of(mesh, "echo") == "failed"
+    project.configure()
+    mesh.config.refresh()
+    project.configure(rules={"echo": "deny"})
+    assert await status_of(mesh, "echo") == "failed"
+
+
+async def test_each_run_asks_anew_whether_a_read_has_ever_been_a_write(project, mesh):
+    assert await status_of(mesh, "echo") == "completed"
+    sql(project, "UPDATE seen_tools SET was_write = 1 WHERE tool = 'echo'")
+    assert await status_of(mesh, "echo") == "pending"

@@ -33,7 +33,7 @@ class Preflight:
 
     def checker(self, code: str, identity: Identity, known_names: Collection[str]) -> Checker:
         if identity.agent is not None:
-            self.source.refresh()
+            self.source.refresh_if_touched()
         return Checker(code, known_names, self.catalog, lambda tool: not self.gate.hides(identity, tool), self.mask)
 
     def namespace(self, name: str) -> str | None:

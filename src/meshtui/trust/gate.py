@@ -74,6 +74,7 @@ class Gate:
         self._mask = mask
         self._tripwire: Tripwire | None = None
         self._rulebooks: dict[str, Rulebook] = {}
+        self._last_sound_hint: tuple[str | None, Tool] | None = None
 
     def access(self, tool: Tool) -> Access:
         """How agents' calls to this tool are treated where no rule on arguments matches, by the config as last read."""
@@ -109,10 +110,7 @@ class Gate:
             return
         book = self._rulebook(tool.server, settings)
         keys = book.sql_keys(tool.wire_name)
-        # Not by `access`, which asks the database. Being wrong here only leaves the parsing to `judge`.
-        is_hinted = settings.trust_hints and tool.read_only_hint
-        rule = rule_for(settings.tools, tool.wire_name) or ("read" if is_hinted else "write")
-        if scope.identity.agent is not None and rule != "read":
+        if scope.identity.agent is not None and self._by_name(settings, tool, scope.run_id)[0].rule != "read":
             keys = keys | {key for grant in self._grants_for(tool) for key, item in grant.when.items() if item.sql}
         for key in keys:
             await in_thread("rules", partial(Arguments(arguments, book.paths).read, key, "sql"))
@@ -175,15 +173,26 @@ class Gate:
 
     def judge(self, scope: Scope, tool: Tool, arguments: JsonObject, *, grants: list[Grant] | None = None) -> Verdict:
         """With `grants`, as if those were the live ones."""
+        if scope.identity.agent is None and not scope.read_only:
+            return self._judge_call(scope, self._source.current, tool, arguments, grants)
+        config = self._source.refresh_if_touched()
+        verdict = self._judge_call(scope, config, tool, arguments, grants)
+        # A file's dates can be set back, so for a write its bytes are compared too.
+        if verdict.access.effect == "write" and (self._source.refresh() is not config or self._source.error):
+            return self._judge_call(scope, self._source.current, tool, arguments, grants)
+        return verdict
+
+    def _judge_call(
+        self, scope: Scope, config: Config, tool: Tool, arguments: JsonObject, grants: list[Grant] | None
+    ) -> Verdict:
         is_agent = scope.identity.agent is not None
-        config = self._source.refresh() if is_agent or scope.read_only else self._source.current
         settings = self._settings(config, tool.server)
         if settings is None:
             return self._judge(scope, config, ACCESS["deny"], arguments)
         book = self._rulebook(tool.server, settings)
         given = Arguments(arguments, book.paths)
         entry = book.strictest(tool.wire_name, given)
-        access, rule = (ACCESS[entry.then], entry.name) if entry else self._by_name(settings, tool)
+        access, rule = (ACCESS[entry.then], entry.name) if entry else self._by_name(settings, tool, scope.run_id)
         if not is_agent and access.rule == "deny" and may_be_secret(settings, tool.wire_name):
             # A person's call runs even where a rule denies it, and that rule must not hide one that keeps a secret.
             access = ACCESS["secret"]
@@ -323,15 +332,23 @@ class Gate:
             book = self._rulebooks[server] = Rulebook(launch, settings)
         return book
 
-    def _by_name(self, settings: ServerConfig | None, tool: Tool) -> tuple[Access, str]:
+    def _by_name(self, settings: ServerConfig | None, tool: Tool, run_id: str | None = None) -> tuple[Access, str]:
         """What the `tools` table or else the hints say, and the name of the rule where it is the table."""
         if settings is None:
             return ACCESS["deny"], ""
         if (pattern := pattern_for(settings.tools, tool.wire_name)) is not None:
             rule = settings.tools[pattern]
             return ACCESS[rule], f"the tools table of {tool.server} ({rule}: {pattern})"
-        is_trusted = settings.trust_hints and tool.read_only_hint and not self._changes.turned_read_only(tool)
+        is_trusted = settings.trust_hints and tool.read_only_hint and self._is_hint_sound(tool, run_id)
         return ACCESS["read" if is_trusted else "write"], ""
+
+    def _is_hint_sound(self, tool: Tool, run_id: str | None) -> bool:
+        """That takes a query, so a run that calls one definition of a tool again and again makes it once."""
+        if run_id is not None and self._last_sound_hint == (run_id, tool):
+            return True
+        is_sound = not self._changes.turned_read_only(tool)
+        self._last_sound_hint = (run_id, tool) if is_sound else None
+        return is_sound
 
     def _settings(self, config: Config, server: str) -> ServerConfig | None:
         if server in self._servers and self._servers[server].is_provided:

@@ -1,5 +1,7 @@
 """The config as it is on disk now, and the last one that was good."""
 
+import os
+import time
 from pathlib import Path
 
 from meshtui.errors import ConfigError
@@ -9,6 +11,9 @@ from meshtui.workspace.config.parsing import parse_config
 from meshtui.workspace.config.settings import Config
 from meshtui.workspace.files import decode, read_bytes
 from meshtui.workspace.paths import Workspace
+
+_TICK_SECONDS = 2
+"""The coarsest clock that file systems date changes by. Two saves within one tick can look the same to `stat`."""
 
 
 class ConfigSource:
@@ -20,6 +25,7 @@ class ConfigSource:
         """Why the file on disk is not `current`."""
         self._events = events
         self._seen: tuple[Path, bytes] | None = None
+        self._stamp: tuple[int, ...] | None = None
         self.refresh()
 
     @property
@@ -28,8 +34,17 @@ class ConfigSource:
         own, codemesh = self.workspace.config_file, self.workspace.codemesh_config
         return codemesh if not own.exists() and codemesh.exists() else own
 
+    def refresh_if_touched(self) -> Config:
+        """`refresh`, unless `stat` shows that the file is as it was."""
+        # Taken before the reading, so that a save in between leaves a stamp that no longer fits.
+        stamp = _stamp_of(self.workspace.config_file)
+        if stamp is None or stamp != self._stamp or self.error:
+            self.refresh()
+            self._stamp = stamp
+        return self.current
+
     def refresh(self) -> Config:
-        """Read the file again. Cheap enough for every call, as unchanged bytes are not parsed."""
+        """Read the file again. Unchanged bytes are not parsed."""
         before = (self.current, str(self.error))
         try:
             self._read()
@@ -39,6 +54,8 @@ class ConfigSource:
             # Whatever went wrong, the gate must not take the last good config for the current one.
             self.error = ConfigError(f"{self.workspace.config_file}: cannot be read: {type(error).__name__}: {error}")
         if self.current is not before[0] or str(self.error) != before[1]:
+            # A link may have been turned to another file, and may be turned back to the one with this stamp.
+            self._stamp = None
             self._events.emit(ConfigChanged())
         return self.current
 
@@ -55,3 +72,14 @@ class ConfigSource:
             self._seen = (path, data)
             parse = parse_codemesh if path.suffix == ".json" else parse_config
             self.current, self.error = parse(decode(data, path), path), None
+
+
+def _stamp_of(path: Path) -> tuple[int, ...] | None:
+    """None for a file that is missing, or so young that another save might leave the same stamp."""
+    try:
+        found = os.stat(path)
+    except OSError:
+        return None
+    if time.time() - max(found.st_mtime, found.st_ctime) <= _TICK_SECONDS:
+        return None
+    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
