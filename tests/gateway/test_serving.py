@@ -117,3 +117,18 @@ def test_connect_prints_an_entry_with_absolute_paths(project, client, parse, sec
     assert Path(entry["command"]).is_absolute()
     assert Path(entry["command"]).is_file()
     assert entry["args"][-3:] == ["-C", str(project.root), "serve"]
+
+
+async def test_an_approved_write_is_sent_while_the_client_reads_no_answers(project, mesh):
+    with RawGateway(project.root) as gateway:
+        gateway.call("execute-code", code="await mock.bump(n=1)")
+        for number in range(100, 400):
+            gateway.send(id=number, method="tools/list")
+        gateway.send(
+            id=400, method="tools/call", params={"name": "execute-code", "arguments": {"code": "await mock.bump()"}}
+        )
+        await until(lambda: len(mesh.proposals.pending()) == 2)
+        await mesh.proposals.approve(mesh.proposals.pending()[0].id)
+        assert project.writes == [{"n": 1}]
+        answered = [json.loads(gateway.process.stdout.readline())["id"] for _ in range(301)]
+    assert answered == list(range(100, 401))

@@ -2,10 +2,11 @@
 
 import asyncio
 import os
+import select
 import sys
 import threading
 from collections.abc import AsyncIterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
 from meshtui.errors import MeshError
@@ -23,6 +24,7 @@ class Pipes:
         os.dup2(2, 1)
         sys.stdout = sys.stderr
         self._writer = ThreadPoolExecutor(1, "stdout")
+        self._last: Future[None] | None = None
         self.failure: MeshError | None = None
         """Why reading stopped before the client closed its end."""
 
@@ -37,8 +39,13 @@ class Pipes:
                 yield line.decode("utf-8-sig", errors="replace")
 
     def write(self, text: str) -> None:
-        # On a thread: a client that stops reading must not stop approved writes from being carried out.
-        self._writer.submit(self._send, text.encode())
+        # A client that stops reading must not stop approved writes, so whatever might block goes to a thread.
+        data = text.encode()
+        if (self._last is None or self._last.done()) and _has_room(self._output, len(data)):
+            with suppress(OSError):
+                self._send(data)
+        else:
+            self._last = self._writer.submit(self._send, data)
 
     def _read(self, loop: asyncio.AbstractEventLoop, lines: asyncio.Queue[bytes]) -> None:
         # RuntimeError means that the loop has closed.
@@ -52,3 +59,8 @@ class Pipes:
         rest = memoryview(data)
         while rest:
             rest = rest[os.write(self._output, rest) :]
+
+
+def _has_room(descriptor: int, size: int) -> bool:
+    """A pipe that is ready takes `PIPE_BUF` bytes without blocking. Windows cannot be asked."""
+    return sys.platform != "win32" and size <= select.PIPE_BUF and bool(select.select([], [descriptor], [], 0)[1])

@@ -10,6 +10,8 @@ from meshtui.gateway.stdio import StdioServer
 from meshtui.mesh import Mesh
 from meshtui.tap.agent import AgentRecord
 
+_OBJECTS_PER_COLLECTION = 10_000
+
 
 @asynccontextmanager
 async def running(mesh: Mesh, url: str | None = None) -> AsyncIterator[AgentRecord]:
@@ -18,6 +20,7 @@ async def running(mesh: Mesh, url: str | None = None) -> AsyncIterator[AgentReco
     record = AgentRecord(mesh.traffic, mesh.mask, url)
     # What has been loaded lasts as long as the process, so scanning it at each collection is wasted time.
     gc.freeze()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     try:
         yield record
     finally:
