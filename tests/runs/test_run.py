@@ -1,4 +1,5 @@
 import gc
+import os
 import weakref
 
 import pytest
@@ -58,3 +59,42 @@ async def test_a_run_that_has_ended_or_is_held_leaves_nothing_in_memory(mesh, co
     remains = weakref.ref(run)
     del run
     await until(lambda: gc.collect() >= 0 and remains() is None)
+
+
+async def test_opening_the_sandbox_leaves_the_environment_as_it_was(mesh):
+    before = dict(os.environ)
+    assert (await mesh.run("1")).result == 1
+    assert dict(os.environ) == before
+
+
+async def test_a_name_of_the_snippets_own_is_not_taken_for_the_server(mesh):
+    assert (await mesh.run("mock", inputs={"mock": 1})).result == 1
+    assert (await mesh.run("first = await mock.echo(a=1)\nmock = 2\n[first, mock]")).result == [{"a": 1}, 2]
+
+
+BESIDE_A_SLOW_CALL = """
+import asyncio
+
+async def quick():
+    await {first}
+    raise ValueError("the quick task went on")
+
+async def slow():
+    await mock.slow(seconds=600)
+
+await asyncio.gather(quick(), slow())
+"""
+
+
+@pytest.mark.parametrize("first", ["mock.echo()", "asyncio.sleep(0.01)"])
+async def test_a_slow_call_does_not_hold_up_another_task(mesh, first):
+    assert (await mesh.run(BESIDE_A_SLOW_CALL.format(first=first))).error.message == "the quick task went on"
+
+
+async def test_a_call_that_outlives_its_run_has_an_end_on_record(mesh):
+    started = mesh.runs.start("await mock.slow(seconds=600)")
+    await until(lambda: started.record.calls and started.record.calls[0].arguments)
+    mesh.history.cancel(started.record.id)
+    await started.outcome()
+    [call] = started.record.calls
+    assert (call.state, call.result) == ("error", "The run ended before this call did.")

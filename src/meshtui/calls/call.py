@@ -1,6 +1,6 @@
 """A call that has passed the gate, and what came of it."""
 
-import secrets
+import random
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
@@ -14,6 +14,9 @@ from meshtui.trust.identity import Scope
 from meshtui.trust.policy import Verdict
 from meshtui.values import Json, JsonObject, as_object
 
+_ids = random.Random()
+"""An id is no secret, and the system's randomness would cost each call a system call."""
+
 
 @dataclass(frozen=True)
 class Call:
@@ -24,7 +27,7 @@ class Call:
     verdict: Verdict
     tool: Tool | None = None
     """For a `tools/call`: the live definition that it was checked against."""
-    write_id: str = field(default_factory=lambda: f"w_{secrets.token_hex(5)}", compare=False, kw_only=True)
+    write_id: str = field(default_factory=lambda: f"w_{_ids.getrandbits(40):010x}", compare=False, kw_only=True)
     """If it is logged, this ties its entries in the audit log to each other, and to the content that it replaced."""
 
     @property

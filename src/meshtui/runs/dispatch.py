@@ -71,7 +71,7 @@ class Dispatcher:
         self._unsent: dict[int, HostCall] = {}
         self._tasks: dict[int, tuple[asyncio.Task[None], CallRecord | None]] = {}
         self._sent: set[int] = set()
-        """The calls in `_tasks` that have left for their server."""
+        """The unfinished calls that have left for their server."""
         self._outcomes: dict[int, steps.Outcome] = {}
         self._progressed = asyncio.Event()
 
@@ -83,6 +83,21 @@ class Dispatcher:
         else:
             # Not sent until the snippet waits for something, so that a forgotten `await` at its end does nothing.
             self._unsent[call.id] = call
+
+    async def called_alone(self, call: HostCall) -> steps.Outcome | None:
+        """Perform a call in the snippet's own task, which saves several turns of the loop. None if it is held."""
+        entry = self._new_entry(call)
+        self._changed()
+        try:
+            value = await self._perform(call, entry)
+        except asyncio.CancelledError:
+            self._cut_short(call.id, entry)
+            raise
+        except Exception as error:
+            return steps.Outcome(error=self._failed(entry, error, call.id))
+        finally:
+            self._sent.discard(call.id)
+        return None if value is _HELD else steps.Outcome(value)
 
     async def outcomes(self, call_ids: list[int]) -> dict[int, steps.Outcome]:
         """Wait until some of these calls have an outcome. Empty when all that remains is held."""
@@ -108,7 +123,7 @@ class Dispatcher:
     def fail_unproposed(self, error: MeshError) -> dict[int, steps.Outcome]:
         """The outcomes of held calls whose proposals could not be made."""
         failed, self.to_propose = self.to_propose, {}
-        return {key: steps.Outcome(error=self._failed(call.entry, error)) for key, call in failed.items()}
+        return {key: steps.Outcome(error=self._failed(call.entry, error, key)) for key, call in failed.items()}
 
     def answer(self, call_id: int, value: Json) -> None:
         """For a rehearsal: give a held call a value, with no proposal."""
@@ -150,26 +165,32 @@ class Dispatcher:
             self._spawn(call_id, entry, self._decided(call_id, proposal, entry))
 
     def _start(self, call: HostCall) -> None:
+        entry = self._new_entry(call)
+        self._spawn(call.id, entry, self._perform(call, entry))
+
+    def _new_entry(self, call: HostCall) -> CallRecord:
         entry = CallRecord(call.namespace or "mesh", call.function, call.line, time.time())
         self._record.call_count += 1
         if len(self._record.calls) < MAX_RECORDED_READS:
             self._record.calls.append(entry)
-        self._spawn(call.id, entry, self._perform(call, entry))
+        return entry
+
+    def _cut_short(self, call_id: int, entry: CallRecord) -> None:
+        state: CallState = "error" if not entry.is_write else "unknown" if call_id in self._sent else "not sent"
+        self._end(entry, state, "The run ended before this call did.")
 
     def _spawn(self, call_id: int, entry: CallRecord | None, work: Coroutine[Any, Any, object]) -> None:
         def settle(task: asyncio.Task[Any]) -> None:
             del self._tasks[call_id]
-            was_sent = call_id in self._sent
-            self._sent.discard(call_id)
             self._progressed.set()
             if task.cancelled():
                 if entry:
-                    state: CallState = "error" if not entry.is_write else "unknown" if was_sent else "not sent"
-                    self._end(entry, state, "The run ended before this call did.")
+                    self._cut_short(call_id, entry)
             elif isinstance(error := task.exception(), Exception):
-                self._outcomes[call_id] = steps.Outcome(error=self._failed(entry, error, was_sent=was_sent))
+                self._outcomes[call_id] = steps.Outcome(error=self._failed(entry, error, call_id))
             elif task.result() is not _HELD:
                 self._outcomes[call_id] = steps.Outcome(task.result())
+            self._sent.discard(call_id)
 
         task: asyncio.Task[Any] = asyncio.create_task(work)
         task.add_done_callback(settle)
@@ -262,7 +283,7 @@ class Dispatcher:
             fate = "The report has the latest." if media[-1] in kept else "mesh.raw gives it."
             self.warn(f"{name} sent media beside its structuredContent, which the value lacks. {fate}")
 
-    def _failed(self, entry: CallRecord | None, error: Exception, *, was_sent: bool = False) -> Exception:
+    def _failed(self, entry: CallRecord | None, error: Exception, call_id: int) -> Exception:
         """Record a call's failure, and give the builtin exception that the snippet sees."""
         is_expected = isinstance(error, MeshError | TimeoutError | PermissionError)
         message = self._pipeline.mask(str(error) if is_expected else repr(error))
@@ -273,7 +294,7 @@ class Dispatcher:
             if isinstance(error, StorageError)
             else "error"
         )
-        if entry and entry.is_write and was_sent and (may_have_acted(error) or not is_expected):
+        if entry and entry.is_write and call_id in self._sent and (may_have_acted(error) or not is_expected):
             state, message = (
                 "unknown",
                 f"{message}\n  The write may or may not have taken effect. It was not sent again.",

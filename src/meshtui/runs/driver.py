@@ -36,6 +36,9 @@ class Driver:
         else:
             self.dispatcher.called(call)
 
+    async def called_alone(self, call: HostCall) -> Outcome | None:
+        return await self.dispatcher.called_alone(call)
+
     def printed(self, text: str) -> None:
         """Only a real run keeps its output."""
 

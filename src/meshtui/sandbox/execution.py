@@ -6,8 +6,11 @@ import copy
 import re
 import uuid
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from itertools import accumulate
+from typing import Any
 
 from pydantic_monty import (
     AsyncFunctionSnapshot,
@@ -25,13 +28,14 @@ from pydantic_monty import (
 
 from meshtui.errors import ArgumentError
 from meshtui.sandbox.compat.loading import SIGNAL, setup_for
+from meshtui.sandbox.compat.modules import NATIVE_BUILTINS
 from meshtui.sandbox.compat.rewriting import rewritten
 from meshtui.sandbox.compat.signals import MAX_WAITERS, Signals
 from meshtui.sandbox.scopes import Scopes
 from meshtui.sandbox.steps import Finished, Host, HostCall, Outcome, SavedState, Sleep, SnippetError, Step, Waiting
 from meshtui.sandbox.values import take_arguments, take_result
 from meshtui.text import clip
-from meshtui.values import JsonObject
+from meshtui.values import Json, JsonObject
 
 MAX_OPEN_CHARACTERS = 128 * 2**20
 """For the arguments of all the calls that have no outcome yet. The host keeps a copy for each call."""
@@ -53,6 +57,22 @@ class Server:
         return "<server>"
 
 
+class _Receiver(ClassInstance):
+    """Monty's wrapper of a `Server`. It hands over an outcome that is known already, when `resume_auto` asks."""
+
+    outcome: Outcome | None = None
+
+    def call_method(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        async def give() -> Json:
+            assert outcome is not None
+            if outcome.error:
+                raise outcome.error
+            return outcome.value
+
+        outcome, self.outcome = self.outcome, None
+        return give()
+
+
 class Execution:
     """Its methods raise SnippetError when the snippet fails."""
 
@@ -68,6 +88,8 @@ class Execution:
         self._sleeping: set[int] = set()
         self._open_calls: dict[int, int] = {}
         self._open_characters = 0
+        self._receivers: dict[str, _Receiver] = {}
+        """By their ids. Those that a snippet got before it was dumped are not among them."""
 
     async def start(
         self, code: str, scopes: Scopes | None, inputs: JsonObject, variables: SavedState | None = None
@@ -80,6 +102,8 @@ class Execution:
         if scopes:
             servers = frozenset(filter(self._is_server, scopes.reads))
             self._state = await rewritten(code, scopes, self._state, servers)
+            if variables is None:
+                inputs = self._receivers_named(servers.difference(NATIVE_BUILTINS, self._state.variables)) | inputs
         state = self._state
         if state.rewritten and (setup := setup_for(state.rewritten, state.modules)):
             state.feeds += 1
@@ -176,13 +200,28 @@ class Execution:
         namespace = self._host.namespace(name)
         if namespace is None:
             return snapshot.resume()
-        object_id = uuid.uuid5(uuid.NAMESPACE_OID, namespace)
-        self._state.namespaces[str(object_id)] = namespace
-        return snapshot.resume(value=ClassInstance(Server(), id=object_id))
+        return snapshot.resume(value=self._receiver(namespace))
+
+    def _receivers_named(self, names: frozenset[str]) -> dict[str, _Receiver]:
+        """Given to a snippet at its start, each saves the round trip of a look-up."""
+        receivers = {}
+        for name in names - {"ToolError"}:
+            # A name that could mean two servers fails only if the snippet reaches it.
+            with suppress(SnippetError):
+                if namespace := self._host.namespace(name):
+                    receivers[name] = self._receiver(namespace)
+        return receivers
+
+    def _receiver(self, namespace: str) -> _Receiver:
+        object_id = _id_of(namespace)
+        key = str(object_id)
+        self._state.namespaces[key] = namespace
+        return self._receivers.setdefault(key, _Receiver(Server(), id=object_id))
 
     async def _call(self, snapshot: AsyncFunctionSnapshot) -> AsyncSnapshot:
-        function, receiver = snapshot.function_name, str(snapshot.object_id)
-        if snapshot.object_id is None:
+        function, object_id = snapshot.function_name, snapshot.object_id
+        receiver = str(object_id)
+        if object_id is None:
             receiver, _, function = function.rpartition(".")
         function = clip(function, MAX_NAME_CHARACTERS)
         if receiver not in self._state.namespaces:
@@ -199,17 +238,22 @@ class Execution:
                 "Await some of them before making more."
             )
             return await snapshot.resume({"exception": error})
-        self._open_calls[snapshot.call_id] = weight
-        self._open_characters += weight
         position = snapshot.position
         line = None
         if position.filename == self._filename:
             number = bisect.bisect(self._line_starts, position.start)
             line = self._own_line(number, position.start - self._line_starts[number - 1])
         namespace = self._state.namespaces[receiver]
-        self._host.called(
-            HostCall(snapshot.call_id, namespace, function, args, kwargs, line, snapshot.allow_eager_await)
-        )
+        call = HostCall(snapshot.call_id, namespace, function, args, kwargs, line, snapshot.allow_eager_await)
+        if call.awaited and object_id and (wrapper := self._receivers.get(receiver)):
+            # This takes one round trip to the worker. Opening a future and then settling it takes two.
+            if outcome := await self._host.called_alone(call):
+                wrapper.outcome = outcome
+                return await snapshot.resume_auto()
+        else:
+            self._host.called(call)
+        self._open_calls[call.id] = weight
+        self._open_characters += weight
         return await snapshot.resume({"future": ...})
 
     async def _make_tool_error(self, snapshot: AsyncFunctionSnapshot) -> AsyncSnapshot:
@@ -270,6 +314,11 @@ class Execution:
             kind, message = own.groups()
         hit_limit = kind in ("MemoryError", "TimeoutError") and "limit exceeded" in message
         return SnippetError(clip(kind, MAX_NAME_CHARACTERS), message, line, state_is_sound=not hit_limit)
+
+
+@lru_cache(256)
+def _id_of(namespace: str) -> uuid.UUID:
+    return uuid.uuid5(uuid.NAMESPACE_OID, namespace)
 
 
 def _line_starts(code: str) -> list[int]:

@@ -24,7 +24,7 @@ class HostCall:
     kwargs: dict[str, Any]
     line: int | None
     awaited: bool
-    """Whether the snippet awaits it at once. Otherwise it may never do so."""
+    """Whether the snippet awaits it at once, with no other task or call open. Otherwise it may never do so."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,9 @@ class Host(Protocol):
         """What a name that the snippet has not defined stands for, if anything."""
 
     def called(self, call: HostCall | Sleep) -> None: ...
+
+    async def called_alone(self, call: HostCall) -> Outcome | None:
+        """In place of `called`, where the snippet has nothing else to do or to wait for. None if the call is held."""
 
     def printed(self, text: str) -> None: ...
 

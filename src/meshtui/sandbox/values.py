@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cache
 from pathlib import PurePath
 from typing import Any
 
@@ -56,9 +57,7 @@ class _ConvertedKwargs(dict[str, Any]):
 class _Converter:
     def __init__(self, *, strict: bool, is_trial: bool = False, may_share: bool = False) -> None:
         """`may_share` lets the result hold the given lists and dicts themselves, for values that no one else has."""
-        from pydantic_monty import MontyClassProxy
-
-        self._proxy = MontyClassProxy
+        self._proxy = _proxy_class()
         self._strict = strict
         self._may_share = may_share
         self._seen: dict[tuple[int, int], tuple[object, Json, int, int]] = {}
@@ -185,6 +184,14 @@ class _Converter:
         if self._strict:
             raise ArgumentError(f"{clip(what, 200)} cannot be sent as JSON. Nothing was sent.")
         return what
+
+
+@cache
+def _proxy_class() -> Any:
+    """Importing this module must not load Monty."""
+    from pydantic_monty import MontyClassProxy
+
+    return MontyClassProxy
 
 
 def _are_same(these: Iterable[object], those: Iterable[object]) -> bool:
