@@ -7,12 +7,11 @@ import sys
 from contextlib import suppress
 from typing import Any, Generic, TextIO, TypeVar, cast
 
-from textual import events
 from textual.actions import SkipAction
 from textual.binding import Binding
 from textual.driver import Driver
 
-from meshtui.tui.resilience import ResilientApp
+from meshtui.tui.key_order import KeyOrderApp
 
 T = TypeVar("T")
 
@@ -20,12 +19,10 @@ _LOOK_SECONDS = 0.5
 _UNDO_KEY = "ctrl+z"
 
 
-class JobApp(ResilientApp[T], Generic[T]):
+class JobApp(KeyOrderApp[T], Generic[T]):
     BINDINGS = [
         Binding(_UNDO_KEY, "suspend_process", "Suspend to the shell", id="app.suspend", show=False, priority=True)
     ]
-
-    _last_key = ""
 
     async def run_async(self, **options: Any) -> T | None:
         if sys.platform == "win32" or options.get("headless"):
@@ -51,18 +48,13 @@ class JobApp(ResilientApp[T], Generic[T]):
 
         return ForgivingDriver
 
-    async def on_event(self, event: events.Event) -> None:
-        if isinstance(event, events.Key):
-            self._last_key = event.key
-        await super().on_event(event)
-
     def action_suspend_process(self) -> None:
         # Imported here, because the first screen has no editor and should not wait for one to load.
         from textual.widgets import Input, TextArea
 
         field = self.focused
         is_typing = isinstance(field, Input) or (isinstance(field, TextArea) and not field.read_only)
-        if is_typing and self._last_key == _UNDO_KEY:
+        if is_typing and self.last_key == _UNDO_KEY:
             raise SkipAction
         if sys.platform == "win32" or self.is_headless:
             self.notify("This terminal cannot suspend a program.")

@@ -2,6 +2,7 @@ import asyncio
 import subprocess
 import sys
 
+import pytest
 from textual import events
 
 from meshtui.events import IndexProgress
@@ -116,3 +117,35 @@ async def test_typed_letters_are_drawn_while_the_search_is_still_out(project, mo
         await pilot.press("slash", *"zebra")
         await until(lambda: not pilot.app._batch_count)
         await see(pilot, "zebra")
+
+
+def type_ahead(pilot, *keys):
+    for key in keys:
+        pilot.app.post_message(events.Key(key, "/" if key == "slash" else key if len(key) == 1 else None))
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        ("down", "down", "down", "up", "enter"),
+        ("slash", *"fruit", "enter", "down", "j", "enter"),
+        ("slash", *"fruit", "down", "down", "enter", "enter"),
+    ],
+)
+async def test_enter_opens_the_row_that_the_arrows_before_it_chose(project, keys):
+    serve(project, *(bump({"first": {}, "second": {}}) | {"name": f"fruit_{letter}"} for letter in "abcde"))
+    async with open_app(project.root) as pilot:
+        await see(pilot, "mock.fruit_e")
+        type_ahead(pilot, *keys, "7", "down", "8")
+        view = await until(lambda: explore(pilot).detail.trying)
+        assert view.subject is explore(pilot).tools.rows.items[2].subject
+        await until(lambda: view.form.value() == {"first": 7, "second": 8})
+
+
+async def test_a_command_acts_on_the_row_that_the_arrow_before_it_chose(project):
+    serve(project, *(bump({}) | {"name": f"fruit_{letter}"} for letter in "abc"))
+    async with open_app(project.root) as pilot:
+        await see(pilot, "mock.fruit_c")
+        type_ahead(pilot, "down", "i")
+        await until(lambda: pilot.app.current_tab == "code")
+        await see(pilot, "await mock.fruit_b()")

@@ -143,13 +143,10 @@ class ToolsPane(Pane):
             self.search.call_later(typed.set)
             await typed.wait()
             self.enter()
+            await self._catch_up()
             return
-        if self._listing and self._kinds.current == "Tools":
-            # Enter may come before the answer to the last letter.
-            try:
-                await asyncio.wait_for(asyncio.shield(self._listing.wait()), PATIENCE_SECONDS)
-            except (WorkerError, TimeoutError):
-                return
+        if not await self._catch_up():
+            return
         if self.subject:
             await self._open("Try")
         elif self.rows.items:
@@ -160,7 +157,8 @@ class ToolsPane(Pane):
         # While a server is chosen, Escape goes to the tab, which moves the Servers pane back to all servers.
         return action != "widen" or self.scope is None
 
-    def action_step(self, step: int) -> None:
+    async def action_step(self, step: int) -> None:
+        await self._catch_up()
         self.rows.action_step(step)
 
     def action_widen(self) -> None:
@@ -169,6 +167,16 @@ class ToolsPane(Pane):
 
     def action_next_kind(self) -> None:
         self.show_kind(self._kinds.neighbour(1))
+
+    async def _catch_up(self) -> bool:
+        """Wait for the answer to the last letter, which puts the cursor back at the top. False if it did not come."""
+        self._follow_query()
+        if self._listing and self._kinds.current == "Tools":
+            try:
+                await asyncio.wait_for(asyncio.shield(self._listing.wait()), PATIENCE_SECONDS)
+            except (WorkerError, TimeoutError):
+                return False
+        return True
 
     def _show_indexing(self, progress: IndexProgress) -> None:
         self._indexing = f"indexing {progress.done:,} of {progress.total:,}" if progress.done < progress.total else ""
