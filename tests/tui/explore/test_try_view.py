@@ -200,3 +200,20 @@ async def test_another_tab_opens_a_tool_with_arguments_and_nothing_is_sent(proje
         assert project.writes == []
         await call(pilot)
     assert project.writes == [{"n": 4711}]
+
+
+async def test_arguments_from_another_tab_do_not_stand_above_an_older_answer(project):
+    async with open_app(project.root) as pilot:
+        await open_try(pilot, "bump")
+        await call(pilot)
+        await see(pilot, "✓ done")
+        await pilot.app.send(TryTool("mock", "bump", {"n": 4711}))
+        await see(pilot, "4711")
+        assert "✓ done" not in screen_text(pilot.app)
+
+
+async def test_a_call_from_a_half_filled_form_has_a_placeholder_for_the_rest(project):
+    serve(project, bump({"path": {"type": "string"}, "n": {"type": "integer"}}, required=["path", "n"]))
+    async with open_app(project.root) as pilot:
+        tool = await pilot.app.mesh.calls.live_tool("mock", "bump")
+        assert call_for(tool, {"n": 7}) == 'await mock.bump(path="", n=7)'

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from meshtui.calls.templates import arguments_schema, fill_template
 from meshtui.catalog.schema import Schema
-from meshtui.catalog.stubs import example_call
+from meshtui.catalog.stubs import _placeholder, example_call
 from meshtui.catalog.tool import Tool
 from meshtui.catalog.type_hints import quote
 from meshtui.errors import ArgumentError, MeshError
@@ -146,11 +146,13 @@ def schema_of(subject: Tool | Offering) -> Schema:
 
 
 def call_for(subject: Tool | Offering, arguments: JsonObject | None) -> str:
-    """Write the request as snippet code. If no arguments are given, placeholders stand in for them."""
+    """Write the request as snippet code. A placeholder stands in for each required argument that is not given."""
     if isinstance(subject, Tool):
-        return example_call(subject, arguments)
+        required = (item for item in subject.parameters.values() if item.required)
+        placeholders = {item.key: _placeholder(subject, item.schema) for item in required}
+        return example_call(subject, placeholders | (arguments or {}))
     if subject.kind == "prompt":
-        arguments = arguments or dict.fromkeys(schema_of(subject).root["required"], "")
+        arguments = dict.fromkeys(schema_of(subject).root["required"], "") | (arguments or {})
         return f"await mesh.prompt({quote(subject.server)}, {quote(subject.address)}, {quote(arguments)})"
     schema = schema_of(subject).root
     is_filled = schema["properties"] and (arguments or {}).keys() >= set(schema["required"])

@@ -115,7 +115,11 @@ class TryView(Connected, Vertical):
             self._answer.focus()
 
     async def fill(self, arguments: JsonObject) -> None:
+        """The last answer goes, since it was to other arguments. A call that still runs stays, to be cancelled."""
         if self.form:
+            if not self.is_busy:
+                self._trials.pop(identify(self.subject), None)
+                self._show_trial()
             await self.form.load(arguments)
             self.enter()
 
