@@ -165,3 +165,15 @@ async def test_a_traceback_gets_the_whole_width_and_is_not_wrapped(project):
         assert "name_end" not in screen_text(pilot.app)
         await pilot.press("enter", *["right"] * 5)
         await see(pilot, "name_end")
+
+
+async def test_a_long_stderr_frame_opens_at_its_end(project):
+    log = "import os; os.write(2, b'a frame\\n' * 100 + b'NameError: PRICE\\n')"
+    await asyncio.to_thread(converse, tapped(project, *python(log)))
+    project.configure({})
+    async with open_app(project.root) as pilot:
+        tab = await pilot.app.show_tab("traffic")
+        rows = tab.frames.rows
+        await until(lambda: any(row.kind == "stderr" for row in rows.items))
+        rows.action_go([row.kind for row in rows.items].index("stderr"))
+        await until(lambda: "NameError" in tab.request.view.text and tab.request.view.scroll_y > 50)

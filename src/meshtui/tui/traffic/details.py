@@ -80,6 +80,9 @@ class FramePane(Pane):
             "json" if frame.text.startswith("{") else None,
             is_log=frame.kind == "stderr" or (frame.kind == "note" and holds_stderr(frame.text)),
         )
+        if frame.kind == "stderr":
+            # A traceback names its error in its last line.
+            self.view.call_after_refresh(self.view.scroll_end, animate=False, x_axis=False)
         size = count(frame.size, "byte")
         cut = Content.styled(f"only the start of {size} was kept", "bold $text-warning")
         self.set_title(title, cut if frame.kept == "start" else f"unfolded · {size}" if self.is_unfolded else size)
