@@ -1,5 +1,6 @@
 import copy
 import json
+import sys
 from dataclasses import replace
 
 import pytest
@@ -147,3 +148,22 @@ async def test_what_could_never_pass_or_would_be_lost_is_refused(mesh, tmp_path)
         async with Mesh.for_host(workspace) as scratch:
             with pytest.raises(UsageError, match="needs a workspace"):
                 await scratch.test_drafts.of_request("server", "resources/read", {"uri": "a:b"}, {})
+
+
+@pytest.mark.parametrize(
+    ("stdio", "url", "rest"),
+    [
+        ("python 'my shop.py' 'a;b'", None, "-- python 'my shop.py' 'a;b'"),
+        ("""shop --api-key "it's-9f8e7d6c5b4a" """, None, "-- shop --api-key '•••'"),
+        ("shop --password hunter2", None, "-- shop --password '•••'"),
+        (None, "http://localhost/mcp?a=1&token=9f8e7d6c5b4a", "--url 'http://localhost/mcp?a=1&token=•••'"),
+    ],
+)
+@pytest.mark.skipif(sys.platform == "win32", reason="the quoting is that of a POSIX shell")
+async def test_a_quick_look_gives_the_command_that_keeps_its_server(tmp_path, monkeypatch, stdio, url, rest):
+    monkeypatch.chdir(tmp_path)
+    with one_server_workspace(tmp_path, stdio=stdio, url=url, watch=["**/*.py"]) as workspace:
+        async with Mesh.for_host(workspace) as scratch:
+            with pytest.raises(UsageError) as refusal:
+                await scratch.test_drafts.of_request("server", "resources/read", {"uri": "a:b"}, {})
+    assert str(refusal.value).splitlines()[-1] == f"meshtui add server --watch '**/*.py' {rest}"

@@ -26,6 +26,7 @@ from meshtui.values import Json, JsonObject, as_list, as_object, as_text, compac
 from meshtui.workspace.files import write_text
 from meshtui.workspace.masking import MASK
 from meshtui.workspace.paths import ONE_SERVER, Workspace
+from meshtui.workspace.scratch import command_to_keep
 
 SECOND_CALL_SECONDS = 1.0
 """The least time before the second call, so that a clock which counts whole seconds has moved."""
@@ -136,7 +137,9 @@ class Drafts:
     async def _draft(self, name: str, code: str, value: Json, writes: bool = False) -> Draft:
         pipeline = self._runs.pipeline
         if (self._workspace.root.name, pipeline.servers.ids()) == (ONE_SERVER, ("server",)):
-            raise UsageError("A test needs a workspace to be kept in. Run `meshtui init`, then `meshtui add`.")
+            command = command_to_keep(self._workspace, pipeline.mask)
+            note = f", with the secret in place of {MASK}" * (MASK in command)
+            raise UsageError(f"A test needs a workspace to be kept in. Run this{note}, and then `meshtui`:\n{command}")
         if holds_secret(code, pipeline.mask):
             raise UsageError(
                 "This sends a secret, and a test is a file to commit. Give the server its secrets through the config."

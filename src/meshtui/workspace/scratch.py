@@ -1,19 +1,23 @@
 """Workspaces that last for one command."""
 
 import os
+import shlex
+import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from meshtui.errors import UsageError
 from meshtui.events import Events
+from meshtui.programs import quote_as_windows, quote_word
 from meshtui.values import JsonObject
 from meshtui.workspace.config.acceptance import Acceptance
 from meshtui.workspace.config.editing import ConfigEditor
+from meshtui.workspace.config.launch import command_words
 from meshtui.workspace.config.source import ConfigSource
-from meshtui.workspace.config.variables import literal
+from meshtui.workspace.config.variables import fill_known, literal
 from meshtui.workspace.paths import ONE_SERVER, Workspace
 
 
@@ -40,6 +44,30 @@ def one_server_workspace(
     with scratch_workspace(ONE_SERVER) as workspace:
         editor_for(workspace).add_server("server", settings)
         yield workspace
+
+
+def command_to_keep(workspace: Workspace, mask: Callable[[str], str]) -> str:
+    """The `meshtui add` for the server of a `one_server_workspace`, with a mask in place of each secret."""
+    from meshtui.workspace.importing.credentials import find_secrets, with_replacements
+    from meshtui.workspace.masking import MASK
+
+    config = ConfigSource(workspace, Events()).current.servers["server"]
+    given: JsonObject = {"url": config.url} if config.url else {"command": command_words(config, workspace.root)}
+    given = with_replacements(given, dict.fromkeys(find_secrets("server", given), MASK))
+    here = Path.cwd().resolve()
+    folder = here if config.url else Path(fill_known(config.cwd, {}, unescape=True))
+    words = ["meshtui", *(() if folder == here else ("-C", str(folder))), "add", "server"]
+    for glob in map(Path, config.watch):
+        words += ["--watch", (glob.relative_to(folder) if glob.is_relative_to(folder) else glob).as_posix()]
+    words += ["--url", given["url"]] if config.url else ["--", *given["command"]]
+    # Masked first, since quoting may change how a secret is spelled.
+    return " ".join(_for_shell(mask(word)) for word in words)
+
+
+def _for_shell(word: str) -> str:
+    if sys.platform != "win32":
+        return shlex.quote(word)
+    return quote_as_windows(word) if set(word) & set("&|<>^;()") else quote_word(word)
 
 
 @contextmanager
