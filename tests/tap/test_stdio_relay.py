@@ -240,3 +240,24 @@ def test_secrets_reach_the_client_and_never_the_file(project):
 def test_wrong_usage_is_explained(project, arguments, complaint):
     done = project.cli("tap", *arguments)
     assert (done.returncode, complaint in done.stderr) == (2, True), done.stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "name"), [((), "shop"), (("--name", "mine"), "mine"), (("--cwd", "elsewhere"), "server")]
+)
+def test_a_tap_takes_the_id_of_the_same_server_in_the_config(project, options, name):
+    for folder in (project.root, project.root / "elsewhere"):
+        folder.mkdir(exist_ok=True)
+        (folder / "server.py").write_text("print(input())")
+    command = [sys.executable, "-S", "server.py"]
+    project.configure({"mock": project.mock, "shop": {"command": command}})
+    converse([*MESHTUI, "tap", *options, "--", *command], hello(), cwd=project.root)
+    assert {frame.server for frame in stored(project)} == {name}
+
+
+def test_a_recording_keeps_the_name_that_its_replay_looks_for(project):
+    tap = ["tap", "--", *MOCK]
+    project.configure({"shop": {"command": MOCK}})
+    recorded = converse([*MESHTUI, "-C", str(project.root), "--record", "kept", *tap], hello())
+    replayed = converse([*MESHTUI, "-C", str(project.root), "--replay", "kept", *tap], hello())
+    assert json.loads(replayed[0][0]) == json.loads(recorded[0][0])

@@ -41,6 +41,8 @@ class Subject(NamedTuple):
     """The server's process, which leads a process group."""
     record: str | None = None
     """The folder of `--record`."""
+    cwd: str | None = None
+    """The folder of `--cwd`."""
 
 
 class Observer:

@@ -83,14 +83,15 @@ def _observe(subject: Subject, chunks: Iterable[Chunk]) -> None:
     from meshtui.events import Events
     from meshtui.servers.traffic.log import TAP_SOURCE, TrafficLog
     from meshtui.servers.traffic.recorder import MAX_STORED_FRAME_BYTES, Recorder
-    from meshtui.tap.places import default_name, workspace_for
+    from meshtui.tap.naming import name_for
+    from meshtui.tap.places import workspace_for
     from meshtui.tap.reader import Reader
     from meshtui.tap.secrets import SecretTools, masker_for
     from meshtui.workspace.config.source import ConfigSource
 
     workspace = workspace_for(subject.folder)
-    name = os.fsencode(subject.name or default_name(subject.command, subject.url)).decode(errors="replace")
     source = ConfigSource(workspace, Events())
+    name = os.fsencode(name_for(subject, source)).decode(errors="replace")
     mask = masker_for(subject, source)
     reader = Reader(name, mask, SecretTools(source, name), subject.url)
     with ExitStack() as stack:

@@ -1,4 +1,4 @@
-"""Where a tap records, and under which server's name."""
+"""Where a tap records, and the name that a command or a URL suggests."""
 
 import re
 from pathlib import Path, PurePath

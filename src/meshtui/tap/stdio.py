@@ -35,7 +35,7 @@ def tap_stdio(
         program, cause = (error.filename, error.strerror) if isinstance(error, OSError) else (None, str(error))
         reason = f"{program or command[0]}: cannot be started: {cause}."
         complain(reason)
-        observer = Observer(Subject(folder, name, command))
+        observer = Observer(Subject(folder, name, command, cwd=cwd))
         context = f"Working folder: {_place(cwd)}\nPATH: {os.environ.get('PATH', '')}"
         observer(Chunk(time.time(), "failure", os.fsencode(f"{reason}\n{context}")))
         observer.close()
@@ -43,7 +43,7 @@ def tap_stdio(
     job = Job(server.pid)
     signals.pass_to(server)
     with signals.held():
-        observer = Observer(Subject(folder, name, command, pid=server.pid, record=record))
+        observer = Observer(Subject(folder, name, command, pid=server.pid, record=record, cwd=cwd))
         observer(Chunk(time.time(), "note", os.fsencode(f"started process {server.pid} in {_place(cwd)}")))
         _Pump(0, _descriptor(server.stdin), "client", observer)
         from_server = [
