@@ -6,8 +6,10 @@ import sys
 
 import pytest
 from typer.main import get_command
+from typer.testing import CliRunner
 
 from meshtui.cli.app import app
+from tests.mocks import verbatim
 from tests.support import MESHTUI, scripted
 
 
@@ -114,3 +116,28 @@ def test_a_failure_has_its_status_and_a_message_with_no_traceback(project, argum
 def test_a_result_keeps_its_own_spaces_and_icons_but_nothing_that_hides(project):
     done = project.cli("run", "-c", "'\\u3000\\xa0\\xa0a\\ue0b0\\u200b'")
     assert done.stdout == "\u3000\xa0\xa0a\ue0b0\\u200b\n"
+
+
+def test_no_usage_has_braces_doubled_brackets_or_python_types():
+    helps = {name: CliRunner().invoke(app, [name, "-h"]).output for name in get_command(app).commands}
+    assert [name for name, text in helps.items() if re.search(r"\{[\w.]+\}|\[\[|<(str|list|int|path|file)", text)] == []
+    assert "add [OPTIONS] ID [-- COMMAND...]\n" in helps["add"]
+    assert "skip [OPTIONS] ID...\n" in helps["skip"]
+
+
+def test_a_failed_call_shows_the_end_of_its_stderr_unless_it_has_a_secret(project):
+    token, failure = "9f8e7d6c5b4a", verbatim.answer({"content": [{"type": "text", "text": "no"}], "isError": True})
+
+    def call(*pairs, reply=failure, rule="read"):
+        lines = ["!oldest", *["!a frame"] * 10, f"!KeyError: {token}", reply]
+        script = json.dumps({"start": ["!starting", "~0.2"], "tools/call": lines})
+        command = [sys.executable, "-S", verbatim.__file__, script]
+        project.configure({"shop": {"command": command, "env": {"API_TOKEN": token}, "tools": {"it": rule}}})
+        return project.cli("call", "shop", "it", *pairs)
+
+    failed = call()
+    assert (failed.returncode, failed.stdout) == (1, "")
+    assert failed.stderr.splitlines()[1:] == [*["  a frame"] * 9, "  KeyError: •••", "shop.it: no"]
+    assert call(reply=verbatim.answer(verbatim.FINE)).stderr == ""
+    for quiet in (call(rule="secret"), call("--unchecked", f"key={token}")):
+        assert (quiet.returncode, "a frame" in quiet.stderr) == (1, False)

@@ -75,3 +75,13 @@ def test_a_spent_plan_is_not_offered_again(project):
     project.cli("approve", plan_id)
     done = project.cli("plan", plan_id)
     assert (done.returncode, "already approved" in done.stderr, done.stdout) == (1, True, "")
+
+
+def test_plan_needs_no_id_while_only_one_run_waits(project, files):
+    none = project.cli("plan")
+    assert (none.returncode, "No run is waiting" in none.stderr) == (2, True)
+    run_id = held(project, LOOP)["runId"]
+    assert json.loads(project.cli("plan", "--json").stdout)["runId"] == run_id
+    held(project, LOOP.replace("abc", "cb"))
+    several = project.cli("plan")
+    assert (several.returncode, "`meshtui proposals`" in several.stderr, files()) == (2, True, "ooo")

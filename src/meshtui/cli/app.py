@@ -27,7 +27,7 @@ from meshtui.cli.commands import (
     test,
     traffic,
 )
-from meshtui.cli.help import Commands
+from meshtui.cli.help import Command, Commands
 from meshtui.cli.invocation import Invocation
 from meshtui.cli.options import TrustFlag
 from meshtui.cli.terminal import open_tui
@@ -63,6 +63,8 @@ for group in (
     search_report,
     ask,
 ):
+    for command in group.commands.registered_commands:
+        command.cls = Command
     app.add_typer(group.commands)
 
 

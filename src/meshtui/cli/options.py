@@ -9,5 +9,5 @@ TrustFlag = Annotated[bool, typer.Option("--trust", help="Accept the launch sett
 KeepSecretsFlag = Annotated[
     bool, typer.Option("--keep-secrets", help="Leave literal secrets in the config, which is committed.")
 ]
-Pairs = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...")]
+Pairs = Annotated[list[str] | None, typer.Argument(metavar="KEY=VALUE")]
 JsonArguments = Annotated[str | None, typer.Option("--args", metavar="JSON", help="The arguments as a JSON object.")]

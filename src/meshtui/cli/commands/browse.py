@@ -49,7 +49,7 @@ def servers(context: typer.Context, no_connect: NoConnect = False, as_json: Json
 def tools(
     context: typer.Context,
     query: Annotated[list[str] | None, typer.Argument(help="What you want to do. Without it, every tool.")] = None,
-    limit: Annotated[int | None, typer.Option(min=1, help="At most this many; 10 for a query.")] = None,
+    limit: Annotated[int | None, typer.Option(metavar="N", min=1, help="At most this many; 10 for a query.")] = None,
     server: Annotated[str | None, typer.Option(metavar="ID", help="Only this server's tools.")] = None,
     no_connect: NoConnect = False,
     as_json: JsonFlag = False,
@@ -79,7 +79,7 @@ def tools(
 @commands.command()
 def api(
     context: typer.Context,
-    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="Servers or tools.")] = None,
+    names: Annotated[list[str] | None, typer.Argument(metavar="NAME", help="Servers or tools.")] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", file_okay=False, help="Write one .pyi for each server.")
     ] = None,
@@ -116,5 +116,6 @@ async def _settle(mesh: "Mesh", server_ids: list[str] | None) -> bool:
         if connection.error:
             say(connection.error)
         if connection.state != "ready" and connection.tools:
-            say(f"{connection.id}: is not up, so its tools are from its last start.")
+            state = "is still starting" if connection.state == "starting" else "is not up"
+            say(f"{connection.id} {state}, so its tools are from its last start.")
     return not asked or any(connection.tools is not None for connection in asked)

@@ -33,10 +33,12 @@ def init(context: typer.Context) -> None:
 def add(
     context: typer.Context,
     server_id: Annotated[str, typer.Argument(metavar="ID")],
-    command: Annotated[list[str] | None, typer.Argument(metavar="[-- COMMAND...]")] = None,
+    command: Annotated[list[str] | None, typer.Argument(metavar="-- COMMAND", help="Starts a stdio server.")] = None,
     url: Annotated[str | None, typer.Option("--url", metavar="URL", help="An http(s) or ws(s) address.")] = None,
     inline: Annotated[str | None, typer.Option(metavar="NAME", help="A bundled server, or module:attribute.")] = None,
-    transport: Annotated[str | None, typer.Option("--type", help="Pin the transport: http, sse or websocket.")] = None,
+    transport: Annotated[
+        str | None, typer.Option("--type", metavar="TYPE", help="Pin the transport: http, sse or websocket.")
+    ] = None,
     env: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="A variable for the command.")] = None,
     header: Annotated[list[str] | None, typer.Option(metavar="'NAME: VALUE'", help="A header for the URL.")] = None,
     path: Annotated[list[str] | None, typer.Option(metavar="DIR", help="A folder for an inline server.")] = None,

@@ -24,9 +24,7 @@ def import_servers(
     context: typer.Context,
     file: Annotated[
         Path | None,
-        typer.Argument(
-            metavar="[FILE]", help="A client's config, or - for standard input. Default: all that are found."
-        ),
+        typer.Argument(metavar="FILE", help="A client's config, or - for standard input. Default: all that are found."),
     ] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the preview, and change nothing.")] = False,

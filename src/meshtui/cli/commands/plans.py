@@ -9,6 +9,7 @@ from meshtui.cli.changes import change_lines, diff_body, true_diff
 from meshtui.cli.invocation import Invocation
 from meshtui.cli.options import JsonFlag
 from meshtui.cli.output import FAILED, WAITING, say, show, show_json
+from meshtui.errors import UsageError
 from meshtui.text import clip, count, one_line
 from meshtui.values import JsonObject, compact, pretty
 
@@ -24,14 +25,18 @@ commands = typer.Typer()
 @commands.command("plan")
 def show_plan(
     context: typer.Context,
-    key: Annotated[str, typer.Argument(metavar="RUN_ID", help="A held run, or a plan to show again.")],
+    key: Annotated[
+        str | None,
+        typer.Argument(metavar="RUN_ID", help="A held run, or a plan to show again. Not needed if only one run waits."),
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Show every write that a held run would make, and send none."""
 
     async def work(mesh: "Mesh") -> None:
-        run_id = (mesh.proposals.get(key).run_id or key) if key.startswith("p_") else key
-        plan = mesh.plans.get_open(key) if key.startswith("pl_") else await mesh.plans.make(run_id)
+        given = _only_waiting_run(mesh) if key is None else key
+        run_id = (mesh.proposals.get(given).run_id or given) if given.startswith("p_") else given
+        plan = mesh.plans.get_open(given) if given.startswith("pl_") else await mesh.plans.make(run_id)
         show_json(_plan_json(mesh, plan)) if as_json else _show_plan(mesh, plan)
 
     invocation: Invocation = context.obj
@@ -108,6 +113,15 @@ def say_result(mesh: "Mesh", report: "RunReport") -> None:
         say(mesh.mask(f"  {report.error}"))
     elif report.result is not None:
         say(f"  result: {clip(compact(mesh.mask.value(report.result)), 2000)}")
+
+
+def _only_waiting_run(mesh: "Mesh") -> str:
+    run_ids = {proposal.run_id for proposal in mesh.proposals.pending() if proposal.run_id}
+    if not run_ids:
+        raise UsageError("No run is waiting, so there is nothing to plan.")
+    if len(run_ids) > 1:
+        raise UsageError(f"{len(run_ids):,} runs are waiting. Give the id of one, which `meshtui proposals` shows.")
+    return run_ids.pop()
 
 
 def _plan_json(mesh: "Mesh", plan: "Plan") -> JsonObject:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 Server = Annotated[str, typer.Argument(metavar="SERVER")]
-AnyServer = Annotated[str | None, typer.Argument(metavar="[SERVER]", help="Without it, every server.")]
+AnyServer = Annotated[str | None, typer.Argument(metavar="SERVER", help="Without it, every server.")]
 Complete = Annotated[
     str | None, typer.Option(metavar="KEY", help="Print the server's suggestions for this argument instead.")
 ]

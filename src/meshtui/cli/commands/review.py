@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
-Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="Several are decided together, or not at all.")]
+Ids = Annotated[list[str], typer.Argument(metavar="ID", help="Several are decided together, or not at all.")]
 Reason = Annotated[str, typer.Option(metavar="TEXT", help="Told to the agent.")]
 
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,20 +12,26 @@ from meshtui.cli.invocation import Invocation
 from meshtui.cli.options import JsonArguments, JsonFlag, Pairs
 from meshtui.cli.output import FAILED, WAITING, say, show_data, show_json, warn
 from meshtui.errors import UsageError
-from meshtui.text import count, did_you_mean, visible
+from meshtui.text import clip, count, did_you_mean, visible
 from meshtui.values import Json, JsonObject, pretty
 
 if TYPE_CHECKING:
     from meshtui.mesh import Mesh
-    from meshtui.mesh.calls import Outcome, Progress
+    from meshtui.mesh.calls import Outcome, Progress, Story
     from meshtui.runs.records import RunReport
     from meshtui.servers.media import Media
 
 commands = typer.Typer()
 
+STDERR_LINES = 10
+
 SaveFolder = Annotated[
     Path | None, typer.Option("--save", metavar="DIR", file_okay=False, help="Save images, audio and blobs here.")
 ]
+
+
+class _Succeeded(Exception):
+    """Leaves a watched call at once, without the wait for late stderr."""
 
 
 @commands.command()
@@ -44,7 +51,7 @@ def call(
 ) -> None:
     """Call one tool. The schema decides each value's type, and KEY=VALUE wins over JSON."""
     from meshtui.catalog.arguments import given_arguments, parse_object, parse_pairs
-    from meshtui.mesh.calls import media_beside, text_beside
+    from meshtui.mesh.calls import Story, media_beside, text_beside
 
     given = parse_object(context.obj.read(args_file)) if args_file else {}
     given |= {} if args is None else parse_object(args)
@@ -56,7 +63,15 @@ def call(
     async def work(mesh: "Mesh") -> "Outcome":
         live = await mesh.calls.live_tool(mesh.tools.server_id(server), tool)
         arguments = given_arguments(live, [given], {}) | parse_pairs(live, pairs or (), unchecked=unchecked)
-        return await mesh.calls.send(live, arguments, report, unchecked=unchecked)
+        story = Story(mesh.mask)
+        with suppress(_Succeeded):
+            async with mesh.calls.watched(live.server, story):
+                # Not sent as a watched call, which would also ask the server for its logs.
+                outcome = await mesh.calls.send(live, arguments, report, unchecked=unchecked)
+                if outcome.error is None:
+                    raise _Succeeded
+            _say_stderr(mesh, outcome, story)
+        return outcome
 
     outcome: Outcome = context.obj.run(work)
     result = outcome.checked_result()
@@ -117,6 +132,18 @@ def run(
     _save_media(report.result, report.media, save)
     if report.status != "completed":
         raise typer.Exit(WAITING if report.status == "pending" else FAILED)
+
+
+def _say_stderr(mesh: "Mesh", outcome: "Outcome", story: "Story") -> None:
+    """What the server wrote during a call that failed. The error for a server that exited quotes that itself."""
+    call, access = outcome.call, outcome.call.verdict.access
+    # A rule that denies a call may hide one that makes it secret.
+    has_secret = access.is_secret or access.rule == "deny" or mesh.mask.value(call.arguments) != call.arguments
+    lines = [line for entry in story.entries() if entry.source == "stderr" for line in entry.text.splitlines()]
+    if lines and not has_secret and "\n  stderr:" not in str(outcome.error):
+        say(f"The end of what {call.server} wrote to stderr during the call:")
+        for line in lines[-STDERR_LINES:]:
+            say(f"  {clip(line, 500)}")
 
 
 def _show_report(report: "RunReport") -> None:

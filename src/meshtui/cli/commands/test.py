@@ -26,7 +26,7 @@ commands = typer.Typer()
 def test(
     context: typer.Context,
     names: Annotated[
-        list[str] | None, typer.Argument(metavar="[NAME]...", help="A name, a glob or a file; all by default.")
+        list[str] | None, typer.Argument(metavar="NAME", help="A name, a glob or a file; all by default.")
     ] = None,
     update: Annotated[bool, typer.Option("--update", help="Accept new results and contracts.")] = False,
     junit: Annotated[
