@@ -129,7 +129,7 @@ def test_a_failed_call_shows_the_end_of_its_stderr_unless_it_has_a_secret(projec
     token, failure = "9f8e7d6c5b4a", verbatim.answer({"content": [{"type": "text", "text": "no"}], "isError": True})
 
     def call(*pairs, reply=failure, rule="read"):
-        lines = ["!oldest", *["!a frame"] * 10, f"!KeyError: {token}", reply]
+        lines = ["!oldest", *["!a frame"] * 100, f"!KeyError: {token}", reply]
         script = json.dumps({"start": ["!starting", "~0.2"], "tools/call": lines})
         command = [sys.executable, "-S", verbatim.__file__, script]
         project.configure({"shop": {"command": command, "env": {"API_TOKEN": token}, "tools": {"it": rule}}})
@@ -137,7 +137,7 @@ def test_a_failed_call_shows_the_end_of_its_stderr_unless_it_has_a_secret(projec
 
     failed = call()
     assert (failed.returncode, failed.stdout) == (1, "")
-    assert failed.stderr.splitlines()[1:] == [*["  a frame"] * 9, "  KeyError: •••", "shop.it: no"]
+    assert failed.stderr.splitlines()[1:] == [*["  a frame"] * 99, "  KeyError: •••", "shop.it: no"]
     assert call(reply=verbatim.answer(verbatim.FINE)).stderr == ""
     for quiet in (call(rule="secret"), call("--unchecked", f"key={token}")):
         assert (quiet.returncode, "a frame" in quiet.stderr) == (1, False)

@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
-STDERR_LINES = 10
+STDERR_LINES = 100
+"""Enough to reach the cause in a chained traceback, which ends with the error that wraps it."""
 
 SaveFolder = Annotated[
     Path | None, typer.Option("--save", metavar="DIR", file_okay=False, help="Save images, audio and blobs here.")
@@ -141,9 +142,10 @@ def _say_stderr(mesh: "Mesh", outcome: "Outcome", story: "Story") -> None:
     has_secret = access.is_secret or access.rule == "deny" or mesh.mask.value(call.arguments) != call.arguments
     lines = [line for entry in story.entries() if entry.source == "stderr" for line in entry.text.splitlines()]
     if lines and not has_secret and "\n  stderr:" not in str(outcome.error):
-        say(f"The end of what {call.server} wrote to stderr during the call:")
+        rest = "; `meshtui traffic --method stderr` has the start" * (story.is_cut or len(lines) > STDERR_LINES)
+        say(f"{call.server} wrote this to stderr during the call{rest}:")
         for line in lines[-STDERR_LINES:]:
-            say(f"  {clip(line, 500)}")
+            say(f"  {clip(line.rstrip(), 500)}")
 
 
 def _show_report(report: "RunReport") -> None:
