@@ -139,5 +139,5 @@ def test_a_failed_call_shows_the_end_of_its_stderr_unless_it_has_a_secret(projec
     assert (failed.returncode, failed.stdout) == (1, "")
     assert failed.stderr.splitlines()[1:] == [*["  a frame"] * 99, "  KeyError: •••", "shop.it: no"]
     assert call(reply=verbatim.answer(verbatim.FINE)).stderr == ""
-    for quiet in (call(rule="secret"), call("--unchecked", f"key={token}")):
+    for quiet in (call(rule="secret"), call(rule="deny"), call("--unchecked", f"key={token}")):
         assert (quiet.returncode, "a frame" in quiet.stderr) == (1, False)

@@ -261,3 +261,10 @@ def test_a_recording_keeps_the_name_that_its_replay_looks_for(project):
     recorded = converse([*MESHTUI, "-C", str(project.root), "--record", "kept", *tap], hello())
     replayed = converse([*MESHTUI, "-C", str(project.root), "--replay", "kept", *tap], hello())
     assert json.loads(replayed[0][0]) == json.loads(recorded[0][0])
+
+
+def test_a_tap_keeps_a_default_name_that_has_secret_rules(project):
+    project.configure({"shop": {"command": MOCK}, "scripted": {"command": "other", "tools": {"echo": "secret"}}})
+    converse([*MESHTUI, "-C", str(project.root), "tap", "--", *MOCK], hello(), call(1, "echo", word="swordfish"))
+    assert {frame.server for frame in stored(project)} == {"scripted"}
+    assert b"swordfish" not in on_disk(project)

@@ -1,5 +1,6 @@
 import pytest
 from textual import events
+from textual.binding import Binding
 from textual.content import Content
 
 from meshtui.tui.code.picker import Picker
@@ -50,3 +51,29 @@ async def test_an_item_of_several_lines_is_drawn_clicked_and_scrolled_to_as_one(
 
 def test_a_duration_has_a_unit_that_suits_its_size():
     assert list(map(duration, (0.0042, 0.25, 0.9996, 180))) == ["4.2 ms", "250 ms", "1.0 s", "3 min"]
+
+
+async def test_keys_typed_ahead_at_any_list_act_on_the_row_of_their_moment(project):
+    class Listing(Dialog):
+        BINDINGS = [Binding("x", "take"), Binding("z", "take", priority=True)]
+        shown = 0
+
+        def compose_body(self):
+            yield rows
+
+        def on_rows_moved(self):
+            self.shown = rows.selected
+
+        def action_take(self):
+            taken.append(self.shown)
+
+    rows, taken = Rows(int, lambda item, width: Content(str(item)), ""), []
+    async with open_app(project.root) as pilot:
+        await pilot.app.push_screen(Listing("List"))
+        rows.show(range(50))
+        rows.focus()
+        await until(lambda: rows.has_focus)
+        for key in ["down", "x", "down", "down", "z", "end", "x", "up", "z", "home"]:
+            pilot.app.post_message(events.Key(key, None))
+        await until(lambda: len(taken) == 4)
+        assert taken == [1, 3, 49, 48]
