@@ -200,9 +200,10 @@ class Workbench(ThemedApp[None]):
             last = self.mesh.proposals.get(new[-1])
             what = f"a note on {last.request.name}" if last.is_note else last.request.name
             more = f", and {len(new) - 1} more" if len(new) > 1 else ""
-            self.notify(
-                f"{last.agent} asks for {what}{more}.", title="Waiting in Review", severity="warning", timeout=5
-            )
+            # A tab's own key would be typed into an editor, while jump mode works from there too.
+            jump = next(item for item in Binding.make_bindings(self.BINDINGS) if item.id == "app.jump")
+            title = f"Waiting in Review: press {self.keys_for(jump)}, then {TAB_NAMES.index('review') + 1}"
+            self.notify(f"{last.agent} asks for {what}{more}.", title=title, severity="warning", timeout=5)
         is_present = self.current_tab == "review" and time.monotonic() - self._last_input < _PRESENT_SECONDS
         # What was waiting before the TUI opened is no news to the person who has just opened it.
         is_news = new and self._seen_proposals is not None and not is_present
