@@ -47,11 +47,11 @@ def _contenders(folder: Path) -> dict[str, Contender]:
     entries = {name: {"command": command[0], "args": command[1:]} for name, command in servers.items()}
     (folder / "toolplane.toml").write_text(tomli_w.dumps({"mcp": {"servers": entries}}))
     return {
-        "meshtui": Contender([MESHTUI, "serve"], "execute-code", 'everything.echo(message=MESSAGE)'),
+        "meshtui": Contender([MESHTUI, "serve"], "execute-code", "everything.echo(message=MESSAGE)"),
         "toolplane": Contender(
             [str(peers / "toolplane"), "serve", "mcp", "--config", "toolplane.toml"],
             "execute_code",
-            'everything_echo(message=MESSAGE)',
+            "everything_echo(message=MESSAGE)",
         ),
         "FastMCP CodeMode": Contender(
             [str(peers / "python"), str(Path(__file__).with_name("fastmcp_gateway.py")), json.dumps(servers)],

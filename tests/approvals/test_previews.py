@@ -179,7 +179,7 @@ async def test_one_undo_restores_a_runs_files_exactly_and_lists_what_it_cannot(d
         ("c.txt", "left", "it has changed since it was written"),
         ("b.txt", "undone", ""),
         ("a.txt", "undone", ""),
-        ("", "left", "its previous content is not known"),
+        ("", "left", "meshtui knows no way to reverse this call"),
     ]
     assert [(folder / name).read_bytes() for name in originals] == [originals["a.txt"], b"", b"later", b"x y"]
     assert [entry.actor[:6] for entry in desk.audit.entries() if entry.event == "undone"] == ["person"] * 3

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 _SCOPE = Scope(PERSON)
 _ONLY_CHANGING = frozenset(("update", "edit"))
-_NOT_KEPT = "its previous content is not known"
+_NOT_KEPT = "meshtui knows no way to reverse this call"
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,10 @@ class Undo:
     def is_possible(self, key: str) -> bool:
         """Whether any previous content is kept for this run or write, and has not been put back."""
         return self._replacements.has_any(key)
+
+    def undone_among(self, ids: Iterable[str]) -> set[str]:
+        """Those of these writes that have been undone. That is known for as long as their previous content is kept."""
+        return self._replacements.undone_among(ids)
 
     async def prepare(self, key: str) -> list[Reversal]:
         """What undoing a run or a proposal would do, in order, and then what it cannot. It changes nothing."""

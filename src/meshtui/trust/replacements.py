@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from sqlite3 import Row
 
@@ -68,6 +69,11 @@ class ReplacementStore:
         return {
             key: bool(flag) for key, flag in self._store.rows("SELECT id, is_undone FROM previews WHERE id GLOB 'w_*'")
         }
+
+    def undone_among(self, ids: Iterable[str]) -> set[str]:
+        """No content is read."""
+        query = "SELECT id FROM previews WHERE id IN (SELECT value FROM json_each(?)) AND is_undone"
+        return {row["id"] for row in self._store.rows(query, json.dumps(list(ids)))}
 
     def has_any(self, key: str) -> bool:
         query = (

@@ -7,6 +7,7 @@ from meshtui.tui.review.tab import ReviewTab
 from tests.support import until
 from tests.trust.rules.bench import Bench, together, under, write
 from tests.tui.driving import open_app, screen_text, see
+from tests.tui.review.arming import until_armed
 
 
 @pytest.fixture
@@ -23,9 +24,7 @@ async def screen(project, monkeypatch):
 
 async def open_offer(pilot, key, title):
     tab = pilot.app.query_one(ReviewTab)
-    await until(lambda: tab.steps.plan)
-    await pilot.pause()
-    await until(lambda: tab.is_armed and tab.detail.proposal)
+    await until_armed(tab)
     await pilot.press(key)
     await see(pilot, title)
 

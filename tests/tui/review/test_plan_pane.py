@@ -1,10 +1,14 @@
+import asyncio
+
 import pytest
 
 from meshtui.tui.review import desk
 from meshtui.tui.review import plan as plan_pane
 from meshtui.tui.widgets.text_editor import TextEditor
+from meshtui.workspace.config.user import settings_file
 from tests.support import sql, until
 from tests.tui.driving import open_app, screen_text, see
+from tests.tui.review.arming import until_armed
 
 LINES = "".join(f"line {number}\n" for number in range(57))
 REWRITE = """\
@@ -68,6 +72,8 @@ async def test_a_plan_is_read_approved_without_a_step_and_undone(project, folder
         await see(pilot, "Restore files.write_file b")
         await pilot.press("y")
         await see(pilot, "Undid 2 writes")
+        await until(lambda: screen_text(pilot.app).count("↶ files.write_file") == 2)
+        assert "✓ files.write_file" not in screen_text(pilot.app)
         assert [(folder / name).read_text() for name in "abc"] == [LINES] * 3
 
 
@@ -88,7 +94,7 @@ async def test_a_later_step_is_edited_and_cannot_be_approved_by_itself(project):
     async with open_app(project.root) as pilot:
         tab = await planned(pilot, "made = await mock.bump(n=1)\nawait mock.bump(n=made['n'], tag='wrong')")
         await pilot.press("enter", "down")
-        await until(lambda: tab.is_armed)
+        await until_armed(tab)
         await pilot.press("a", "e")
         await see(pilot, "Edit step 2")
         editor = pilot.app.screen.query_one(TextEditor)
@@ -104,7 +110,7 @@ async def test_a_later_step_is_edited_and_cannot_be_approved_by_itself(project):
 async def test_rejecting_one_of_many_warns_and_offers_the_skip(project):
     async with open_app(project.root) as pilot:
         tab = await planned(pilot, "import asyncio\nawait asyncio.gather(*[mock.bump(n=n) for n in range(60)])")
-        await until(lambda: tab.is_armed)
+        await until_armed(tab)
         await pilot.press("r")
         await see(pilot, "ends, and 59")
         await see(pilot, "skip it")
@@ -134,7 +140,7 @@ async def test_a_skip_lasts_while_another_run_is_looked_at_and_no_single_decisio
         await see(pilot, "other plans 2 writes")
         await pilot.press("up")
         await see(pilot, "1 skipped")
-        await until(lambda: tab.is_armed)
+        await until_armed(tab)
         assert not any(tab.check_action(action, ()) for action in ("approve", "together", "always_allow"))
         await approve_plan(pilot, tab)
         await see(pilot, "1 applied, 1 skipped")
@@ -159,3 +165,43 @@ async def test_the_key_that_rejects_stays_in_a_narrow_footer_from_every_pane(pro
             await until(lambda pane=pane: pane.has_focus_within)
             await see(pilot, "P Approve plan")
             await see(pilot, "r Reject")
+
+
+async def test_a_narrow_plan_marks_no_step_as_done_and_names_the_key_for_the_next(project, folder):
+    settings_file().parent.mkdir(parents=True, exist_ok=True)
+    settings_file().write_text('[keys]\nreview.next = "f7"\n')
+    async with open_app(project.root, size=(80, 24)) as pilot:
+        await planned(pilot, REWRITE)
+        await see(pilot, "+12 −59 · f7 Next ─")
+        await see(pilot, "○ 3 write_file")
+        assert "✓" not in screen_text(pilot.app)
+
+
+async def test_the_step_on_show_changes_in_the_same_turn_as_the_plan(project):
+    async with open_app(project.root) as pilot:
+        tab = await pilot.app.show_tab("review")
+        await pilot.app.mesh.as_agent("robot").run("await mock.bump(n=1)\nawait mock.bump(n=2)")
+        async with asyncio.timeout(60):
+            while not tab.steps.approvable:
+                await asyncio.sleep(0)
+        assert tab.detail.proposal.plan_id == tab.steps.plan.id
+
+
+@pytest.mark.parametrize("size", [(120, 36), (80, 24)])
+async def test_with_nothing_waiting_the_last_write_is_shown_with_its_answer_and_then_as_undone(project, folder, size):
+    async with open_app(project.root, size=size) as pilot:
+        tab = await planned(pilot, "await mock.bump(n=1)\nawait files.write_file(path='a', content='short')")
+        await approve_plan(pilot, tab)
+        await see(pilot, "2 applied")
+        answer = pilot.app.mesh.history.record(tab.detail.proposal.run_id).calls[-1].result
+        assert answer
+        for name in ("review", "activity", "review"):
+            await pilot.app.show_tab(name)
+        for text in ("robot asked for files.write_file", "✓ Applied", f"│ → {answer[:20]}"):
+            await see(pilot, text)
+        await pilot.press("U")
+        await see(pilot, "Cannot undo mock.bump")
+        await see(pilot, "1 cannot be.")
+        await pilot.press("y")
+        for text in ("1 could not be undone", "↶ Undone", "↶ files.write_file", "✓ mock.bump"):
+            await see(pilot, text)

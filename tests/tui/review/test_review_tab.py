@@ -6,9 +6,11 @@ from textual import events
 from meshtui.tui.review import desk
 from meshtui.tui.review import tab as review_tab
 from meshtui.tui.widgets.text_editor import TextEditor
+from meshtui.workspace.config.user import settings_file
 from tests.faults.failing_storage import FailingStorage
 from tests.support import until
 from tests.tui.driving import open_app, screen_text, see
+from tests.tui.review.arming import until_armed
 
 SECRET = "sk-live-0123456789"
 
@@ -25,7 +27,7 @@ async def ask(pilot, code, reason=""):
 
 async def press_when_armed(pilot, key):
     tab = pilot.app.query_one(review_tab.ReviewTab)
-    await until(lambda: tab.is_armed and tab.detail.proposal)
+    await until_armed(tab)
     await pilot.press(key)
 
 
@@ -54,7 +56,7 @@ async def test_a_second_press_does_not_approve_the_proposal_that_moved_up(projec
         for number in (1, 2):
             await ask(pilot, f"await mock.bump(n={number})")
         tab = await pilot.app.show_tab("review")
-        await until(lambda: tab.is_armed)
+        await until_armed(tab)
         monkeypatch.setattr(desk, "ARRIVED_SECONDS", 600)
         await pilot.press("a")
         await until(lambda: project.writes and tab.detail.proposal.arguments == {"n": 2})
@@ -74,7 +76,8 @@ async def test_the_selection_stays_while_others_come_and_go_and_when_it_is_decid
         await ask(pilot, "await mock.bump(n=4)")
         await review.reject(second, "not today")
         await see(pilot, "not today")
-        await press_when_armed(pilot, "a")
+        await until(lambda: tab.is_armed)
+        await pilot.press("a")
         assert tab.detail.proposal.id == second
         assert len(review.pending_ids()) == 2
         await pilot.press("down")
@@ -85,7 +88,7 @@ async def test_a_key_does_not_decide_a_proposal_that_a_maximised_pane_hides(proj
     async with open_app(project.root) as pilot:
         await ask(pilot, "await mock.bump(n=1)")
         tab = await pilot.app.show_tab("review")
-        await until(lambda: tab.is_armed)
+        await until_armed(tab)
         await pilot.press("f2")
         await until(lambda: "asks for mock.bump ─" not in screen_text(pilot.app))
         await pilot.press("a")
@@ -200,7 +203,8 @@ async def test_letters_typed_ahead_of_a_dialog_or_the_filter_approve_nothing(pro
     async with open_app(project.root) as pilot:
         await ask(pilot, "await mock.bump(n=1)")
         tab = await pilot.app.show_tab("review")
-        await until(lambda: tab.is_armed and pilot.app.focused)
+        await until_armed(tab)
+        await until(lambda: pilot.app.focused)
         for key in keys:
             pilot.app.post_message(events.Key("slash" if key == "/" else key, key))
         await see(pilot, then)
@@ -220,7 +224,7 @@ async def test_a_proposal_that_could_not_be_shown_is_not_decided(project, monkey
     async with open_app(project.root, may_fail=True) as pilot:
         await ask(pilot, "import asyncio\nawait asyncio.gather(mock.bump(n=1), mock.bump(n=2))")
         tab = await pilot.app.show_tab("review")
-        await until(lambda: tab.steps.plan and tab.is_armed)
+        await until_armed(tab)
 
         def fail(proposal, **details):
             tab.detail.proposal = proposal
@@ -256,3 +260,16 @@ async def test_a_secret_with_a_slash_is_masked_before_a_row_takes_the_end_of_its
         await pilot.app.show_tab("review")
         await see(pilot, "● files.write_file")
         assert "K7MDENG" not in screen_text(pilot.app)
+
+
+@pytest.mark.parametrize(("settings", "shown", "key"), [("", "^o", "ctrl+o"), ('keys.app.jump = "f7"', "f7", "f7")])
+async def test_the_notice_of_a_proposal_names_keys_that_work_from_the_editor(project, settings, shown, key):
+    settings_file().parent.mkdir(parents=True, exist_ok=True)
+    settings_file().write_text(settings)
+    async with open_app(project.root, size=(80, 24)) as pilot:
+        await pilot.app.show_tab("code")
+        await until(lambda: isinstance(pilot.app.focused, TextEditor))
+        await ask(pilot, "await mock.bump(n=1)")
+        await see(pilot, f"Waiting in Review: press {shown}, then 3")
+        await pilot.press(key, "3")
+        await until(lambda: pilot.app.current_tab == "review")

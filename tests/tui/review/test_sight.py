@@ -48,10 +48,10 @@ async def replace_proposal(pilot, tab):
     mesh = pilot.app.mesh
     await mesh.proposals.reject(tab.detail.proposal.id)
     if tab.display:
-        await until(lambda: tab.detail.proposal is None)
+        await until(lambda: not tab.waiting.loaded)
     await mesh.as_agent("robot").run(TWO_WRITES)
     if tab.display:
-        await until(lambda: tab.detail.proposal and len(tab.waiting.loaded) == 2)
+        await until(lambda: len(tab.waiting.loaded) == 2)
         await until(lambda: tab.screen.maximized or tab.detail.sheet.lines)
     await pilot.pause()
 

@@ -34,6 +34,7 @@ SIGNS: dict[State, tuple[str, str]] = {
     "stale": ("-", "$text-muted"),
     "withdrawn": ("-", "$text-muted"),
 }
+UNDONE = ("↶", "$text-muted")
 MAX_VALUES = 1_000
 TOTAL = Limits(characters=500_000, lines=12_000)
 """How much is shown of all of a proposal's values and diffs together."""
@@ -74,10 +75,20 @@ def outcome_of_plan(decision: PlanDecision) -> str:
     return f"{text} The run {'was taken over here, and ' if decision.took_over else ''}{ending}."
 
 
-def describe(proposal: Proposal, mask: Masker, *, agent_has_left: bool = False, with_reason: bool = True) -> list[Line]:
+def describe(
+    proposal: Proposal,
+    mask: Masker,
+    *,
+    agent_has_left: bool = False,
+    with_reason: bool = True,
+    is_undone: bool = False,
+    result: str = "",
+) -> list[Line]:
     """Takes long for a large proposal, so call it through `Sheet.prepare`."""
     request = proposal.request
-    lines = list(_standing(proposal, mask))
+    lines = list(_standing(proposal, mask, is_undone))
+    if result:
+        lines.append(Line(Content.styled("→ ", "$text-muted"), marked(one_line(mask(result), 400))))
     if agent_has_left:
         lines.append(_warning(TAKEOVER))
     if request.held_because and proposal.state == "pending":
@@ -190,12 +201,13 @@ def _about_previous(proposal: Proposal, in_diff: list[str], mask: Masker) -> lis
     return lines
 
 
-def _standing(proposal: Proposal, mask: Masker) -> Iterator[Line]:
+def _standing(proposal: Proposal, mask: Masker, is_undone: bool) -> Iterator[Line]:
     if proposal.state != "pending":
-        sign, colour = SIGNS[proposal.state]
+        sign, colour = UNDONE if is_undone else SIGNS[proposal.state]
         verb = "" if proposal.state in ("rejected", "skipped", "approved") else ", approved"
         who = f"{verb} by {proposal.decided_by}" if proposal.decided_by else ""
-        text = one_line(mask(f"{proposal.state.capitalize()}{who}. {proposal.outcome or ''}"), 4000)
+        state = f"Undone. It had been {proposal.state}" if is_undone else proposal.state.capitalize()
+        text = one_line(mask(f"{state}{who}. {proposal.outcome or ''}"), 4000)
         yield Line(Content.styled(f"{sign} ", f"bold {colour}"), marked(text, colour), "on $foreground 6%")
 
 

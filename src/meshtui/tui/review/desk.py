@@ -45,7 +45,7 @@ class Desk(Tab):
         self.waiting, self.unattended, self.decided = Waiting(), UnattendedPane(), Decided()
         self.grants = GrantsPane(lambda: self.screen.set_focus(self.waiting.rows))
         self.detail, self.snippet, self.done = ProposalPane(), SnippetPane(), DonePane()
-        self.steps = PlanPane(lambda: self.screen.set_focus(self.waiting.rows), self._is_preparing)
+        self.steps = PlanPane(lambda: self.screen.set_focus(self.waiting.rows), self._is_preparing, self._follow_plan)
         self._source: ProposalList = self.waiting
         self._shown: Hashable = ()
         self._record: RunRecord | None = None
@@ -103,7 +103,7 @@ class Desk(Tab):
     def on_rows_chosen(self) -> None:
         (self.steps if self.steps.has_steps and not self.steps.has_focus_within else self.detail).enter()
 
-    def on_plan_pane_changed(self) -> None:
+    def _follow_plan(self) -> None:
         if self.steps.waiting:
             self.waiting.planned[self.steps.waiting[0].id] = len(self.steps.rows.items)
             self.waiting.rows.refresh()
@@ -131,6 +131,11 @@ class Desk(Tab):
         sight.interrupt()
         self.app.clear_notifications()
         self.app.notify(f"Nothing was decided: this {what} has only just appeared.", timeout=1.5)
+
+    @property
+    def _selected(self) -> Proposal | None:
+        """With nothing waiting, it is the marked decision."""
+        return self._source.rows.selected or (None if self.waiting.loaded else self.decided.rows.selected)
 
     @property
     def _planned_step(self) -> Step | None:
@@ -182,17 +187,20 @@ class Desk(Tab):
     def _follow_queue(self) -> None:
         self._has_missed_changes |= not self.display
         if self.display:
+            had_any = bool(self.waiting.loaded)
             self.waiting.reload()
+            if had_any and not self.waiting.loaded:
+                # The history is read less often, and the decision that is shown next must be the latest.
+                self.decided.reload()
             self._display()
 
     def _follow_history(self) -> None:
         if self.display:
-            latest = self.decided.rows.selected
             self.decided.reload()
             self._display()
             self._show_run(is_new=False)
-            if self.detail.proposal is None and latest is not self.decided.rows.selected:
-                # With nothing waiting, the keys for undo apply to the latest decision.
+            if self.detail.proposal and not self.detail.proposal.is_open:
+                # What can be undone changes with the other writes of its run.
                 self.refresh_bindings()
 
     def _tick(self) -> None:
@@ -208,15 +216,17 @@ class Desk(Tab):
             self.decided.rows.refresh()
 
     def _display(self, *, was_chosen: bool = False) -> None:
-        proposal = self._source.rows.selected
+        proposal = self._selected
         left = proposal is not None and proposal.state == "pending" and self.mesh.proposals.agent_has_left(proposal)
         is_open = proposal is not None and proposal.state == "pending" and self.display and self.waiting.is_loaded
         self.steps.follow(self.waiting.together(proposal) if proposal and is_open else (), agent_has_left=left)
         step = self.steps.rows.selected if self.steps.has_steps else None
+        is_undone = proposal is not None and proposal.id in self.decided.undone
         shown = proposal and (
             proposal.id,
             proposal.state,
             left,
+            is_undone,
             step and (step, self.steps.plan and self.steps.plan.id),
         )
         if shown == self._shown:
@@ -225,7 +235,9 @@ class Desk(Tab):
         self._shown = ()
         self.sight.start(CHOSEN_SECONDS if was_chosen else ARRIVED_SECONDS)
         self.query_one("#proposal-details").set_class(step is not None, "-plan")
-        self.detail.show(self.steps.proposal_of(step) if step else proposal, agent_has_left=left, step=step)
+        self.detail.show(
+            self.steps.proposal_of(step) if step else proposal, agent_has_left=left, step=step, is_undone=is_undone
+        )
         self._shown = shown
         self.refresh_bindings()
         self._show_run(is_new=True)
@@ -249,8 +261,9 @@ class Desk(Tab):
             self._record = None
             for pane in (self.snippet, self.done):
                 pane.clear()
-        elif is_new:
+        elif is_new and self._record:
             self._show_snippet()
+            self.detail.show_result(self._record)
 
         async def read() -> None:
             # One long piece of work at a time, with the queue first.
@@ -270,6 +283,7 @@ class Desk(Tab):
         self.snippet.display = self.done.display = record is not None
         if record:
             self.done.show(record)
+            self.detail.show_result(record)
         if is_new:
             self._show_snippet()
 

@@ -61,8 +61,11 @@ class ProposalPane(SheetPane):
 
     proposal: Proposal | None = None
     agent_has_left = False
+    _result = ""
 
-    def show(self, proposal: Proposal | None, *, agent_has_left: bool, step: Step | None = None) -> None:
+    def show(
+        self, proposal: Proposal | None, *, agent_has_left: bool, step: Step | None = None, is_undone: bool = False
+    ) -> None:
         """With a `step`, the plan's pane above says who asks and why."""
         same = bool(proposal and self.proposal and proposal.id == self.proposal.id)
         self.proposal, self.agent_has_left = proposal, agent_has_left
@@ -74,11 +77,24 @@ class ProposalPane(SheetPane):
         verb = "asks" if proposal.state == "pending" else "asked"
         title = self.line(f"{self.line(proposal.agent, limit=20).plain} {verb} for {subject(proposal)}")
         self.border_title = self.line(f"Step {step.number} · {step.name}") if step else title
-        mask = self.mesh.mask
-        self.sheet.prepare(
-            lambda: describe(proposal, mask, agent_has_left=agent_has_left and not step, with_reason=not step),
-            keep_place=same and not agent_has_left and proposal.state == "pending",
+        self._describe = partial(
+            describe,
+            proposal,
+            self.mesh.mask,
+            agent_has_left=agent_has_left and not step,
+            with_reason=not step,
+            is_undone=is_undone,
         )
+        self._result = ""
+        self.sheet.prepare(self._describe, keep_place=same and not agent_has_left and proposal.state == "pending")
+
+    def show_result(self, record: RunRecord) -> None:
+        """Add what the server answered to an applied write. Only the run's record holds that."""
+        if self.proposal and self.proposal.state == "applied":
+            result = next((call.result for call in record.calls if call.proposal_id == self.proposal.id), "")
+            if result != self._result:
+                self._result = result
+                self.sheet.prepare(partial(self._describe, result=result), keep_place=True)
 
     def on_sheet_moved(self) -> None:
         if self.proposal:

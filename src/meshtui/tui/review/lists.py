@@ -11,7 +11,7 @@ from meshtui.errors import UnknownNameError
 from meshtui.text import count
 from meshtui.trust.proposal import Proposal, State
 from meshtui.trust.targets import path_in, target_of
-from meshtui.tui.review.describing import SIGNS
+from meshtui.tui.review.describing import SIGNS, UNDONE
 from meshtui.tui.widgets.rows import ListPane, spread
 from meshtui.tui.widgets.time_format import age
 from meshtui.workspace.masking import Masker
@@ -28,6 +28,7 @@ class ProposalList(ListPane[Proposal]):
     def __init__(self) -> None:
         super().__init__()
         self.loaded: dict[str, Proposal] = {}
+        self.undone: set[str] = set()
         self._will_load_more = False
 
     def load(self, states: Mapping[str, State]) -> None:
@@ -57,7 +58,7 @@ class ProposalList(ListPane[Proposal]):
         return item.id
 
     def draw(self, item: Proposal, width: int) -> Content:
-        sign, colour = SIGNS[item.state]
+        sign, colour = UNDONE if item.id in self.undone else SIGNS[item.state]
         name = self.line(item.request.name, "" if item.is_open else "$foreground 75%")
         hint = self.line(_hint(item, self.mesh.mask), "$text-muted", 60) if width - name.cell_length > 7 else ""
         left = Content.assemble((f"{sign} ", colour), name, " " if hint else "", hint)
@@ -119,7 +120,7 @@ class Waiting(ProposalList):
 class Decided(ProposalList):
     TITLE = "Decided"
     HELP = (
-        "Proposals that no longer wait, newest first: ✓ applied, ✗ rejected, » skipped, ! failed, ◌ "
+        "Proposals that no longer wait, newest first: ✓ applied, ↶ undone, ✗ rejected, » skipped, ! failed, ◌ "
         "being carried out, - expired, stale or withdrawn, and ? where the call was sent but no answer came.\n\n"
         "The filter matches the agent, the tool, the state and the outcome, and searches the whole history."
     )
@@ -128,6 +129,7 @@ class Decided(ProposalList):
 
     def reload(self) -> None:
         self.load(self.mesh.proposals.decided_states(DECIDED_SHOWN, self.filter.value.strip()))
+        self.undone = self.mesh.undo.undone_among(self.loaded)
         items = list(self.loaded.values())
         self.rows.show(items, select=items[0].id if items and not self.rows.has_focus else None)
         self.set_title(self.TITLE, f"last {count(len(items), 'decision')}" if len(items) == DECIDED_SHOWN else "")

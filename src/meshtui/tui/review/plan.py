@@ -5,8 +5,8 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 
 from textual.app import ComposeResult
+from textual.binding import Binding
 from textual.content import Content
-from textual.message import Message
 from textual.widgets import Static
 
 from meshtui.errors import MeshError
@@ -23,28 +23,30 @@ from meshtui.workspace.masking import MASK
 
 PLAN_SECONDS = 0.7
 """How long a finished plan's totals and warnings must have been in view before a key approves it."""
+NEXT = Binding("n", "next_change", "Next", id="review.next", tooltip="Show the next hunk, or the next step")
 _STEPS_NAMED = 4
 
 
 class PlanPane(Pane):
     TITLE = "Plan"
     HELP = (
-        "Every write that this run would make, found by letting a copy of it go on. Nothing has been sent. ✓ marks a "
+        "Every write that this run would make, found by letting a copy of it go on. Nothing has been sent. ○ marks a "
         "step that the plan would send, and » one that you have skipped.\n\nApproving the plan lets through only "
         "writes that equal its steps, in their order. At the first difference, you are asked again."
     )
 
-    class Changed(Message):
-        """A rehearsal has ended, so the steps may differ."""
-
-    def __init__(self, give_up_focus: Callable[[], object], is_preparing: Callable[[], bool]) -> None:
+    def __init__(
+        self, give_up_focus: Callable[[], object], is_preparing: Callable[[], bool], on_rehearsed: Callable[[], object]
+    ) -> None:
         """`give_up_focus` is called when its list is hidden while it has the focus.
 
         A rehearsal waits while `is_preparing` says that the first write is still being made ready to read.
+        `on_rehearsed` is called in the same turn in which the steps change, so that no key can come between the two.
         """
         super().__init__()
         self._give_up_focus = give_up_focus
         self._is_preparing = is_preparing
+        self._on_rehearsed = on_rehearsed
         self.rows: Rows[Step] = Rows(lambda step: step.number, self._draw, "")
         self.plan: Plan | None = None
         """What the rows show. It cannot be approved while a newer one is being rehearsed."""
@@ -131,7 +133,7 @@ class PlanPane(Pane):
             self.is_rehearsing = False
             self._show_steps(steps or [_as_step(number, item) for number, item in enumerate(self.waiting, 1)])
             self._describe()
-            self.post_message(self.Changed())
+            self._on_rehearsed()
 
         self.workers.cancel_group(self, "rehearsal")
         run_id = self.waiting[0].run_id if self.waiting else None
@@ -162,7 +164,9 @@ class PlanPane(Pane):
         agent = self.line(first.agent, limit=20).plain
         self.border_title = Content(f"{agent} {'plans' if plan else 'asks for'} {count(len(steps), 'write')}")
         if not self.is_rehearsing:
-            self.border_subtitle = _totals(steps)
+            # A narrow footer has no room for this key. It comes last, so that it is cut before any of the totals.
+            key = Content.assemble((self.workbench.keys_for(NEXT), "bold $text-accent"), " Next")
+            self.border_subtitle = Content(" · ").join([*_totals(steps), *([key] if self.has_steps else ())])
         lost = len(self.choices.keys() - {step.identity for step in steps}) if plan and not self.is_rehearsing else 0
         warnings = [
             f"{lost:,} of your skips and edits no longer {'fits' if lost == 1 else 'fit'} a step." if lost else "",
@@ -188,7 +192,7 @@ class PlanPane(Pane):
         sign = (
             ("» ", "$text-muted")
             if is_skipped
-            else ("✓ ", "$text-success")
+            else ("○ ", "$text-warning")
             if step.identity
             else ("● ", "$text-warning")
         )
@@ -223,14 +227,14 @@ def _remarks(step: Step) -> Content:
     return Content(" ").join([*(Content.styled(*word) for word in words), *([counts(extent)] if extent else ())])
 
 
-def _totals(steps: Sequence[Step]) -> Content:
+def _totals(steps: Sequence[Step]) -> list[Content]:
     changed = {step: step.extent for step in steps if step.extent and step.skip is None}
     skipped = sum(step.skip is not None for step in steps)
     parts = [Content(f"{skipped:,} skipped")] if skipped else []
     if changed:
         total = Extent(sum(item.added for item in changed.values()), sum(item.removed for item in changed.values()))
         parts += [Content(f"{len({step.target for step in changed}):,} changed"), counts(total)]
-    return Content(" · ").join(parts)
+    return parts
 
 
 def _about(text: str, steps: Sequence[Step]) -> str:

@@ -18,7 +18,7 @@ from meshtui.tui.review.describing import outcome_of_plan, subject
 from meshtui.tui.review.details import CONNECT
 from meshtui.tui.review.dialogs import DecideTogether, EditableArguments, EditArguments
 from meshtui.tui.review.offers import OfferDialog
-from meshtui.tui.review.plan import PLAN_SECONDS
+from meshtui.tui.review.plan import NEXT, PLAN_SECONDS
 from meshtui.tui.review.undo import UndoDialog
 from meshtui.tui.widgets.dialogs import Prompt
 from meshtui.values import JsonObject
@@ -38,7 +38,7 @@ class ReviewTab(desk.Desk):
         Binding("r", "reject", "Reject", id="review.reject", tooltip="Reject the proposal, with a reason"),
         # This has priority, because a list takes g for Home.
         Binding("g", "grant", "Grant", id="review.grant", tooltip="Allow such calls for a while", priority=True),
-        Binding("n", "next_change", "Next", id="review.next", tooltip="Show the next hunk, or the next step"),
+        NEXT,
         Binding("x", "grants", "Grants", id="review.grants", tooltip="Go to the live grants, to revoke one"),
         Binding("u", "undo_write", "Undo", id="review.undo", tooltip="Undo this write"),
         _UNDO_RUN,
@@ -240,8 +240,7 @@ class ReviewTab(desk.Desk):
             )
 
     def _undoable(self, *, whole_run: bool) -> str:
-        """With nothing waiting, the latest decision is meant."""
-        proposal = self.detail.proposal or self.decided.rows.selected
+        proposal = self._selected
         if proposal is None or proposal.is_open:
             return ""
         return (proposal.run_id or "") if whole_run else proposal.id

@@ -10,6 +10,7 @@ from textual.content import Content
 from meshtui.approvals.tally import Change, Effect, Group, Write
 from meshtui.text import count, one_line
 from meshtui.tui.connected import stylesheet
+from meshtui.tui.review.describing import UNDONE
 from meshtui.tui.review.undo import UndoDialog
 from meshtui.tui.widgets.dialogs import Dialog
 from meshtui.tui.widgets.diff_lines import Limits, counts, diff_lines, marked, remark, within_limits
@@ -26,7 +27,7 @@ SIGNS: dict[Effect, tuple[str, str]] = {
     "unanswered": ("?", "$text-warning"),
     "other": ("•", "$text-muted"),
     "new": ("+", "$text-success"),
-    "undone": ("↶", "$text-muted"),
+    "undone": UNDONE,
 }
 LOSSES: tuple[Effect, ...] = ("large removal", "deletion", "overwrite")
 

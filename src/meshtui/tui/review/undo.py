@@ -67,7 +67,7 @@ class UndoDialog(Dialog[None]):
         async def undo() -> None:
             done = await self.mesh.undo.apply(reversals, report)
             undone, left = (sum(item.state == state for item in done) for state in ("undone", "left"))
-            app.notify(f"Undid {count(undone, 'write')}{f', and left {left:,}' if left else ''}.")
+            app.notify(f"Undid {count(undone, 'write')}.{f' {left:,} could not be undone.' if left else ''}")
             if left == sum(item.state == "left" for item in reversals):
                 self.close()
             elif self.is_attached:
@@ -85,7 +85,7 @@ class UndoDialog(Dialog[None]):
             f"{count(ready, 'write')} will be undone, as you, newest first." if ready else "Nothing more can be undone."
         )
         self._status.update(
-            Content.assemble(doing, (f" {left:,} will be left." if left and ready else "", "$text-warning"))
+            Content.assemble(doing, (f" {left:,} cannot be." if left and ready else "", "$text-warning"))
         )
         self._sheet.prepare(lambda: _lines(reversals, mask))
         self.refresh_bindings()
@@ -97,7 +97,7 @@ def _lines(reversals: list[Reversal], mask: Masker) -> Iterator[Line]:
     for item in sorted(reversals, key=lambda item: item.state != "left"):
         name = one_line(mask(f"{item.name} {item.target}"), 300)
         if item.state == "left":
-            text = f"Left: {name}: {one_line(mask(item.why), 400).rstrip('.')}."
+            text = f"Cannot undo {name}: {one_line(mask(item.why), 400).rstrip('.')}."
             yield Line(Content.styled("⚠ ", "bold $text-warning"), marked(text, "$text-warning"))
         elif item.state != "ready":
             yield remark(f"{item.state.capitalize()}: {name}")
