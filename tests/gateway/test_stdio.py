@@ -11,7 +11,8 @@ from mcp_types import jsonrpc_message_adapter
 
 from meshtui.gateway.server import build_server
 from meshtui.gateway.stdio import StdioServer
-from meshtui.servers.protocol.handshake import META, envelope
+from meshtui.servers.protocol.handshake import envelope
+from meshtui.servers.protocol.versions import META
 
 CALLS = [
     ("tools/list", {}),

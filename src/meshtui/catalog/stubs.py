@@ -50,14 +50,14 @@ def write_stubs(
 def example_call(tool: Tool, arguments: dict[str, Json] | None = None) -> str:
     """A call to paste: with these wire arguments, or with a placeholder for each required one."""
     if arguments is None:
-        arguments = {item.key: _placeholder(tool, item.schema) for item in tool.parameters.values() if item.required}
+        arguments = {item.key: placeholder(tool, item.schema) for item in tool.parameters.values() if item.required}
     keywords = {item.key: name for name, item in tool.parameters.items()}
     if not arguments.keys() <= keywords.keys():
         return f"await {tool.name}({arguments!r})"
     return f"await {tool.name}({', '.join(f'{keywords[key]}={quote(value)}' for key, value in arguments.items())})"
 
 
-def _placeholder(tool: Tool, node: Json) -> Json:
+def placeholder(tool: Tool, node: Json) -> Json:
     for flat in tool.input.alternatives(node):
         return next(iter(choices(flat)), flat.get("default", _PLACEHOLDERS.get(kind_of(flat))))
     return None

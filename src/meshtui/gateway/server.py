@@ -14,8 +14,8 @@ from meshtui.gateway.calling import ToolCall, elicitation_modes, may_hold_secret
 from meshtui.gateway.definitions import TOOLS
 from meshtui.gateway.tools import instructions_for
 from meshtui.mesh import Mesh
-from meshtui.servers.protocol.handshake import MODERN_VERSION
 from meshtui.servers.protocol.questions import AgentClient
+from meshtui.servers.protocol.versions import MODERN_VERSION
 from meshtui.values import JsonObject
 from meshtui.version import __version__
 

@@ -14,18 +14,23 @@ from meshtui.gateway.definitions import BATCHING_VERSION, MAX_BATCH_MESSAGES, TO
 from meshtui.gateway.replies import Output, Reply, Wire
 from meshtui.gateway.tools import instructions_for
 from meshtui.mesh import Mesh
-from meshtui.servers.errors import INVALID_REQUEST, METHOD_NOT_FOUND, UNSUPPORTED_PROTOCOL_VERSION, RpcError
-from meshtui.servers.protocol.handshake import LEGACY_VERSIONS, META, MODERN_VERSION
+from meshtui.servers.errors import (
+    INTERNAL_ERROR,
+    INVALID_PARAMS,
+    INVALID_REQUEST,
+    METHOD_NOT_FOUND,
+    PARSE_ERROR,
+    UNSUPPORTED_PROTOCOL_VERSION,
+    RpcError,
+)
 from meshtui.servers.protocol.questions import AgentClient
+from meshtui.servers.protocol.versions import LEGACY_VERSIONS, META, MODERN_VERSION
 from meshtui.tap.agent import AgentRecord
 from meshtui.values import Json, JsonObject, as_object, as_text, without_surrogates
 from meshtui.version import __version__
 
 logger = logging.getLogger(__name__)
 
-PARSE_ERROR = -32700
-INVALID_PARAMS = -32602
-INTERNAL_ERROR = -32603
 
 _SERVER_INFO = {"name": "meshtui", "version": __version__}
 _CAPABILITIES = {

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from meshtui.errors import OutcomeUnknownError, ServerError
 from meshtui.values import Json, JsonObject, as_object
 
+PARSE_ERROR = -32700
 METHOD_NOT_FOUND = -32601
 INVALID_REQUEST = -32600
+INVALID_PARAMS = -32602
 INTERNAL_ERROR = -32603
 URL_ELICITATION_REQUIRED = -32042
 UNSUPPORTED_PROTOCOL_VERSION = -32022

@@ -7,13 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from meshtui.errors import MeshError
+from meshtui.servers.errors import PARSE_ERROR
 from meshtui.servers.limits import MAX_FRAME_BYTES, MAX_FRAME_DEPTH, is_too_deep
 from meshtui.servers.recordings.matching import Matcher
 from meshtui.servers.recordings.player import Player
 from meshtui.servers.recordings.recording import read_recording, recording_path
 from meshtui.values import Json, JsonObject
-
-PARSE_ERROR = -32700
 
 
 def serve_mock(path: Path) -> None:

@@ -7,8 +7,8 @@ from typing import Literal, NoReturn
 
 from meshtui.catalog.schema import Schema
 from meshtui.catalog.validation import find_breach
-from meshtui.servers.protocol.handshake import META
 from meshtui.servers.protocol.tasks import ENDED
+from meshtui.servers.protocol.versions import META
 from meshtui.servers.protocol.violations import violations
 from meshtui.servers.tap import Frame, FrameKind
 from meshtui.servers.traffic.negotiation import PROBE

@@ -78,7 +78,8 @@ def undo(
     if "ready" in states:
         say("Nothing was changed. Add --yes to undo it.")
     else:
-        say(f"Undid {count(states.count('undone'), 'write')}, and left {states.count('left'):,}.")
+        rest = f" {states.count('left'):,} could not be undone." if "left" in states else ""
+        say(f"Undid {count(states.count('undone'), 'write')}.{rest}")
     if {"ready", "left"} & set(states):
         raise typer.Exit(FAILED)
 

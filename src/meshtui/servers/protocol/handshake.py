@@ -14,10 +14,7 @@ from meshtui.servers.errors import (
     RpcError,
 )
 from meshtui.servers.protocol.peer import Peer, RequestOptions
-from meshtui.servers.protocol.versions import LEGACY_VERSIONS as LEGACY_VERSIONS
-from meshtui.servers.protocol.versions import META as META
-from meshtui.servers.protocol.versions import MODERN_VERSION as MODERN_VERSION
-from meshtui.servers.protocol.versions import TASKS_EXTENSION
+from meshtui.servers.protocol.versions import LEGACY_VERSIONS, META, MODERN_VERSION, TASKS_EXTENSION
 from meshtui.values import JsonObject, as_list, as_object, as_text
 from meshtui.version import __version__
 from meshtui.workspace.config.settings import ProtocolVersion

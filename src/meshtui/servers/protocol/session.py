@@ -14,11 +14,12 @@ from meshtui.servers.errors import (
     RpcError,
 )
 from meshtui.servers.limits import MAX_DEFINITION_DEPTH, MAX_INPUT_ROUNDS, MAX_LIST_ITEMS, MAX_PAGES, is_too_deep
-from meshtui.servers.protocol.handshake import META, VERSION_HEADER, ServerInfo, envelope
+from meshtui.servers.protocol.handshake import VERSION_HEADER, ServerInfo, envelope
 from meshtui.servers.protocol.interaction import Interaction
 from meshtui.servers.protocol.peer import Peer, RequestOptions
 from meshtui.servers.protocol.questions import Suspects
 from meshtui.servers.protocol.tasks import LegacyTask, ModernTask, must_run_as_task
+from meshtui.servers.protocol.versions import META
 from meshtui.text import clip, one_line
 from meshtui.values import Json, JsonObject, as_list, as_object, as_text, compact
 from meshtui.workspace.config.settings import ServerConfig

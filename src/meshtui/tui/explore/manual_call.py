@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from meshtui.calls.templates import arguments_schema, fill_template
 from meshtui.catalog.schema import Schema
-from meshtui.catalog.stubs import _placeholder, example_call
+from meshtui.catalog.stubs import example_call, placeholder
 from meshtui.catalog.tool import Tool
 from meshtui.catalog.type_hints import quote
 from meshtui.errors import ArgumentError, MeshError
@@ -149,7 +149,7 @@ def call_for(subject: Tool | Offering, arguments: JsonObject | None) -> str:
     """Write the request as snippet code. A placeholder stands in for each required argument that is not given."""
     if isinstance(subject, Tool):
         required = (item for item in subject.parameters.values() if item.required)
-        placeholders = {item.key: _placeholder(subject, item.schema) for item in required}
+        placeholders = {item.key: placeholder(subject, item.schema) for item in required}
         return example_call(subject, placeholders | (arguments or {}))
     if subject.kind == "prompt":
         arguments = dict.fromkeys(schema_of(subject).root["required"], "") | (arguments or {})
