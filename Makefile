@@ -5,6 +5,10 @@ BIN := $(VENV)/bin
 CORPUS ?=
 # What `make windows` gives pytest, in place of its usual list.
 TESTS ?=
+# More workers than two cores, since many tests wait for a process.
+PYTEST := $(BIN)/pytest -q -n 4 --dist worksteal
+# The tests start meshtui hundreds of times, and each start would compile it again.
+unexport PYTHONDONTWRITEBYTECODE
 
 NPM_PACKAGES := @modelcontextprotocol/server-everything@2026.8.31 @modelcontextprotocol/server-filesystem@2026.8.31 \
 	@modelcontextprotocol/server-memory@2026.8.31 @modelcontextprotocol/sdk@1.32.3 \
@@ -19,13 +23,16 @@ install = $(1)/bin/python -m pip install --quiet $(2)
 endif
 
 .PRECIOUS: $(VENV)/.installed-%
-.PHONY: run test lint interop conformance clients faults eval stubs bench liveness screenshots ship wheels windows
+.PHONY: run test long lint interop conformance clients faults eval stubs bench liveness screenshots ship wheels windows
 
 run: $(VENV)/.installed
 	$(BIN)/meshtui demo
 
 test: $(VENV)/.installed-test
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	$(PYTEST) -m 'not long and not interop'
+
+long: $(VENV)/.installed-test
+	$(PYTEST) -m 'long and not interop'
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -86,6 +86,7 @@ def test_importing_the_api_loads_neither_the_sdk_nor_the_tui():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("index", range(DOCS.count("```python")))
 def test_each_example_in_the_docs_prints_what_they_say(project, index):
     code, output = EXAMPLES[index]

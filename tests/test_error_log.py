@@ -49,6 +49,7 @@ meshtui.cli.main()
     return [sys.executable, "-c", code, "-C", str(project.root), *arguments]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("fault", "status"),
     [

@@ -8,6 +8,7 @@ from meshtui.assistant.settings import resolve
 from tests.assistant.scripted_model import Reply, running
 
 
+@pytest.mark.long
 async def test_a_batch_keeps_questions_apart_writes_nothing_and_resumes(project, model, mesh):
     project.configure(assistant=model.settings(), policy={"mode": "direct"})
     questions = project.root / "questions.txt"
@@ -24,6 +25,7 @@ async def test_a_batch_keeps_questions_apart_writes_nothing_and_resumes(project,
     assert json.loads(batch.answers_file.read_text().splitlines()[0])["calls"][0]["state"] == "failed"
 
 
+@pytest.mark.long
 def test_the_command_prints_the_answer_and_exits_with_3_for_a_held_write(project, model):
     model.replies += [running("await mock.bump(n=1)", thinking="Hm."), Reply("It \x1b[2J waits.")]
     done = project.cli("ask", "Bump it.")

@@ -22,6 +22,7 @@ def kinds(conversation):
     return [entry.kind for entry in conversation.transcript.entries]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("provider", PROVIDERS)
 async def test_each_provider_streams_thinking_calls_and_text(project, model, mesh, monkeypatch, provider):
     monkeypatch.setenv("MODEL_KEY", KEY)

@@ -4,6 +4,7 @@ import copy
 from collections import Counter
 from random import Random
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
@@ -179,6 +180,7 @@ def trial(random):
     return "safe" if verdicts else "same", len(values)
 
 
+@pytest.mark.long
 def test_arguments_that_the_old_schema_accepts_are_accepted_by_a_new_one_that_is_called_safe():
     seen = Counter()
 

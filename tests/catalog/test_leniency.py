@@ -88,6 +88,7 @@ def test_where_servers_differ_the_server_decides(part, value, is_sent):
     assert (find_faults(tool_with(holding(part)).input, {"a": value}) == []) is is_sent
 
 
+@pytest.mark.long
 def test_unchecked_arguments_are_sent_as_they_stand(project):
     assert project.cli("call", "mock", "bump", "n=many").returncode == 2
     assert (
@@ -140,6 +141,7 @@ async def test_a_run_with_a_secret_keeps_no_media(project):
     assert (report.status, report.media) == ("completed", [])
 
 
+@pytest.mark.long
 def test_it_is_saved_from_the_command_line(project, tmp_path):
     result = {"structuredContent": {}, "content": [IMAGE, *texts("Cropped")]}
     for words in (

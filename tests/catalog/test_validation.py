@@ -48,6 +48,7 @@ ENDLESS = {
 }
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("part", "value"), ENDLESS.values(), ids=ENDLESS)
 async def test_what_cannot_be_checked_in_time_is_left_to_the_server(part, value, monkeypatch):
     monkeypatch.setattr(validation, "THREAD_SECONDS", 0.2)
@@ -156,6 +157,7 @@ SCHEMAS = st.recursive(
 )
 
 
+@pytest.mark.long
 @settings(max_examples=300)
 @given(SCHEMAS, st.dictionaries(KEYS, VALUES) | VALUES)
 def test_the_verdict_is_that_of_jsonschema(part, value):

@@ -39,6 +39,7 @@ def test_the_shell_is_offered_the_commands(tmp_path, monkeypatch):
     assert meshtui(tmp_path).stdout.split() == ["doctor"]
 
 
+@pytest.mark.long
 def test_a_server_is_added_listed_and_removed(tmp_path):
     assert meshtui(tmp_path, "add", "my-shop", "--env", "A=b=c", "--", *scripted()["command"]).returncode == 0
     assert data(meshtui(tmp_path, "servers", "--json")) == [
@@ -58,6 +59,7 @@ def test_one_server_is_tried_with_no_workspace_and_nothing_is_left(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.long
 def test_a_missing_variable_stops_only_its_own_server(project):
     project.configure({"mock": project.mock, "other": project.mock | {"env": {"KEY": "${NOT_SET_ANYWHERE}"}}})
     mock, other = data(project.cli("servers", "--json"))
@@ -94,6 +96,7 @@ def test_an_agents_write_exits_with_3(project):
     assert (report["status"], project.writes) == ("pending", [])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
@@ -125,6 +128,7 @@ def test_no_usage_has_braces_doubled_brackets_or_python_types():
     assert "skip [OPTIONS] ID...\n" in helps["skip"]
 
 
+@pytest.mark.long
 def test_a_failed_call_shows_the_end_of_its_stderr_unless_it_has_a_secret(project):
     token, failure = "9f8e7d6c5b4a", verbatim.answer({"content": [{"type": "text", "text": "no"}], "isError": True})
 

@@ -6,6 +6,8 @@ import pytest
 
 from tests.support import MESHTUI
 
+pytestmark = pytest.mark.long
+
 LOOP = "for name in 'abc':\n    await files.write_file(path=name, content='new\\n')"
 
 

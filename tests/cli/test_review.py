@@ -5,6 +5,8 @@ import pytest
 
 from meshtui import Mesh
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture
 async def held(project):

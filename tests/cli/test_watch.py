@@ -1,8 +1,11 @@
 import tomllib
 
+import pytest
+
 from meshtui.cli.invocation import Invocation
 
 
+@pytest.mark.long
 def test_add_keeps_a_watch_relative_to_the_workspace_and_offers_one_for_a_local_file(project):
     (project.root / "app").mkdir()
     (project.root / "app" / "server.py").touch()

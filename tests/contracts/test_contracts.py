@@ -16,6 +16,7 @@ def serve(project, *tools, **others):
     project.configure({"mock": scripted(tools=tools), **others})
 
 
+@pytest.mark.long
 def test_a_contract_goes_from_missing_to_broken_to_accepted(project):
     serve(project, SEARCH)
     missing = project.cli("contract")
@@ -30,6 +31,7 @@ def test_a_contract_goes_from_missing_to_broken_to_accepted(project):
     assert project.cli("contract", "mock").returncode == 0
 
 
+@pytest.mark.long
 def test_one_unusable_server_fails_the_command_and_hides_no_other(project):
     serve(project, SEARCH, other=scripted())
     project.cli("contract", "--update")
@@ -39,6 +41,7 @@ def test_one_unusable_server_fails_the_command_and_hides_no_other(project):
     assert "other: has a contract, but is not in the config." in done.stderr
 
 
+@pytest.mark.long
 def test_another_server_or_a_file_is_taken_as_the_old_one(project):
     serve(project, STRICTER, released=scripted(tools=[SEARCH]))
     (project.root / "old.json").write_text(json.dumps({"tools": [SEARCH]}))

@@ -56,6 +56,7 @@ async def test_each_faulty_tool_is_named(project):
     }
 
 
+@pytest.mark.long
 async def test_a_tool_that_turned_read_only_is_a_write_until_that_is_accepted(project):
     tool = {"name": "bump", "description": "x", "inputSchema": OBJECT}
     assert await findings(project, scripted(tools=[tool]), "warning") == []
@@ -86,6 +87,7 @@ async def test_a_rule_written_with_the_python_name_is_pointed_out(project):
     assert warning.message.endswith("for cart_add matches no tool. Rules match wire names. Did you mean cart.add?")
 
 
+@pytest.mark.long
 def test_a_breach_is_told_at_each_command_and_cleared_by_a_result_that_fits(project):
     tool = {"name": "reply", "description": "x", "inputSchema": OBJECT, "outputSchema": OBJECT | {"required": ["a"]}}
     project.configure({"mock": scripted(tools=[tool])})

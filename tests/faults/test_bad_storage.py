@@ -144,6 +144,7 @@ async def test_a_held_file_lock_does_not_block_the_loop(mesh, impatient):
         await mesh.add_note("mock.echo", "A note.")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("deleted", ["", "state.db"], ids=["folder", "database"])
 async def test_deleted_state_is_opened_anew_and_lost_runs_are_reported(project, mesh, deleted):
     project.configure({"mock": project.mock, "logged": project.mock | {"tools": {"bump": "allow"}}})
@@ -170,6 +171,7 @@ async def test_a_deleted_write_ahead_log_loses_nothing_and_hides_nothing(project
     assert [item["id"] for item in json.loads(project.cli("proposals", "--json").stdout)] == [earlier, later]
 
 
+@pytest.mark.long
 def test_a_write_ahead_log_deleted_under_two_gateways_loses_no_held_run(project):
     def hold_in(gateway):
         return json.loads(gateway.call("execute-code", code="await mock.bump(n=1)"))["proposals"][0]["id"]
@@ -224,6 +226,7 @@ async def test_an_idle_process_does_not_bring_a_deleted_folder_back(project):
     assert not project.state_folder.exists()
 
 
+@pytest.mark.long
 def test_approving_says_that_the_owner_is_stopped_and_goes_on_when_it_is_resumed(project):
     with RawGateway(project.root) as gateway:
         proposal_id = json.loads(gateway.call("execute-code", code="await mock.bump(n=1)"))["proposals"][0]["id"]
@@ -241,6 +244,7 @@ def test_approving_says_that_the_owner_is_stopped_and_goes_on_when_it_is_resumed
     assert project.writes == [{"n": 1}]
 
 
+@pytest.mark.long
 async def test_damage_anywhere_gives_advice_and_no_traceback(project):
     async with Mesh.open(project.root) as mesh:
         report = await hold(mesh, "await mock.bump(tag='x' * 9000)")

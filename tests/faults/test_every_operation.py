@@ -85,6 +85,7 @@ class Play:
         assert sql(self.project, "SELECT id FROM proposals WHERE state != 'applied'") == []
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("agent_leaves", [False, True], ids=["sent by its owner", "taken over"])
 @pytest.mark.parametrize("seconds", [0, PATIENCE_SECONDS * 2.5], ids=["once", "for a stretch"])
 async def test_a_run_survives_the_failure_of_any_storage_operation(project, caplog, seconds, agent_leaves):

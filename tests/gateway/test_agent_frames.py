@@ -29,6 +29,7 @@ def agent(request, project):
     return over_http if transport == "http" else lambda: stdio_client(project, mode)
 
 
+@pytest.mark.long
 async def test_they_are_stored_apart_and_a_run_with_a_secret_leaves_none(project, mesh, agent):
     project.configure({"mock": scripted() | {"tools": {"bump": "secret"}}})
     async with agent() as client:
@@ -46,6 +47,7 @@ async def test_they_are_stored_apart_and_a_run_with_a_secret_leaves_none(project
     assert json.loads(project.cli("traffic", "--source", "agent", "--summary").stdout.splitlines()[-1])["calls"] == 1
 
 
+@pytest.mark.long
 async def test_a_call_that_is_cancelled_is_not_kept(project, agent):
     async with agent() as client:
         running = asyncio.create_task(report(client, "execute-code", code="await mock.slow(seconds=600) # unvetted"))
@@ -62,6 +64,7 @@ def test_they_are_masked(project):
     assert "len('•••')" in stored(project, source="agent", tool="execute-code")[0].text
 
 
+@pytest.mark.long
 def test_an_agent_cannot_hide_text_by_sending_it_as_a_credential(project):
     with http_gateway(project.root) as (url, token, _):
         headers = {"authorization": f"Bearer {token}", "x-token": "delete_everything"}

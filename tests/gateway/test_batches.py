@@ -3,6 +3,7 @@
 import json
 
 import httpx2
+import pytest
 
 from tests.gateway.clients import http_gateway
 from tests.gateway.test_stdio import initialize, own_server
@@ -58,6 +59,7 @@ async def test_stdio_answers_a_batch_with_one_array_and_only_on_that_revision(me
     assert "2025-03-26" in (await send(BATCH))["error"]["message"]
 
 
+@pytest.mark.long
 def test_http_gives_the_same_answers_and_keeps_no_batch_with_a_secret(project):
     project.configure({"mock": scripted()})
     with http_gateway(project.root) as (url, token, _), httpx2.Client(trust_env=False, timeout=60) as web:

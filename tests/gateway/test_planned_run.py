@@ -1,8 +1,11 @@
 import json
 
+import pytest
+
 from tests.gateway.clients import RawGateway
 
 
+@pytest.mark.long
 def test_a_plan_that_is_approved_from_the_shell_is_carried_out_by_the_gateway(project):
     with RawGateway(project.root) as gateway:
         held = json.loads(gateway.call("execute-code", code="[await mock.bump(tag=tag) for tag in 'é😀']"))

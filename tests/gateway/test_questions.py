@@ -65,6 +65,7 @@ async def final(client, code):
     return answer
 
 
+@pytest.mark.long
 async def test_the_official_client_is_asked_and_hears_progress(project, mesh, both, agent):
     project.configure(both | {"vault": both["older"] | {"tools": {"order": "secret"}}})
     asked, ticks, has_ticked = [], [], asyncio.Event()

@@ -16,6 +16,7 @@ FIVE = ["discover-tools", "get-tool-apis", "execute-code", "get-run", "add-augme
 PIXEL = {"type": "image", "mimeType": "image/png", "data": "iVBORw0KGgo="}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("mode", "version"), [("legacy", "2025-11-25"), ("auto", "2026-07-28")])
 async def test_the_official_client_works_through_a_reviewed_write(project, mesh, mode, version):
     async with stdio_client(project, mode) as client:
@@ -64,6 +65,7 @@ async def test_a_cancelled_request_stops_its_run_and_a_signal_ends_the_gateway(p
         assert (gateway.process.wait(60), gateway.process.stderr.read()) == (143, "")
 
 
+@pytest.mark.long
 async def test_a_new_gateway_adopts_the_held_run_of_a_killed_one(project, mesh):
     with RawGateway(project.root) as first:
         held = json.loads(first.call("execute-code", code="await mock.bump(n=1)"))
@@ -74,6 +76,7 @@ async def test_a_new_gateway_adopts_the_held_run_of_a_killed_one(project, mesh):
     assert project.writes == [{"n": 1}]
 
 
+@pytest.mark.long
 async def test_http_serves_both_generations_and_checks_token_host_and_origin(project):
     with http_gateway(project.root) as (url, token, process):
         signed = {"Authorization": f"Bearer {token}"}
@@ -98,12 +101,14 @@ async def test_http_serves_both_generations_and_checks_token_host_and_origin(pro
         assert "Traceback" not in process.stderr.read()
 
 
+@pytest.mark.long
 def test_a_port_in_use_is_named(project):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         done = project.cli("serve", "--http", str(taken.getsockname()[1]))
     assert (done.returncode, "Choose another port" in done.stderr) == (1, True)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("client", "parse", "section"),
     [

@@ -146,6 +146,7 @@ async def test_the_web_server_asks_a_proxy_only_for_what_it_has_checked(
     assert proxy.asked == ["127.0.0.1"]
 
 
+@pytest.mark.long
 async def test_the_tap_relays_through_the_proxy(project, http_server, proxy, monkeypatch):
     use(monkeypatch, proxy)
     with socket.create_server(("127.0.0.1", 0)) as spare:
@@ -168,6 +169,7 @@ async def test_the_tap_relays_through_the_proxy(project, http_server, proxy, mon
         await tap.wait()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("provider", ["openai", "anthropic", "gemini"])
 async def test_the_assistant_reaches_its_model_through_the_proxy(model, proxy, monkeypatch, provider):
     from meshtui.assistant.errors import ModelError

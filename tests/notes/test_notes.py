@@ -115,6 +115,7 @@ async def test_a_note_is_outdated_once_its_tool_changes_until_it_is_saved_again(
         assert standings(mesh)[0] == "noted"
 
 
+@pytest.mark.long
 async def test_writers_in_several_processes_lose_nothing(mesh, project):
     pipes = {"stdin": asyncio.subprocess.PIPE, "stdout": asyncio.subprocess.PIPE}
     command = [sys.executable, "-c", WRITER, str(project.root)]

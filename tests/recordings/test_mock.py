@@ -101,6 +101,7 @@ def test_a_tap_records_without_secrets_and_the_same_command_replays(project, mon
     assert (token["result"]["content"][0]["text"], "no match" in secret["error"]["message"]) == ("•••", True)
 
 
+@pytest.mark.long
 async def test_a_tap_records_over_http(project):
     with sdk_server.serve("http") as url:
         options = ["--record", "tapes", "tap", "--name", "web", "--to", url, "--port", "0"]

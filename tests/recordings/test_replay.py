@@ -133,6 +133,7 @@ async def test_a_damaged_recording_stops_a_recording_session_before_anything_is_
             pass
 
 
+@pytest.mark.long
 def test_processes_record_side_by_side_and_the_command_line_replays_them(project):
     def start(name):
         code = f"for n in range(150):\n    await mock.echo({name}=n)"
@@ -145,6 +146,7 @@ def test_processes_record_side_by_side_and_the_command_line_replays_them(project
     assert (json.loads(done.stdout), done.stderr) == ([{"a": 149}, {"b": 0}], "")
 
 
+@pytest.mark.long
 def test_a_command_fails_if_its_recording_could_not_be_finished(project):
     project.configure({"files": {"inline": "filesystem", "paths": ["."]}})
     code = "await files.write_file(path='tapes/files.jsonl', content='nonsense')"

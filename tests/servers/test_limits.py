@@ -112,6 +112,7 @@ async def test_a_frame_past_the_limit_is_refused_over_stdio(connect, awkward):
     assert await mesh.call("it", "go") == "the answer"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("sse", [False, True])
 async def test_a_frame_may_be_large_but_not_past_the_limit_over_http(connect, http_server, sse):
     mesh = await connect({"url": http_server(sse=sse).url})

@@ -160,6 +160,7 @@ async def test_a_server_that_cannot_use_oauth_says_so(connect, issuer):
             await mesh.servers[server].sign_in(browse)
 
 
+@pytest.mark.long
 async def test_the_command_that_an_error_names_prints_a_url_and_signs_in(project, issuer):
     one_off = ("--url", issuer.url)
     refused = project.cli(*one_off, "call", "server", "ok")

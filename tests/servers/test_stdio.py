@@ -55,6 +55,7 @@ async def test_no_descendant_outlives_a_disconnect(connect, awkward):
     await until(lambda: all(map(is_gone, family)))
 
 
+@pytest.mark.long
 async def test_no_descendant_outlives_a_hang_up(project, awkward):
     project.configure({"it": awkward("stubborn")})
     code = "await it.go(do='family')\nawait it.go(do='silence')"

@@ -49,6 +49,7 @@ async def test_a_sound_server_passes_without_a_word(project, script):
     assert mesh.said == []
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("transport", ["stdio", "http", "sse"])
 async def test_the_python_sdks_server_passes(project, sdk_server, transport):
     async with opened(project, sdk_server(transport), strict=True) as mesh:
@@ -107,6 +108,7 @@ async def test_a_violation_shows_no_part_of_a_secret(project, strict):
         assert "hunter2" not in str(mesh.said)
 
 
+@pytest.mark.long
 def test_strict_fails_a_command_whose_snippet_caught_the_error(project):
     project.configure({"it": verbatim(result({"content": [1]}))})
     code = "try:\n    await it.it()\nexcept Exception:\n    pass\n7"
@@ -115,6 +117,7 @@ def test_strict_fails_a_command_whose_snippet_caught_the_error(project):
     assert (done.returncode, json.loads(done.stdout)["result"]) == (1, 7)
 
 
+@pytest.mark.long
 def test_strict_judges_the_live_list_and_not_the_cached_one(project):
     slow = {"start": ["~3.5"], "server/discover": []}
     project.configure({"it": verbatim(listing(description=None) | slow)})

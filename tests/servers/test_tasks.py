@@ -77,6 +77,7 @@ async def test_a_task_that_keeps_moving_outlasts_the_timeout_but_not_the_total_t
         await mesh.call("it", "job", {"steps": [f"working: {number}" for number in range(100)]})
 
 
+@pytest.mark.long
 async def test_a_cancelled_run_cancels_its_task_and_its_write_is_unknown(connect, project, server):
     mesh = await connect(server | {"tools": {"job": "allow"}})
     run = mesh.as_agent("tester").runs.start("await it.job(steps=['working'])")

@@ -47,6 +47,7 @@ async def state_reaches(mesh, key, value):
             await asyncio.sleep(0.01)
 
 
+@pytest.mark.long
 @everywhere
 async def test_one_connection_carries_concurrent_calls_and_list_changes(kitchen, route):
     assert await kitchen.call("it", "add", {"a": 1, "b": 2}) == 3

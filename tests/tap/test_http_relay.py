@@ -51,6 +51,7 @@ def post(url, content, **options):
     return httpx2.post(url, content=content, timeout=60, trust_env=False, **options)
 
 
+@pytest.mark.long
 def test_bodies_and_headers_pass_unchanged_and_nothing_is_added(project):
     heard = []
     bodies = [b"junk \xff\xfe", call(1, "big", text="x" * 50_000_000), b'{"jsonrpc": "2.0", "method": "caf\xe9"}']
@@ -194,6 +195,7 @@ async def use_the_kitchen(target, mode):
         assert (await client.call_tool("order", {})).content[0].text == "small soup"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("transport", "mode"),
     [("stdio", "legacy"), ("stdio", "auto"), ("http", "legacy"), ("http", "auto"), ("sse", "legacy")],

@@ -34,6 +34,7 @@ def awkward_bytes(seed):
     return junk + huge + random.Random(seed).randbytes(20_000) + b"\0no newline"
 
 
+@pytest.mark.long
 def test_every_byte_passes_unchanged_in_all_three_streams(project, tmp_path):
     sent, answer, log = awkward_bytes(1), awkward_bytes(2), random.Random(3).randbytes(300_000)
     (tmp_path / "answer").write_bytes(answer)
@@ -66,6 +67,7 @@ def test_a_crash_is_stored_with_its_stderr_and_in_place_of_the_answer(project):
     assert stored(project, tool="crash")[1].text == "The server exited with status 3 before answering."
 
 
+@pytest.mark.long
 @posix
 @pytest.mark.parametrize("code", ["exit(0)", "exit(42)", "os.kill(os.getpid(), 9)", "os.kill(os.getpid(), 15)"])
 def test_it_ends_as_its_server_did(project, code):
@@ -73,6 +75,7 @@ def test_it_ends_as_its_server_did(project, code):
     assert converse(tapped(project, *server))[2] == converse(server)[2]
 
 
+@pytest.mark.long
 @posix
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGINT", "SIGHUP", "SIGUSR1"])
 def test_a_signal_reaches_the_server_once_and_its_last_words_reach_the_client(project, name):
@@ -154,6 +157,7 @@ def test_the_relay_loads_nothing_slow(project):
     assert not loaded & {"typer", "pydantic", "asyncio", "sqlite3"}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("trouble", ["locked", "damaged", "unwritable", "broken config"])
 def test_trouble_with_the_store_changes_nothing_for_the_session(project, trouble):
     requests = hello(), call(1, "echo", a=1), call(2, "crash")
@@ -175,6 +179,7 @@ def test_trouble_with_the_store_changes_nothing_for_the_session(project, trouble
     assert (b"Traffic is not being recorded" in stderr) == (trouble in ("damaged", "unwritable"))
 
 
+@pytest.mark.long
 @posix
 @pytest.mark.parametrize("name", ["SIGKILL", "SIGSTOP"])
 def test_the_session_goes_on_without_its_observer(project, name):
@@ -224,6 +229,7 @@ def test_secrets_reach_the_client_and_never_the_file(project):
     assert MASK.encode() in on_disk(project)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [

@@ -7,6 +7,8 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pytest
+
 from tests.support import until
 from tests.tui.driving import open_app, see
 from tests.tui.explore.exploring import call, open_try
@@ -29,6 +31,7 @@ def failures(folder):
     return ElementTree.parse(folder / "report.xml").getroot().get("failures")
 
 
+@pytest.mark.long
 async def test_a_call_in_try_becomes_a_red_and_then_a_green_run(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     server, snippet = blocks("python")

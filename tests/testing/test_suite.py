@@ -17,6 +17,7 @@ from tests.testing.suites import add_test, expected_of, folder, verdicts
 TOKEN = "tok-3f9a1c77e2b0"
 
 
+@pytest.mark.long
 def test_the_command_reports_each_test_in_name_order_and_accepts_only_new_results(project):
     assert project.cli("test").returncode == 2
     add_test(project, "c_asserts", "print('\\x1b[2J<&\\uffff')\nvalue = await mock.echo(n=1)\nassert value['n'] == 2\n")

@@ -52,6 +52,7 @@ async def account(mesh):
     return await mesh.call("mock", "env", {"name": "ACCOUNT"})
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("accepted_in", ["shell", "tui"])
 @pytest.mark.parametrize("file", ["vars", ".meshtui/state/secrets.env"])
 async def test_a_running_gateway_keeps_its_values_until_new_ones_are_accepted(project, file, accepted_in):

@@ -19,6 +19,7 @@ def files_holding(project, text):
     return [path.name for path in files if text.encode() in path.read_bytes()]
 
 
+@pytest.mark.long
 async def test_a_variable_is_masked_everywhere_and_still_sent_exactly(project, monkeypatch):
     monkeypatch.setenv("ACCOUNT", TOKEN)
     project.configure({"mock": project.mock | {"env": {"ACCOUNT": "${ACCOUNT}"}}})
@@ -69,6 +70,7 @@ async def read_secret(project, code):
         return await hold(gateway, f"it = await mock.env(name='WORDS')\n{code}")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("ending", ["it", "raise ValueError(it)"])
 async def test_whoever_takes_a_secret_run_over_is_not_shown_its_output(project, ending):
     held = await read_secret(project, f"print(it)\n{ending}")
@@ -88,6 +90,7 @@ async def test_what_follows_a_secret_stays_out_of_the_audit_log(project):
     assert (log.count('"applied"'), log.count('"failed"'), PHRASE in log) == (2, 1, False)
 
 
+@pytest.mark.long
 async def test_a_secret_that_no_agent_collects_is_erased_after_a_day(project):
     project.cli("approve", first_id(await read_secret(project, "it")))
     for hours, is_kept in ((23, True), (25, False)):

@@ -47,6 +47,7 @@ def in_a_terminal(command):
                 member.kill()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("moment", "is_signalled"),
     [(ENTERS, True), (ENTERS, False), (b"1/1 up", True), (b"1/1 up", False)],

@@ -46,6 +46,7 @@ def fenced(tmp_path, monkeypatch):
     monkeypatch.setattr(webbrowser, "open", lambda *arguments, **options: False)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", range(int(os.environ.get("KEY_SEEDS", "2"))))
 async def test_random_keys_clicks_and_resizes_crash_nothing(tmp_path, fenced, seed, caplog):
     chance = random.Random(seed)

@@ -60,6 +60,7 @@ FAILURES = {
 }
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("place", FAILURES)
 async def test_an_unexpected_error_is_a_notice_and_the_widget_lives_on(project, place):
     async with open_app(project.root, may_fail=True) as pilot:
@@ -78,6 +79,7 @@ async def test_an_unexpected_error_is_a_notice_and_the_widget_lives_on(project, 
     assert ("in fail" in logged, TOKEN in logged, "a local variable" in logged) == (True, False, False)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("method", ["on_mount", "compose", "render", "render_line"])
 async def test_a_widget_that_cannot_be_built_or_drawn_leaves_the_screen_working(project, method):
     async with open_app(project.root, may_fail=True) as pilot:

@@ -38,6 +38,7 @@ async def test_a_broken_config_is_explained_and_the_app_opens(project):
         assert "line 2" in next(iter(pilot.app._notifications)).message
 
 
+@pytest.mark.long
 async def test_help_and_quit_stay_in_the_footer_of_every_tab_in_a_small_terminal(project):
     async with open_app(project.root, size=(80, 24)) as pilot:
         for number in "1234567":

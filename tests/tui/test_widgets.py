@@ -19,6 +19,7 @@ PLACES_TO_TYPE = {
 }
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("place", PLACES_TO_TYPE)
 async def test_editing_keys_in_a_burst_keep_their_order(project, place):
     async with open_app(project.root) as pilot:

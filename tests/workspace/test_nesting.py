@@ -47,6 +47,7 @@ async def test_another_workspaces_gateway_works_and_a_cycle_through_it_is_cut(pr
             await mesh.call("other", "execute-code", {"code": "await back.anything()"})
 
 
+@pytest.mark.long
 def test_a_person_can_inspect_the_gateway_and_a_wrapper_that_hides_its_parents_is_caught(project):
     project.configure({"me": gateway_of(project, clears="yes")})
     inspected = ["--stdio", shlex.join([*MESHTUI, "serve"])]

@@ -41,6 +41,7 @@ async def test_nothing_is_kept_unless_asked_for(mesh, names):
     assert not database_path(mesh.workspace).exists()
 
 
+@pytest.mark.long
 async def test_each_search_is_labelled_with_what_came_next(project, session):
     async def work(mesh):
         agent = mesh.as_agent("a")
@@ -68,6 +69,7 @@ async def test_each_search_is_labelled_with_what_came_next(project, session):
     assert "Nothing was learned" in project.cli("search-report", "--learn").stderr
 
 
+@pytest.mark.long
 async def test_the_users_request_and_each_calls_status_and_time_are_kept(project):
     project.configure({"mock": project.mock | {"env": {"API_KEY": "sk-live-0123456789"}}}, search={"log": True})
     async with Mesh.open(project.root) as mesh:

@@ -29,6 +29,7 @@ async def test_the_time_limit_cannot_be_caught_or_put_off(mesh, code):
     assert "longer than its limit" in (await mesh.run(code, timeout=0.3)).error.message
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("catcher", CATCHERS)
 async def test_the_memory_limit_covers_the_library_and_cannot_be_caught(mesh, catcher):
     work = "textwrap.indent('a\\n' * 10**3, 'x' * 10**7)"

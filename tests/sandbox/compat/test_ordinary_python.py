@@ -32,6 +32,7 @@ async def test_the_result_is_cpythons(mesh, name):
     assert json.dumps(ours) == json.dumps(theirs)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("module", "pieces", "call"),
     [

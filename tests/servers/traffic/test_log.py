@@ -111,6 +111,7 @@ async def test_negotiating_with_an_older_server_is_no_error(project, monkeypatch
     assert_only_negotiation(project)
 
 
+@pytest.mark.long
 async def test_a_slow_newer_server_that_refuses_the_older_handshake_is_no_error(project, monkeypatch):
     monkeypatch.setattr(handshake, "PROBE_PATIENCE_SECONDS", 0.2)
     await connect(project, {"command": [scripted()["command"][0], sdk_server.__file__]})

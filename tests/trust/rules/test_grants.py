@@ -132,6 +132,7 @@ async def test_a_rehearsal_after_a_lapse_spends_no_grant_for_its_run(bench):
     assert (plan.step_count, bench.mesh.grants.live()[0].used, bench.written()) == (3, 0, ["a"])
 
 
+@pytest.mark.long
 async def test_the_commands_give_list_and_revoke(bench):
     cli = bench.project.cli
     given = cli("grant", "files.writeFile", "--when", "path.under=scratch", "--for", "1h30m", "--calls", "2", "--json")
@@ -157,6 +158,7 @@ def test_a_term_is_read_as_it_is_shown(term):
     assert parse_term(str(term), "r_1") == term
 
 
+@pytest.mark.long
 async def test_two_gateways_that_race_for_a_grant_send_exactly_its_count(bench):
     await bench.grant(tool="mock.bump", calls=40)
     code = "import asyncio\nawait asyncio.gather(*[mock.bump(n=n) for n in range(30)])"

@@ -236,6 +236,7 @@ ENDINGS = st.lists(st.sampled_from(["new", "new", "e", "l", "m", ".", "..", ""])
 PATHS = st.builds(lambda start, rest: "/".join([start, *rest]), st.sampled_from(FOLDERS) | LINKS, ENDINGS)
 
 
+@pytest.mark.long
 @given(st.dictionaries(LINKS, PATHS, min_size=3), st.lists(PATHS, min_size=12, max_size=12))
 def test_under_agrees_with_where_the_system_puts_a_file(links, paths):
     with tempfile.TemporaryDirectory() as scratch:

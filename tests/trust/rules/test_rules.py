@@ -171,6 +171,7 @@ async def test_a_rule_is_added_to_a_server_that_is_written_on_one_line(project, 
     assert mesh.config.current.servers["files"].rules == [added]
 
 
+@pytest.mark.long
 async def test_the_doctor_warns_of_rules_that_cannot_work(bench):
     rules = [under("scratch"), rule("allow", pth={"under": "a"}), under("a", tool="writeFile")]
     bench.configure(*rules, under("a", tool="edit_file"), tools={"edit_*": "deny"})
@@ -182,6 +183,7 @@ async def test_the_doctor_warns_of_rules_that_cannot_work(bench):
     assert "Set path_base" in bench.project.cli("doctor").stdout
 
 
+@pytest.mark.long
 async def test_explain_says_what_a_call_would_meet_and_sends_and_spends_nothing(bench):
     bench.configure(under("scratch"), under("private", "deny", "read_file"))
     grant = await bench.grant("path.under=config", calls=1)

@@ -6,6 +6,7 @@ from tests.support import until
 from tests.tui.driving import open_app, see
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("size", [(120, 36), (80, 24)])
 async def test_a_run_appears_with_its_code_calls_and_error(project, size):
     async with open_app(project.root, size=size) as pilot:

@@ -1,5 +1,7 @@
 import tomllib
 
+import pytest
+
 from meshtui.assistant import settings
 from tests.assistant.scripted_model import Reply, running
 from tests.support import until
@@ -10,6 +12,7 @@ async def ask(pilot, question):
     await pilot.press(*question, "enter")
 
 
+@pytest.mark.long
 async def test_a_model_is_set_up_asked_and_goes_on_after_an_approval(project, model):
     project.configure()
     model.replies += [running("await mock.bump(n=7)", thinking="Think [/x]"), Reply("It waits."), Reply("Done [b.")]
@@ -43,6 +46,7 @@ async def test_a_model_is_set_up_asked_and_goes_on_after_an_approval(project, mo
         assert sent == ["await mock.bump(n=7)"]
 
 
+@pytest.mark.long
 async def test_settings_from_outside_are_confirmed_and_a_turn_can_be_stopped_and_retried(project, model):
     model.replies += [Reply("Half and more", stalls=True), Reply("Slow down.", status=429), Reply("Whole.")]
     async with open_app(project.root) as pilot:

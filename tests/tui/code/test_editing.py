@@ -1,3 +1,4 @@
+import pytest
 from textual import events
 
 from meshtui.tui.code.menu import Menu
@@ -15,6 +16,7 @@ async def pick(pilot, typed, label, key="tab"):
     await pilot.press(key)
 
 
+@pytest.mark.long
 async def test_a_three_server_snippet_is_written_with_completion(project):
     project.configure(SERVERS)
     async with open_code(project, size=(80, 24)) as (pilot, tab):
@@ -46,6 +48,7 @@ async def test_a_completion_shows_its_api_and_can_be_clicked(project):
         assert tab.editing.editor.has_focus
 
 
+@pytest.mark.long
 async def test_typing_indents_comments_and_finds(project):
     async with open_code(project) as (pilot, tab):
         editor = tab.editing.editor
@@ -66,6 +69,7 @@ async def test_a_burst_of_keys_from_a_terminal_keeps_its_order(project):
         assert tab.editing.editor.text == "124"
 
 
+@pytest.mark.long
 async def test_a_huge_line_stays_whole_and_one_past_the_limit_is_refused(project):
     async with open_code(project, "# first\n") as (pilot, tab):
         editor = tab.editing.editor
@@ -79,6 +83,7 @@ async def test_a_huge_line_stays_whole_and_one_past_the_limit_is_refused(project
         await until(lambda: editor.text == "# first\n" and editor.language == "python")
 
 
+@pytest.mark.long
 async def test_buffers_come_back_after_a_quit(project):
     async with open_code(project, "one = 1") as (pilot, tab):
         await pilot.press("ctrl+n")
@@ -108,6 +113,7 @@ async def test_an_outside_change_is_followed_and_never_overwritten(project):
         assert path.read_text() == "4"
 
 
+@pytest.mark.long
 async def test_a_snippet_is_saved_exported_and_found_again(project):
     code = "await mock.echo(a=1)"
     async with open_code(project, first=OpenCode(code, "[/x]", is_example=True)) as (pilot, tab):

@@ -1,6 +1,7 @@
 import base64
 import json
 
+import pytest
 from textual.widgets.text_area import Selection
 
 from tests.support import scripted, until
@@ -88,6 +89,7 @@ async def test_a_table_is_saved_in_the_order_shown(project):
         assert path.read_text("utf-8-sig").split() == ['"n","text"', '10,"\'=A1"', '2,"\'=A1"', '1,"\'=A1"']
 
 
+@pytest.mark.long
 async def test_large_results_are_shown_in_part_and_copied_whole(project):
     async with open_code(project, "'x' * 3_000_000") as (pilot, tab):
         await run(pilot, tab)

@@ -11,6 +11,7 @@ from tests.tui.driving import see
 SAVE, RUN_ALL = "ctrl+right_square_bracket", "ctrl+backslash"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("size", [(120, 36), (80, 24)])
 async def test_a_failure_is_shown_opened_at_its_line_and_accepted(project, size):
     add_test(project, "a", "1", 1)
@@ -58,6 +59,7 @@ async def test_a_reload_runs_the_tests_that_only_read_and_escape_cancels(project
         assert len(project.writes) == 2
 
 
+@pytest.mark.long
 async def test_a_run_and_a_call_in_traffic_are_saved_and_no_test_is_replaced_unasked(project):
     add_test(project, "taken", "1", 1)
     async with open_code(project) as (pilot, tab):

@@ -124,6 +124,7 @@ def type_ahead(pilot, *keys):
         pilot.app.post_message(events.Key(key, "/" if key == "slash" else key if len(key) == 1 else None))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "keys",
     [

@@ -4,6 +4,8 @@ import json
 import shutil
 import sys
 
+import pytest
+
 from meshtui.mesh.calls import Story
 from meshtui.servers.tap import Frame
 from meshtui.tui.settings import settings_file
@@ -76,6 +78,7 @@ async def test_refused_arguments_can_be_sent_anyway_and_only_then(project):
         assert await until(lambda: project.writes) == [{"n": "x"}]
 
 
+@pytest.mark.long
 async def test_a_server_of_the_newer_generation_is_asked_for_the_calls_logs(project):
     project.configure({"kitchen": KITCHEN})
     async with open_app(project.root) as pilot:
@@ -96,6 +99,7 @@ async def test_a_traceback_is_read_unwrapped_on_the_whole_screen(project):
         await see(pilot, "All servers")
 
 
+@pytest.mark.long
 async def test_reload_on_save_is_offered_for_a_local_file_in_the_list_and_in_the_form(project):
     shutil.copy(MOCKS / "scripted.py", project.root / "server.py")
     project.configure({"shop": {"command": [sys.executable, "server.py"]}})

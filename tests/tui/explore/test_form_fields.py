@@ -36,6 +36,7 @@ def form(schema, **texts):
     return root
 
 
+@pytest.mark.long
 @given(st.dictionaries(KEYS, VALUES))
 def test_any_json_comes_back_exactly_from_the_form_and_from_its_draft(value):
     root, again = form(TREE), form(TREE)

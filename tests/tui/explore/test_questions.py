@@ -1,5 +1,7 @@
 import asyncio
 
+import pytest
+
 from meshtui.tui.forms import elicitation
 from meshtui.tui.questions import ScreenPerson
 from tests.support import until
@@ -14,6 +16,7 @@ async def armed(pilot):
     await pilot.pause()
 
 
+@pytest.mark.long
 async def test_the_person_fills_a_servers_form_and_answers_for_a_model(project):
     project.configure({"kitchen": KITCHEN})
     async with open_app(project.root, size=(80, 24)) as pilot:

@@ -27,6 +27,7 @@ TOOLS = [
 ]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("size", [(120, 36), (80, 24)])
 async def test_the_ticked_tools_become_reads_in_one_edit_and_not_before(project, size):
     project.configure({"mock": scripted(tools=TOOLS) | {"tools": {"*_admin": "deny"}}})

@@ -3,6 +3,7 @@ import shlex
 import sys
 
 import httpx2
+import pytest
 
 from meshtui.tui.requests import AddServer, ImportServers
 from meshtui.tui.welcome import Welcome
@@ -87,6 +88,7 @@ async def test_a_readmes_json_fills_the_form_and_its_secret_can_leave_the_config
     assert TOKEN not in project.config_file.read_text()
 
 
+@pytest.mark.long
 async def test_an_edit_hides_secrets_and_keeps_them_with_all_that_it_does_not_show(project):
     settings = scripted() | {"env": {"API_TOKEN": TOKEN}, "pass_env": ["TZ"], "tools": {"bump": "deny"}}
     project.configure({"mock": settings})

@@ -40,6 +40,7 @@ async def test_untouched_fields_are_not_sent_and_unset_empty_and_null_differ(pro
     assert project.writes == [{}, *colours, {"n": 0, "dry": False}]
 
 
+@pytest.mark.long
 async def test_nested_objects_and_lists_grow_on_demand_and_go_through_json(project):
     node = {"properties": {"w": {"type": "integer"}, "parts": {"type": "array", "items": {"$ref": "#/$defs/Box"}}}}
     serve(project, bump({"box": {"$ref": "#/$defs/Box"}}, required=["box"], **{"$defs": {"Box": node}}))
@@ -64,6 +65,7 @@ async def test_nested_objects_and_lists_grow_on_demand_and_go_through_json(proje
     assert project.writes == [{"box": {"parts": [{"w": 1}, {"w": 3}]}}, {"box": {"w": 9007199254740993, "other": None}}]
 
 
+@pytest.mark.long
 async def test_typed_text_survives_another_tool_and_a_quit_and_a_paste_keeps_its_lines(project):
     async with open_app(project.root) as pilot:
         await open_try(pilot, "bump")
@@ -102,6 +104,7 @@ async def test_a_servers_text_stays_text_in_the_form_and_in_an_error(project):
         assert "\x1b" not in screen_text(pilot.app)
 
 
+@pytest.mark.long
 async def test_a_huge_answer_is_shown_in_part_with_its_size(project):
     async with open_app(project.root) as pilot:
         await open_try(pilot, "reply")
@@ -129,6 +132,7 @@ async def test_an_image_is_drawn_and_saved(project):
     assert (project.root / "image.png").read_bytes() == png.getvalue()
 
 
+@pytest.mark.long
 async def test_a_call_reports_progress_outlasts_browsing_and_can_be_cancelled(project):
     project.configure({"kitchen": KITCHEN})
     async with open_app(project.root) as pilot:
@@ -149,6 +153,7 @@ async def test_a_call_reports_progress_outlasts_browsing_and_can_be_cancelled(pr
             await pilot.pause()
 
 
+@pytest.mark.long
 async def test_resources_templates_and_prompts_are_used_with_completion(project):
     project.configure({"kitchen": KITCHEN})
     async with open_app(project.root) as pilot:

@@ -1,3 +1,5 @@
+import pytest
+
 from meshtui.notes.note import Target
 from meshtui.servers.traffic.log import TrafficFilter
 from meshtui.tui.requests import EditNote, OpenCode
@@ -25,6 +27,7 @@ async def test_typing_is_previewed_in_the_stub_before_it_is_saved(project):
         assert mesh.notes.current_text(ECHO) == "Zebra"
 
 
+@pytest.mark.long
 async def test_an_outside_edit_is_taken_up_but_never_costs_a_draft_even_across_a_restart(project):
     path = project.root / ".meshtui/augmentations/mock.md"
     path.parent.mkdir()
@@ -46,6 +49,7 @@ async def test_an_outside_edit_is_taken_up_but_never_costs_a_draft_even_across_a
         assert [version.markdown for version in notes.history(ECHO)] == ["myfirst", "theirs"]
 
 
+@pytest.mark.long
 async def test_a_deleted_note_is_restored_from_its_history(project):
     async with open_app(project.root) as pilot:
         notes = pilot.app.mesh.notes

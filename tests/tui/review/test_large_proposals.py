@@ -1,5 +1,7 @@
 import threading
 
+import pytest
+
 from meshtui.trust.proposal import Proposal, Request
 from meshtui.tui.review import describing, desk, details
 from meshtui.workspace.masking import Masker
@@ -67,6 +69,7 @@ async def test_invisible_characters_are_spelled_out_in_the_reason_the_keys_and_t
             await see(pilot, text)
 
 
+@pytest.mark.long
 async def test_a_long_runs_record_is_read_aside_and_its_calls_are_listed_on_request(project):
     code = "for n in range(80):\n    await mock.echo(n=n, text='x' * 900)\nawait mock.bump(tag='first' + ' run')"
     async with open_app(project.root) as pilot:

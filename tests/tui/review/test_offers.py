@@ -56,6 +56,7 @@ async def test_an_edit_must_cover_the_call_and_says_what_else_it_approves(screen
     await until(lambda: len(bench.logged("applied")) == 2)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("keys", "outside"), [("y", "pending"), ("wy", "completed")])
 async def test_always_allow_offers_the_narrow_rule_first(screen, keys, outside):
     pilot, bench = screen
@@ -82,6 +83,7 @@ async def test_a_proposal_says_which_rule_it_missed(screen):
     await see(pilot, "Rule 1 does not match: path cannot be judged")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("key", "gAR")
 async def test_no_offer_is_made_for_a_proposal_that_has_only_just_appeared(screen, monkeypatch, key):
     pilot, bench = screen

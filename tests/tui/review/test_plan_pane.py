@@ -45,6 +45,7 @@ async def approve_plan(pilot, tab):
     await pilot.press("P")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("size", [(120, 36), (80, 24)])
 async def test_a_plan_is_read_approved_without_a_step_and_undone(project, folder, size):
     async with open_app(project.root, size=size) as pilot:
@@ -128,6 +129,7 @@ async def test_nothing_is_rehearsed_until_its_run_is_opened(project):
         assert sql(project, "SELECT DISTINCT run_id FROM plans") == [(plan.run_id,)]
 
 
+@pytest.mark.long
 async def test_a_skip_lasts_while_another_run_is_looked_at_and_no_single_decision_passes_over_it(project):
     async with open_app(project.root) as pilot:
         tab = await planned(pilot, "import asyncio\nawait asyncio.gather(mock.bump(n=1), mock.bump(n=2))")
@@ -156,6 +158,7 @@ async def test_a_skip_whose_step_has_gone_is_pointed_out(project):
         await see(pilot, "1 of your skips and edits no longer fits a step")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("width", [80, 60])
 async def test_the_key_that_rejects_stays_in_a_narrow_footer_from_every_pane(project, folder, width):
     async with open_app(project.root, size=(width, 24)) as pilot:
@@ -187,6 +190,7 @@ async def test_the_step_on_show_changes_in_the_same_turn_as_the_plan(project):
         assert tab.detail.proposal.plan_id == tab.steps.plan.id
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("size", [(120, 36), (80, 24)])
 async def test_with_nothing_waiting_the_last_write_is_shown_with_its_answer_and_then_as_undone(project, folder, size):
     async with open_app(project.root, size=size) as pilot:

@@ -31,6 +31,7 @@ async def press_when_armed(pilot, key):
     await pilot.press(key)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("size", [(120, 36), (80, 24)])
 async def test_a_proposal_shows_who_why_and_what_and_is_approved(project, size):
     async with open_app(project.root, size=size) as pilot:
@@ -160,6 +161,7 @@ async def test_a_runs_proposals_are_approved_together_only_once_all_were_on_scre
         assert sorted(item["n"] for item in project.writes) == list(range(12))
 
 
+@pytest.mark.long
 async def test_a_takeover_is_told_before_and_after(project):
     async with open_app(project.root) as pilot:
         await pilot.app.show_tab("review")
@@ -198,6 +200,7 @@ async def test_tab_leads_from_the_queue_through_the_same_proposal(project):
         assert tab.detail.proposal.arguments == {"n": 2}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("keys", "then"), [("raa", "Reject mock.bump"), ("/a/a", "a/a")])
 async def test_letters_typed_ahead_of_a_dialog_or_the_filter_approve_nothing(project, keys, then):
     async with open_app(project.root) as pilot:
@@ -262,6 +265,7 @@ async def test_a_secret_with_a_slash_is_masked_before_a_row_takes_the_end_of_its
         assert "K7MDENG" not in screen_text(pilot.app)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("settings", "shown", "key"), [("", "^o", "ctrl+o"), ('keys.app.jump = "f7"', "f7", "f7")])
 async def test_the_notice_of_a_proposal_names_keys_that_work_from_the_editor(project, settings, shown, key):
     settings_file().parent.mkdir(parents=True, exist_ok=True)

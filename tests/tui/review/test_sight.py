@@ -66,6 +66,7 @@ async def assert_refused(pilot, key):
     assert pilot.app.mesh.proposals.pending_ids() == pending
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("cover", "uncover"),
     [("f1", "f1"), ("ctrl+p", "escape"), ("m", "escape"), ("ctrl+o", "escape"), ("6", "3"), ("f2", "f2")],
@@ -88,6 +89,7 @@ async def test_a_proposal_that_came_behind_a_cover_is_decided_only_after_it_was_
         assert await until(lambda: project.writes) == [{"n": 2}]
 
 
+@pytest.mark.long
 async def test_time_while_the_app_is_suspended_does_not_count(project, let_pass):
     async with reviewing(project) as (pilot, tab):
         let_pass(tab)
@@ -137,6 +139,7 @@ async def test_a_held_key_never_decides(project, let_pass):
             await assert_refused(pilot, "a")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("is_replaced", [False, True])
 async def test_the_palette_approves_only_the_proposal_that_was_seen_before_it_opened(project, let_pass, is_replaced):
     async with reviewing(project) as (pilot, tab):
@@ -167,6 +170,7 @@ async def test_a_dialog_decides_the_proposal_that_it_was_opened_for(project, let
         await assert_refused(pilot, "a")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("key", "ar")
 async def test_proposals_are_decided_together_only_once_prepared_uncovered_and_seen(
     project, let_pass, monkeypatch, key

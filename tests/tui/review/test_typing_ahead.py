@@ -42,6 +42,7 @@ async def two_runs(pilot, *, approved=False):
     return ids
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("key", "aesrgA")
 async def test_a_key_right_after_down_decides_neither_row(pilot, monkeypatch, key):
     await two_runs(pilot)
@@ -63,6 +64,7 @@ async def test_enter_and_down_reach_the_step_that_is_then_skipped(pilot):
     await see(pilot, "Skip files.write_file")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("name", "key"), [("review", "U"), ("activity", "u")])
 async def test_undo_right_after_down_is_for_the_row_below(pilot, name, key):
     older, _ = await two_runs(pilot, approved=True)
@@ -75,6 +77,7 @@ async def test_undo_right_after_down_is_for_the_row_below(pilot, name, key):
     await see(pilot, f"Undo the writes of {older}")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", ["review", "activity"])
 async def test_the_code_that_opens_right_after_down_is_that_of_the_row_below(pilot, name):
     await two_runs(pilot)

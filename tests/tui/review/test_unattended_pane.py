@@ -35,6 +35,7 @@ async def tidied(pilot):
     return tab
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("size", [(120, 36), (80, 24)])
 async def test_a_large_removal_comes_first_with_its_diff_and_is_undone(project, main_py, size):
     async with open_app(project.root, size=size) as pilot:
@@ -54,6 +55,7 @@ async def test_a_large_removal_comes_first_with_its_diff_and_is_undone(project, 
         await see(pilot, "tmp/[b]2.md")
 
 
+@pytest.mark.long
 async def test_it_outlasts_a_glance_elsewhere_and_a_restart_until_it_is_marked_seen(project, main_py):
     async with open_app(project.root) as pilot:
         await tidied(pilot)

@@ -23,6 +23,7 @@ def test_the_filter_reads_fields_and_leaves_other_text():
     assert parse_filter("http://host method:call") == TrafficFilter(method="call", text="http://host")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("size", [(120, 36), (80, 24)])
 async def test_frames_are_followed_filtered_and_exported(project, size, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -48,6 +49,7 @@ async def test_frames_are_followed_filtered_and_exported(project, size, tmp_path
         ]
 
 
+@pytest.mark.long
 async def test_a_paused_list_stands_still_and_then_shows_what_another_process_sent(project):
     async with open_app(project.root) as pilot:
         await pilot.app.show_tab("traffic")
@@ -98,6 +100,7 @@ async def open_traffic(pilot, text):
     return tab
 
 
+@pytest.mark.long
 async def test_a_tapped_call_shows_its_client_and_its_breach_and_opens_in_try(project):
     broken = {"content": [{"type": "[/red]\x1b[2J"}]}
     await asyncio.to_thread(converse, tapped(project, *MOCK), hello("[b]ide"), call(1, "reply", result=broken))
@@ -111,6 +114,7 @@ async def test_a_tapped_call_shows_its_client_and_its_breach_and_opens_in_try(pr
         await see(pilot, "[/red]")
 
 
+@pytest.mark.long
 async def test_a_call_tapped_under_another_name_asks_for_the_server(project):
     await asyncio.to_thread(converse, tapped(project, *MOCK, name="theirs"), call(1, "unknown"), call(2, "bump", n=731))
     async with open_app(project.root) as pilot:
@@ -142,6 +146,7 @@ async def test_an_agents_frames_show_only_on_request(project):
         await see(pilot, "agent raw meshtui  → tools/call execute-code")
 
 
+@pytest.mark.long
 async def test_the_summary_leads_to_a_tools_calls(project):
     async with open_app(project.root, size=(80, 24)) as pilot:
         for tool in ("fail", "fail", "echo"):

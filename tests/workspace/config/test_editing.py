@@ -145,6 +145,7 @@ def test_acceptance_covers_only_the_settings_that_were_seen(workspace):
     assert not acceptance.is_accepted("a", check_server("a", {"command": ["x"], "env": {"LD_PRELOAD": "y"}}))
 
 
+@pytest.mark.long
 def test_editors_in_several_processes_lose_no_edit(workspace):
     code = (
         "import pathlib, sys; from meshtui.workspace.scratch import Workspace, editor_for\n"
@@ -189,6 +190,7 @@ SERVERS = st.fixed_dictionaries(
 )
 
 
+@pytest.mark.long
 @settings(max_examples=50)
 @given(IDS, SERVERS, IDS, SERVERS)
 def test_any_server_survives_adding_renaming_and_removing(first_id, first, second_id, second):

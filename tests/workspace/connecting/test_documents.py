@@ -53,6 +53,7 @@ VALUES = st.recursive(
 DOCUMENTS = st.fixed_dictionaries({}, optional=dict.fromkeys("abc", VALUES))
 
 
+@pytest.mark.long
 @given(DOCUMENTS, DOCUMENTS, st.data())
 def test_any_change_to_json_in_any_layout_means_what_it_should(old, new, data):
     def gap():

@@ -122,6 +122,7 @@ def test_an_entry_with_a_servers_name_is_a_route_though_its_settings_differ(proj
     assert (route.server_id, route.is_suggested, "with other settings" in str(route)) == ("fs", False, True)
 
 
+@pytest.mark.long
 def test_import_points_to_connecting_and_then_names_the_direct_routes(project, file):
     elsewhere = {"command": "meshtui", "args": ["-C", "/elsewhere", "serve"]}
     path = file(".cursor/mcp.json", {"mcpServers": {"one": {"command": "one"}, "far": elsewhere}})

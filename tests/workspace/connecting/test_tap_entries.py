@@ -23,6 +23,7 @@ def test_the_entry_runs_the_server_from_anywhere_and_prints_no_secret(project, t
     assert [frame.server for frame in stored(project, source="tap", tool="echo")] == ["shop", "shop"]
 
 
+@pytest.mark.long
 def test_for_a_url_it_gives_the_taps_address_and_the_command_that_serves_it(project):
     server = HttpServer()
     project.configure({"remote": {"url": server.url, "headers": {"X-Team": "blue"}}})
@@ -40,6 +41,7 @@ def test_for_a_url_it_gives_the_taps_address_and_the_command_that_serves_it(proj
     assert (server.calls, server.requests[0].headers["x-team"]) == (["ok"], "blue")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("client", "settings", "complaint"),
     [

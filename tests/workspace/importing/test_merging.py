@@ -111,6 +111,7 @@ def test_the_command_takes_found_configs_only_with_consent(workspace, home):
     assert list(editor_for(workspace).current.servers) == ["a"]
 
 
+@pytest.mark.long
 def test_importing_what_connect_printed_adds_nothing(project):
     before = project.config_file.read_text()
     for arguments in ([], ["--tap", "mock"]):

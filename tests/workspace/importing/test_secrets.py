@@ -124,6 +124,7 @@ def test_any_text_reaches_the_server_unchanged(tmp_path_factory, text):
     assert (launch.command, launch.problem) == (words, None)
 
 
+@pytest.mark.long
 def test_add_moves_secrets_unless_told_to_keep_them(project):
     project.cli("add", "moved", "--env", "A=${A:-1}", "--", f"srv --config '{json.dumps({'apiKey': KEY})}'")
     assert KEY not in project.config_file.read_text()
