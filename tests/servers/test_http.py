@@ -4,8 +4,11 @@ import threading
 
 import pytest
 
+from meshtui import Mesh
 from meshtui.errors import OutcomeUnknownError, ServerError
 from meshtui.servers.errors import may_have_acted
+from meshtui.servers.protocol.tool_list import ToolList
+from tests.mocks import sdk_server
 from tests.mocks.http_server import HANG_UP, Reply
 from tests.support import core_of
 
@@ -159,3 +162,15 @@ async def test_closing_does_not_wait_for_a_server_that_hangs(connect, http_serve
     await asyncio.wait_for(core_of(mesh).servers.close(), 60)
     released.set()
     assert server.requests[-1].verb == "DELETE"
+
+
+async def test_a_tool_that_a_call_added_is_found_before_the_report_of_it_arrives(project, monkeypatch):
+    notified = ToolList._notified
+    monkeypatch.setattr(
+        ToolList, "_notified", lambda self, method, params: "list_changed" in method or notified(self, method, params)
+    )
+    with sdk_server.serve("http") as url:
+        project.configure({"web": {"url": url}})
+        async with Mesh.open(project.root) as mesh:
+            report = await mesh.run('await web.grow(name="fresh")\nawait mesh.call("web", "fresh")')
+    assert (report.error, report.result) == (None, "new")

@@ -59,6 +59,17 @@ class Pipeline:
         # The spelling is any text that the snippet chose, so after a secret it stays out of the log.
         self.gate.admit_server(scope, server, "(withheld)" if caller.has_secret() else spelling)
         await self._reach(server, caller)
+        try:
+            return self._find(scope, server, spelling, wire_first)
+        except UnknownNameError:
+            if not self.servers[server].reports_changes_apart:
+                raise
+        # The call before may have added the tool, and the report of that may still be on its way.
+        self.servers[server].invalidate_tools()
+        await self._reach(server, caller)
+        return self._find(scope, server, spelling, wire_first)
+
+    def _find(self, scope: Scope, server: str, spelling: str, wire_first: bool) -> Tool:
         tools = self.catalog.server(server)
         find = tools.wire_first if wire_first else tools.named
         return find(spelling, may_suggest=lambda tool: not self.gate.hides(scope.identity, tool))

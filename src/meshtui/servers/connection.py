@@ -29,7 +29,7 @@ from meshtui.servers.protocol.peer import RequestOptions
 from meshtui.servers.protocol.session import Session
 from meshtui.servers.protocol.tool_list import ToolList
 from meshtui.servers.tap import Tap
-from meshtui.values import JsonObject
+from meshtui.values import JsonObject, as_object
 from meshtui.workspace.config.launch import Launch, resolve_launch
 from meshtui.workspace.config.settings import ServerConfig
 
@@ -96,6 +96,11 @@ class Connection:
         """Whether `ready` would return without waiting."""
         tools = self._tool_list
         return self._state == "ready" and tools is not None and tools.current.is_set() and not tools.is_expired
+
+    @property
+    def reports_changes_apart(self) -> bool:
+        """Whether a change of its tools is reported over HTTP, where a call's answer can overtake the report."""
+        return bool(self.config.url and self.info and as_object(self.info.capabilities.get("tools")).get("listChanged"))
 
     @property
     def warnings(self) -> list[str]:
