@@ -64,5 +64,20 @@ class Calls:
             yield Calls(self._scope, replace(pipeline, sender=WatchedSender(pipeline.sender, story.violations.append)))
             await asyncio.sleep(LINGER_SECONDS)
 
+    async def send_with_stderr(
+        self, tool: Tool, arguments: JsonObject, on_progress: Callable[[Progress], None], *, unchecked: bool
+    ) -> tuple[Outcome, Story | None]:
+        """Like `send`. For a call that fails and has no secret, it also gives what the server said meanwhile."""
+        pipeline, mask = self._pipeline, self._pipeline.mask
+        pipeline.gate.require_person(self._scope.identity, "read a server's stderr and logs")
+        with (story := Story(mask)).listening(pipeline.servers, tool.server):
+            outcome = await self.send(tool, arguments, on_progress, unchecked=unchecked)
+            access, sent = outcome.call.verdict.access, outcome.call.arguments
+            # A rule that denies a call may hide one that makes it secret.
+            if outcome.error is None or access.is_secret or access.rule == "deny" or mask.value(sent) != sent:
+                return outcome, None
+            await asyncio.sleep(LINGER_SECONDS)
+        return outcome, story
+
     def resources(self, server_id: str) -> Resources:
         return Resources(self._pipeline, self._scope, server_id)

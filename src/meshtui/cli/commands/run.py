@@ -2,7 +2,6 @@
 
 import os
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -31,10 +30,6 @@ SaveFolder = Annotated[
 ]
 
 
-class _Succeeded(Exception):
-    """Leaves a watched call at once, without the wait for late stderr."""
-
-
 @commands.command()
 def call(
     context: typer.Context,
@@ -52,7 +47,7 @@ def call(
 ) -> None:
     """Call one tool. The schema decides each value's type, and KEY=VALUE wins over JSON."""
     from meshtui.catalog.arguments import given_arguments, parse_object, parse_pairs
-    from meshtui.mesh.calls import Story, media_beside, text_beside
+    from meshtui.mesh.calls import media_beside, text_beside
 
     given = parse_object(context.obj.read(args_file)) if args_file else {}
     given |= {} if args is None else parse_object(args)
@@ -64,14 +59,9 @@ def call(
     async def work(mesh: "Mesh") -> "Outcome":
         live = await mesh.calls.live_tool(mesh.tools.server_id(server), tool)
         arguments = given_arguments(live, [given], {}) | parse_pairs(live, pairs or (), unchecked=unchecked)
-        story = Story(mesh.mask)
-        with suppress(_Succeeded):
-            async with mesh.calls.watched(live.server, story):
-                # Not sent as a watched call, which would also ask the server for its logs.
-                outcome = await mesh.calls.send(live, arguments, report, unchecked=unchecked)
-                if outcome.error is None:
-                    raise _Succeeded
-            _say_stderr(mesh, outcome, story)
+        outcome, story = await mesh.calls.send_with_stderr(live, arguments, report, unchecked=unchecked)
+        if story:
+            _say_stderr(outcome, story)
         return outcome
 
     outcome: Outcome = context.obj.run(work)
@@ -135,15 +125,12 @@ def run(
         raise typer.Exit(WAITING if report.status == "pending" else FAILED)
 
 
-def _say_stderr(mesh: "Mesh", outcome: "Outcome", story: "Story") -> None:
+def _say_stderr(outcome: "Outcome", story: "Story") -> None:
     """What the server wrote during a call that failed. The error for a server that exited quotes that itself."""
-    call, access = outcome.call, outcome.call.verdict.access
-    # A rule that denies a call may hide one that makes it secret.
-    has_secret = access.is_secret or access.rule == "deny" or mesh.mask.value(call.arguments) != call.arguments
     lines = [line for entry in story.entries() if entry.source == "stderr" for line in entry.text.splitlines()]
-    if lines and not has_secret and "\n  stderr:" not in str(outcome.error):
+    if lines and "\n  stderr:" not in str(outcome.error):
         rest = "; `meshtui traffic --method stderr` has the start" * (story.is_cut or len(lines) > STDERR_LINES)
-        say(f"{call.server} wrote this to stderr during the call{rest}:")
+        say(f"{outcome.call.server} wrote this to stderr during the call{rest}:")
         for line in lines[-STDERR_LINES:]:
             say(f"  {clip(line.rstrip(), 500)}")
 
