@@ -31,6 +31,7 @@ _ITEM_WEIGHT = 16
 """An item takes memory of its own, however few characters it has."""
 _REMEMBERED_ITEMS = 1_000
 """A part with this many items is walked once, however often it appears."""
+_SMALL_WEIGHT = 1_000
 _SLICE = 2**20
 _CONTAINERS = (dict, list, tuple, set, frozenset)
 
@@ -231,12 +232,28 @@ async def take_result(value: object) -> Json:
 
 async def take_arguments(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any], int]:
     """A call's arguments, ready for `to_argument`, and about how much memory they take, in characters."""
+    if not args and (weight := _weight_if_small(kwargs)) is not None:
+        return _ConvertedArgs(), _ConvertedKwargs(kwargs), weight
     try:
         (given, named), weight = await _take([args, kwargs], strict=True)
     except ArgumentError as error:
         advice = " Nothing was sent." if isinstance(error, TooLargeError) else ""
         return _ConvertedArgs([_Unsendable(f"{error}{advice}")]), {}, 0
     return _ConvertedArgs(given), _ConvertedKwargs(named), weight
+
+
+def _weight_if_small(kwargs: dict[str, Any]) -> int | None:
+    """For the usual call, whose keywords are a few texts and small numbers. Those are JSON, and far from any limit."""
+    weight = 0
+    for key, value in kwargs.items():
+        if type(value) is str:
+            weight += len(value)
+        elif type(value) not in (int, bool) or value.bit_length() > 64:
+            return None
+        weight += len(key) + _ITEM_WEIGHT
+        if weight > _SMALL_WEIGHT:
+            return None
+    return weight
 
 
 async def _take(values: Iterable[object], *, strict: bool) -> tuple[list[Json], int]:
