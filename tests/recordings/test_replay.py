@@ -148,9 +148,12 @@ def test_processes_record_side_by_side_and_the_command_line_replays_them(project
 
 @pytest.mark.long
 def test_a_command_fails_if_its_recording_could_not_be_finished(project):
+    # A file in the place of the locks' folder passes the check at the start, and fails each write whenever it comes.
+    user_data_folder().mkdir(parents=True, exist_ok=True)
+    (user_data_folder() / "recording-locks").touch()
     project.configure({"files": {"inline": "filesystem", "paths": ["."]}})
-    code = "await files.write_file(path='tapes/files.jsonl', content='nonsense')"
-    done = project.cli("--record", "tapes", "run", "-c", code)
+    done = project.cli("--record", "tapes", "run", "-c", "await files.write_file(path='a.txt', content='sent')")
+    assert (project.root / "a.txt").read_text() == "sent"
     assert (done.returncode, "The recording of files is incomplete." in done.stderr) == (1, True), done.stderr
 
 
