@@ -29,7 +29,7 @@ from meshtui.servers.protocol.peer import RequestOptions
 from meshtui.servers.protocol.session import Session
 from meshtui.servers.protocol.tool_list import ToolList
 from meshtui.servers.tap import Tap
-from meshtui.values import JsonObject, as_object
+from meshtui.values import JsonObject
 from meshtui.workspace.config.launch import Launch, resolve_launch
 from meshtui.workspace.config.settings import ServerConfig
 
@@ -100,7 +100,7 @@ class Connection:
     @property
     def reports_changes_apart(self) -> bool:
         """Whether a change of its tools is reported over HTTP, where a call's answer can overtake the report."""
-        return bool(self.config.url and self.info and as_object(self.info.capabilities.get("tools")).get("listChanged"))
+        return bool(self.config.url and self.info and self.info.reports_tool_changes)
 
     @property
     def warnings(self) -> list[str]:

@@ -43,6 +43,10 @@ class ServerInfo:
     def is_modern(self) -> bool:
         return self.protocol == MODERN_VERSION
 
+    @property
+    def reports_tool_changes(self) -> bool:
+        return bool(as_object(self.capabilities.get("tools")).get("listChanged"))
+
 
 def envelope(capabilities: JsonObject) -> JsonObject:
     """The `_meta` that every request of the newer generation carries."""

@@ -154,7 +154,7 @@ class Session:
     @property
     def reports_changes_on_request(self) -> bool:
         """Whether changes of the tool list need `listen`. The older generation reports them unasked."""
-        return self.info.is_modern and bool(as_object(self.info.capabilities.get("tools")).get("listChanged"))
+        return self.info.is_modern and self.info.reports_tool_changes
 
     async def listen(self) -> None:
         """Lasts until the server ends the subscription."""

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, suppress
 
 from meshtui.errors import ServerError
 from meshtui.servers.protocol.session import Session
-from meshtui.values import JsonObject, as_object
+from meshtui.values import JsonObject
 
 ACKNOWLEDGEMENT_SECONDS = 2.0
 """How long the first list waits for the server to confirm that it will report changes."""
@@ -37,7 +37,7 @@ class ToolList:
         self._subscribed = asyncio.Event()
         self._is_doubted = True
         """Whether the list is known to be out of date, and is not merely old."""
-        self._hears_changes = bool(as_object(session.info.capabilities.get("tools")).get("listChanged"))
+        self._hears_changes = session.info.reports_tool_changes
         self._expiry: asyncio.TimerHandle | None = None
 
     @asynccontextmanager
