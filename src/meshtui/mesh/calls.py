@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import AbstractContextManager, asynccontextmanager
 from dataclasses import dataclass, replace
 
 from meshtui.calls.call import Caller, Outcome
@@ -59,8 +59,7 @@ class Calls:
     async def watched(self, server_id: str, story: Story) -> AsyncIterator["Calls"]:
         """Calls whose story is told: what the server says meanwhile, and what official clients would reject."""
         pipeline = self._pipeline
-        pipeline.gate.require_person(self._scope.identity, "read a server's stderr and logs")
-        with story.listening(pipeline.servers, server_id):
+        with self._listening(server_id, story):
             yield Calls(self._scope, replace(pipeline, sender=WatchedSender(pipeline.sender, story.violations.append)))
             await asyncio.sleep(LINGER_SECONDS)
 
@@ -68,9 +67,9 @@ class Calls:
         self, tool: Tool, arguments: JsonObject, on_progress: Callable[[Progress], None], *, unchecked: bool
     ) -> tuple[Outcome, Story | None]:
         """Like `send`. For a call that fails and has no secret, it also gives what the server said meanwhile."""
-        pipeline, mask = self._pipeline, self._pipeline.mask
-        pipeline.gate.require_person(self._scope.identity, "read a server's stderr and logs")
-        with (story := Story(mask)).listening(pipeline.servers, tool.server):
+        mask = self._pipeline.mask
+        story = Story(mask)
+        with self._listening(tool.server, story):
             outcome = await self.send(tool, arguments, on_progress, unchecked=unchecked)
             access, sent = outcome.call.verdict.access, outcome.call.arguments
             # A rule that denies a call may hide one that makes it secret.
@@ -81,3 +80,7 @@ class Calls:
 
     def resources(self, server_id: str) -> Resources:
         return Resources(self._pipeline, self._scope, server_id)
+
+    def _listening(self, server_id: str, story: Story) -> AbstractContextManager[object]:
+        self._pipeline.gate.require_person(self._scope.identity, "read a server's stderr and logs")
+        return story.listening(self._pipeline.servers, server_id)
