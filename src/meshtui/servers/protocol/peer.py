@@ -4,20 +4,18 @@ import asyncio
 import itertools
 import json
 import logging
-import math
-from collections import deque
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from meshtui.errors import ArgumentError, OutcomeUnknownError, ServerError
 from meshtui.servers.errors import INTERNAL_ERROR, ConnectionLostError, RejectedAnswerError, RpcError
 from meshtui.servers.limits import MAX_FRAME_BYTES
 from meshtui.servers.protocol.jobs import SLOW_ADVICE, Job, describe_timeout
 from meshtui.servers.protocol.json_rules import MAX_FLAWS
+from meshtui.servers.protocol.open_calls import MAY_ASK, OpenCalls, Waiting, own_id
 from meshtui.servers.protocol.questions import Origin, Suspects
 from meshtui.servers.protocol.unpaired_errors import UnpairedErrors
-from meshtui.servers.protocol.versions import META
 from meshtui.servers.protocol.violations import JUNK, violations
 from meshtui.servers.tap import Tap
 from meshtui.servers.transports.base import Send
@@ -28,11 +26,7 @@ logger = logging.getLogger(__name__)
 
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 _NEVER_CANCELLED = ("initialize", "server/discover")
-_MAY_ASK = ("tools/call", "prompts/get", "resources/read")
 _MAX_OPEN_QUESTIONS = 100
-_LATE_QUESTION_SECONDS = 60
-"""How long a server may still ask about a call that was given up."""
-_MAX_ENDED_TASKS = 1_000
 _WITHHELD_JUNK = b"(withheld, because a call with a secret was open)"
 _WITHHELD = "A frame of a call with a secret breaks the protocol. Where it does so is withheld."
 
@@ -76,17 +70,6 @@ class Violations:
     """Whether a caller is told of them directly."""
 
 
-@dataclass
-class _Waiting:
-    method: str
-    options: RequestOptions
-    answer: asyncio.Future[JsonObject]
-    sent_at: float
-    heard_at: float
-    timer: asyncio.TimerHandle | None = None
-    violations: list[str] = field(default_factory=list)
-
-
 class Peer:
     def __init__(self, tap: Tap, on_violations: Callable[[Violations], None]) -> None:
         self.tap = tap
@@ -103,14 +86,8 @@ class Peer:
         self.end_reason = ""
         self._loop = asyncio.get_running_loop()
         self._ids = itertools.count(1)
-        self._waiting: dict[int | str, _Waiting] = {}
+        self._open = OpenCalls()
         self._answering: dict[int | str, asyncio.Task[None]] = {}
-        self._jobs: dict[int, Job] = {}
-        self._given_up: deque[tuple[float, Origin | None]] = deque()
-        self._secret_given_up_at = -math.inf
-        self._ended_tasks: deque[str] = deque(maxlen=_MAX_ENDED_TASKS)
-        self._has_had_secret = False
-        self._has_served_agent = False
         self._on_violations = on_violations
         self._unpaired = UnpairedErrors(self.failed)
         self._notified_at = -1.0
@@ -118,7 +95,7 @@ class Peer:
 
     @property
     def is_idle(self) -> bool:
-        return not self._calls() and not self._jobs
+        return not self._open.due() and not self._open.jobs
 
     async def request(
         self, method: str, params: JsonObject, options: RequestOptions, headers: Mapping[str, str] | None = None
@@ -133,14 +110,13 @@ class Peer:
         if self.ended.is_set():
             raise ServerError(f"{self.end_reason}.")
         request_id = next(self._ids)
-        self._has_had_secret |= options.private
-        self._has_served_agent |= bool(options.origin or options.purpose)
         if options.idle_seconds is not None:
             token = options.progress_token or request_id
             params = {**params, "_meta": {**as_object(params.get("_meta")), "progressToken": token}}
         message = {"jsonrpc": "2.0", "id": request_id, "method": method, "params": params}
         now = self._loop.time()
-        waiting = self._waiting[request_id] = _Waiting(method, options, self._loop.create_future(), now, now)
+        waiting = Waiting(method, options, self._loop.create_future(), now, now)
+        self._open.add(request_id, waiting)
         try:
             self._send(message, headers, private=options.private, purpose=options.purpose)
             self._watch(request_id, waiting)
@@ -149,7 +125,7 @@ class Peer:
             self._cancel(request_id, waiting, "The caller stopped waiting.")
             raise
         finally:
-            del self._waiting[request_id]
+            del self._open.waiting[request_id]
             self._unpaired.clear(request_id)
             if waiting.timer:
                 waiting.timer.cancel()
@@ -158,23 +134,20 @@ class Peer:
     def job(self, options: RequestOptions) -> Iterator[Job]:
         """Count a call as open between its requests too."""
         job = Job(next(self._ids), options, lambda: bool(self._answering))
-        self._jobs[job.token] = job
+        self._open.jobs[job.token] = job
         if self.ended.is_set():
             job.disconnect(self.end_reason)
         try:
             yield job
         except (asyncio.CancelledError, OutcomeUnknownError):
-            self._give_up(options)
+            self._open.give_up(options)
             raise
         finally:
-            del self._jobs[job.token]
-            job.ended.set_result(None)
-            if job.task_id:
-                self._ended_tasks.append(job.task_id)
+            self._open.end_job(job)
 
     async def drain(self, seconds: float) -> None:
         """Give the requests that are waiting this long to be answered."""
-        if answers := [waiting.answer for waiting in self._waiting.values()]:
+        if answers := [waiting.answer for waiting in self._open.waiting.values()]:
             await asyncio.wait(answers, timeout=seconds)
 
     def notify(self, method: str, params: JsonObject | None = None) -> None:
@@ -189,7 +162,7 @@ class Peer:
             self._settle(message_id, message, data)
             return
         params = as_object(message.get("params"))
-        private = self._has_secret() or (self._has_had_secret and self._is_about_ended_call(params))
+        private = self._open.is_private(params)
         self.tap.record("received", data, method=method, request_id=message_id, private=private)
         self._report(violations(message, sender="server"), private=private)
         if message_id is not None and len(self._answering) >= _MAX_OPEN_QUESTIONS:
@@ -197,7 +170,8 @@ class Peer:
             self._send({"jsonrpc": "2.0", "id": message_id, "error": refusal})
         elif message_id is not None:
             # Judged now: the very next message may end the call that it is about, and leave only another agent's.
-            answering = self._answer(message_id, method, params, self._suspects(params, private=private), private)
+            suspects = self._open.suspects(params, private=private)
+            answering = self._answer(message_id, method, params, suspects, private)
             self._answering[message_id] = asyncio.create_task(answering)
         elif method == "notifications/progress":
             self._progress(params)
@@ -205,21 +179,21 @@ class Peer:
             if isinstance(target := params.get("requestId"), int | str) and target in self._answering:
                 self._answering[target].cancel()
         elif method == "notifications/tasks/status":
-            for job in self._jobs.values():
+            for job in self._open.jobs.values():
                 if job.task_id == params.get("taskId"):
                     job.wake()
         elif self.on_notification:
             self.on_notification(method, params)
 
     def junk(self, data: bytes) -> None:
-        self.tap.record("junk", _WITHHELD_JUNK if self._has_secret() else data)
+        self.tap.record("junk", _WITHHELD_JUNK if self._open.has_secret() else data)
         self._report([JUNK])
 
     def malformed(self, violation: str) -> None:
         self._report([violation])
 
     def failed(self, request_id: int | str, error: ServerError) -> None:
-        waiting = self._waiting.get(request_id)
+        waiting = self._open.waiting.get(request_id)
         if waiting and not waiting.answer.done():
             seconds = self._loop.time() - waiting.sent_at
             self.tap.record(
@@ -238,9 +212,9 @@ class Peer:
             return
         self.end_reason = reason
         self.ended.set()
-        for request_id in self._waiting:
+        for request_id in self._open.waiting:
             self.failed(request_id, ConnectionLostError(f"{reason} before answering."))
-        for job in self._jobs.values():
+        for job in self._open.jobs.values():
             job.disconnect(reason)
         for task in self._answering.values():
             task.cancel()
@@ -259,52 +233,12 @@ class Peer:
         self.tap.record("sent", data, method=method, request_id=request_id, private=private, purpose=purpose)
         self.send(message, data, self.headers if headers is None else headers)
 
-    def _calls(self) -> dict[int | str, _Waiting]:
-        """The requests whose answer is due. A subscription waits for as long as it lasts."""
-        return {
-            request_id: waiting
-            for request_id, waiting in self._waiting.items()
-            if not waiting.answer.done() and waiting.method != "subscriptions/listen"
-        }
-
-    def _has_secret(self) -> bool:
-        """Whether a call with a secret is open, or was given up so lately that the server may still be at it."""
-        if not self._has_had_secret:
-            return False
-        is_recent = self._loop.time() - self._secret_given_up_at < _LATE_QUESTION_SECONDS
-        in_job = any(job.options.private for job in self._jobs.values())
-        return is_recent or in_job or any(waiting.options.private for waiting in self._waiting.values())
-
-    def _is_about_ended_call(self, params: JsonObject) -> bool:
-        if "progressToken" in params:
-            token = _own_id(params["progressToken"])
-            return token not in self._waiting and token not in self._jobs
-        task_id = _task_named(params)
-        return task_id in self._ended_tasks and all(job.task_id != task_id for job in self._jobs.values())
-
-    def _suspects(self, params: JsonObject, *, private: bool) -> Suspects:
-        """The calls that a server's request may be about. Unless it names its task, the protocol does not say which."""
-        jobs, task_id = list(self._jobs.values()), _task_named(params)
-        is_confidential = private or self._has_served_agent
-        if named := [job for job in jobs if task_id and job.task_id == task_id]:
-            return Suspects([job.options.origin for job in named], [], [job.ended for job in named], is_confidential)
-        if task_id in self._ended_tasks:
-            return Suspects([], is_confidential=is_confidential)
-        calls = [waiting for waiting in self._calls().values() if waiting.method in _MAY_ASK]
-        since = self._loop.time() - _LATE_QUESTION_SECONDS
-        return Suspects(
-            [*(waiting.options.origin for waiting in calls), *(job.options.origin for job in jobs)],
-            [origin for at, origin in self._given_up if at > since],
-            [*(waiting.answer for waiting in calls), *(job.ended for job in jobs)],
-            is_confidential,
-        )
-
-    def _report(self, found: list[str], own: _Waiting | None = None, *, private: bool = False) -> None:
+    def _report(self, found: list[str], own: Waiting | None = None, *, private: bool = False) -> None:
         """A frame that is no request's `own` answer counts against all that wait."""
         if not found:
             return
         found = [_WITHHELD] if private else found
-        affected = [own] if own else list(self._calls().values())
+        affected = [own] if own else list(self._open.due().values())
         is_watched = any(waiting.options.on_violation for waiting in affected)
         self._on_violations(Violations(found, own.method if own else None, is_watched))
         for waiting in affected:
@@ -314,17 +248,17 @@ class Peer:
                     if waiting.options.on_violation:
                         waiting.options.on_violation(text)
 
-    def _judge_answer(self, message: JsonObject, waiting: _Waiting | None) -> None:
+    def _judge_answer(self, message: JsonObject, waiting: Waiting | None) -> None:
         if waiting is None:
             # Clients of the older generation never send the probe, so they would not see how it is refused.
-            if not any(other.method == "server/discover" for other in self._waiting.values()):
-                self._report(violations(message, sender="server"), private=self._has_secret())
+            if not any(other.method == "server/discover" for other in self._open.waiting.values()):
+                self._report(violations(message, sender="server"), private=self._open.has_secret())
         elif waiting.method != "server/discover" or "supportedVersions" in as_object(message.get("result")):
             found = violations(message, sender="server", method=waiting.method)
             self._report(found, waiting, private=waiting.options.private)
 
     def _settle(self, request_id: int | str | None, message: JsonObject, data: bytes) -> None:
-        waiting = self._waiting.get(_own_id(request_id))
+        waiting = self._open.waiting.get(own_id(request_id))
         result, error = message.get("result"), message.get("error")
         self.tap.record(
             "received",
@@ -334,7 +268,7 @@ class Peer:
             seconds=self._loop.time() - waiting.sent_at if waiting else None,
             is_error=not isinstance(result, dict) or result.get("isError") is True,
             # An answer that comes after its call gave up may be a secret's.
-            private=waiting.options.private if waiting else request_id is not None or self._has_secret(),
+            private=waiting.options.private if waiting else request_id is not None or self._open.has_secret(),
         )
         self._judge_answer(message, waiting)
         if request_id is None and error is not None:
@@ -355,27 +289,27 @@ class Peer:
 
     def _unpaired_suspects(self) -> list[int | str]:
         """An error that may be about a call with a secret must not be shown to another caller."""
-        calls = self._calls()
+        calls = self._open.due()
         is_mixed = len({waiting.options.private for waiting in calls.values()}) > 1
         return [] if is_mixed else list(calls)
 
     def _progress(self, params: JsonObject) -> None:
-        token, done, total = _own_id(params.get("progressToken")), params.get("progress"), params.get("total")
+        token, done, total = own_id(params.get("progressToken")), params.get("progress"), params.get("total")
         total = total if isinstance(total, int | float) else None
         progress = Progress(done, total, as_text(params.get("message"))) if isinstance(done, int | float) else None
-        if waiting := self._waiting.get(token):
+        if waiting := self._open.waiting.get(token):
             self._unpaired.clear(token)
             waiting.heard_at = self._loop.time()
             if waiting.options.on_progress and progress:
                 waiting.options.on_progress(progress)
-        elif job := self._jobs.get(token):
+        elif job := self._open.jobs.get(token):
             job.progress = progress or job.progress
             job.advance(progress)
-            for waiting in self._waiting.values():
+            for waiting in self._open.waiting.values():
                 if waiting.options.progress_token == token:
                     waiting.heard_at = self._loop.time()
 
-    def _watch(self, request_id: int, waiting: _Waiting) -> None:
+    def _watch(self, request_id: int, waiting: Waiting) -> None:
         idle, total = waiting.options.idle_seconds, waiting.options.total_seconds
         if idle is None or total is None:
             return
@@ -396,19 +330,11 @@ class Peer:
             advice = f"What it sent meanwhile may have been meant as the answer. {waiting.violations[0]}"
         self.failed(request_id, OutcomeUnknownError(f"{reason}\n  {advice}"))
 
-    def _cancel(self, request_id: int, waiting: _Waiting, reason: str) -> None:
-        if waiting.method in _MAY_ASK:
-            self._give_up(waiting.options)
+    def _cancel(self, request_id: int, waiting: Waiting, reason: str) -> None:
+        if waiting.method in MAY_ASK:
+            self._open.give_up(waiting.options)
         if waiting.method not in _NEVER_CANCELLED:
             self.notify("notifications/cancelled", {"requestId": request_id, "reason": reason})
-
-    def _give_up(self, options: RequestOptions) -> None:
-        now = self._loop.time()
-        self._given_up.append((now, options.origin))
-        if options.private:
-            self._secret_given_up_at = now
-        while self._given_up[0][0] < now - _LATE_QUESTION_SECONDS:
-            self._given_up.popleft()
 
     async def _answer(
         self, request_id: int | str, method: str, params: JsonObject, suspects: Suspects, private: bool
@@ -425,22 +351,10 @@ class Peer:
             self._send({"jsonrpc": "2.0", "id": request_id, "error": failure})
         finally:
             self._answering.pop(request_id, None)
-            for waiting in self._waiting.values():
+            for waiting in self._open.waiting.values():
                 waiting.heard_at = self._loop.time()
-            for job in self._jobs.values():
+            for job in self._open.jobs.values():
                 job.advance()
-
-
-def _task_named(params: JsonObject) -> str:
-    related = as_object(as_object(params.get("_meta")).get(f"{META}related-task"))
-    return as_text(related.get("taskId")) or as_text(params.get("taskId"))
-
-
-def _own_id(value: Json) -> int:
-    """0 for what cannot be one of our ids. Some servers give a number back as text."""
-    if isinstance(value, str) and value.isdecimal() and len(value) < 20:
-        return int(value)
-    return value if isinstance(value, int) else 0
 
 
 def rpc_error(error: Json) -> RpcError:
