@@ -1,7 +1,6 @@
 """What import-linter cannot say about the shape of the core: who may do what, and what an agent's view leads to."""
 
 import ast
-import dataclasses
 from pathlib import Path
 from typing import get_args
 
@@ -71,9 +70,8 @@ async def test_an_agents_view_leads_to_nothing_of_a_persons(mesh):
         with pytest.raises(RefusedError):
             getattr(agent, name)()
     shared = [getattr(agent, name) for name, member in vars(View).items() if isinstance(member, property)]
-    fields = [
-        field.name for part in shared[1:-1] if dataclasses.is_dataclass(part) for field in dataclasses.fields(part)
-    ]
+    fields = [name for part in shared[1:-1] for name in getattr(part, "__struct_fields__", ())]
+    assert fields
     assert (agent._core, [name for name in fields if name[0] != "_"]) == (None, [])
 
 

@@ -2,94 +2,81 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Literal, TypeVar
+
+from msgspec import Struct
 
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Event:
+class Event(Struct, frozen=True):
     """Base of all events. They say what changed; listeners read the new state from the core."""
 
 
-@dataclass(frozen=True)
-class ConfigChanged(Event):
+class ConfigChanged(Event, frozen=True):
     """The config was read again with a different result, or has become unreadable."""
 
 
-@dataclass(frozen=True)
-class ServerChanged(Event):
+class ServerChanged(Event, frozen=True):
     """A server was added or removed, or its state changed."""
 
     server: str
 
 
-@dataclass(frozen=True)
-class ServerReloaded(Event):
+class ServerReloaded(Event, frozen=True):
     """A server is starting again, because a file that it watches was saved."""
 
     server: str
 
 
-@dataclass(frozen=True)
-class ToolsChanged(Event):
+class ToolsChanged(Event, frozen=True):
     """A server's tools, or what is known about them, changed."""
 
     server: str
 
 
-@dataclass(frozen=True)
-class ShapesChanged(Event):
+class ShapesChanged(Event, frozen=True):
     """A learned result type of this server has changed, or has been forgotten. More samples alone are no change."""
 
     server: str
 
 
-@dataclass(frozen=True)
-class IndexProgress(Event):
+class IndexProgress(Event, frozen=True):
     """The model has read `done` of `total` new texts. The last event, even after a failure, has the two equal."""
 
     done: int
     total: int
 
 
-@dataclass(frozen=True)
-class NotesChanged(Event):
+class NotesChanged(Event, frozen=True):
     """A note was saved or deleted, here or from outside."""
 
 
-@dataclass(frozen=True)
-class ProposalsChanged(Event):
+class ProposalsChanged(Event, frozen=True):
     """This process added a proposal, or moved one to another state."""
 
 
-@dataclass(frozen=True)
-class ProposalAdded(Event):
+class ProposalAdded(Event, frozen=True):
     """This process is storing a proposal that is to wait for a person. Its transaction may still fail."""
 
     proposal_id: str
 
 
-@dataclass(frozen=True)
-class RunChanged(Event):
+class RunChanged(Event, frozen=True):
     """A run of this process started, printed, made calls, was held or ended."""
 
     run_id: str
 
 
-@dataclass(frozen=True)
-class StoreChanged(Event):
+class StoreChanged(Event, frozen=True):
     """Another process wrote to the state database: runs, proposals or the audit log may differ."""
 
 
-@dataclass(frozen=True)
-class StateLost(Event):
+class StateLost(Event, frozen=True):
     """The state database was deleted or replaced. Listeners can still read the old one; writes go to the new one."""
 
 
-@dataclass(frozen=True)
-class Notice(Event):
+class Notice(Event, frozen=True):
     """Something that the person should be told once."""
 
     text: str

@@ -8,12 +8,13 @@ import os
 import shlex
 import sys
 import tomllib
-from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 from urllib.parse import parse_qs, urlsplit
+
+from msgspec import Struct
 
 if TYPE_CHECKING:
     from importlib.metadata import Distribution
@@ -45,8 +46,7 @@ def install_command(extra: Extra) -> str:
     return shlex.join(words)
 
 
-@dataclass(frozen=True)
-class Installation:
+class Installation(Struct, frozen=True):
     prefix: Path
     python: str
     distribution: "Distribution | None"

@@ -1,8 +1,7 @@
 """What Review offers for a proposal, and what accepting does."""
 
-from dataclasses import replace
-
 import pytest
+from msgspec.structs import replace
 
 from meshtui import Mesh
 from meshtui.approvals.narrowing import narrowest, narrowest_read

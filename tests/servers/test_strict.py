@@ -1,9 +1,9 @@
 import asyncio
 import json
 from contextlib import asynccontextmanager, suppress
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from meshtui import Mesh
 from meshtui.calls.senders import StrictSender

@@ -1,11 +1,11 @@
 import copy
 import json
 import sys
-from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from meshtui import Mesh
 from meshtui.errors import ConflictError, UsageError

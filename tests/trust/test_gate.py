@@ -2,9 +2,9 @@
 
 import json
 import os
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from meshtui import ApprovalRequiredError, Mesh, MeshError
 from meshtui.calls.resending import EditedRequest

@@ -3,7 +3,8 @@
 import re
 import secrets
 from collections.abc import Collection, Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from meshtui.catalog.names import snake_case
 from meshtui.catalog.schema import Schema, kind_of

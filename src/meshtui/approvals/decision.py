@@ -1,7 +1,8 @@
 """What a person is told once their decision has had its effect."""
 
-from dataclasses import dataclass, field
 from typing import Literal
+
+from msgspec import Struct, field
 
 from meshtui.approvals.diffs import Diff
 from meshtui.runs.records import RunReport
@@ -10,8 +11,7 @@ from meshtui.trust.proposal import Proposal
 from meshtui.values import JsonObject
 
 
-@dataclass(frozen=True)
-class Decision:
+class Decision(Struct, frozen=True):
     proposal: Proposal
     """As it stands once its call has an outcome."""
     took_over: bool = False
@@ -23,8 +23,7 @@ class Decision:
         return self.proposal.to_json() | ({"run": self.run.to_json()} if self.run else {})
 
 
-@dataclass(frozen=True)
-class PlanDecision:
+class PlanDecision(Struct, frozen=True):
     plan: Plan
     run: RunReport
     """Once the run has ended, or waits for a person again."""
@@ -57,8 +56,7 @@ class PlanDecision:
         return {"id": self.plan.id, "runId": self.plan.run_id, **difference, "run": self.run.to_json()}
 
 
-@dataclass(frozen=True)
-class Reversal:
+class Reversal(Struct, frozen=True):
     """The undoing of one write. Its texts are not masked."""
 
     id: str

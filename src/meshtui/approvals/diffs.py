@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import chain, islice
+
+from msgspec import Struct
 
 from meshtui.approvals.line_matching import Row, changes, line_count, rows
 from meshtui.catalog.names import snake_case
@@ -21,12 +22,11 @@ MAX_DIFFS = 100
 _MAX_KEY_LENGTH = 200
 
 
-@dataclass(frozen=True)
-class Diff:
+class Diff(Struct, frozen=True):
     title: str
     before: str
     after: str
-    is_whole: bool = field(default=False, kw_only=True)
+    is_whole: bool = False
     """Whether `before` is all of a stored text, and not a passage that the arguments quote."""
 
     @property
@@ -55,11 +55,11 @@ def true_diffs(preview: Preview | None, arguments: JsonObject) -> list[Diff]:
     old, keys = as_object(preview.content), preview.fields(arguments)
     long = [key for key in keys if _are_lines(old.get(key, ""), after[key])][:MAX_DIFFS]
     short = [key for key in keys if key not in long]
-    listed = (
+    short_before, short_after = (
         "".join(f"{compact(key)}: {compact(side[key])}\n" for key in short if key in side) for side in (old, after)
     )
     texts = [Diff(f"{title}: {key}", old.get(key, ""), after[key], is_whole=True) for key in long]
-    return [Diff(title, *listed), *texts] if short else texts
+    return [Diff(title, short_before, short_after), *texts] if short else texts
 
 
 def keys_in_diff(proposal: Proposal) -> list[str]:

@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from meshtui.approvals.answers import Answers
 from meshtui.approvals.diffs import extent_of, true_diffs
@@ -25,8 +27,7 @@ class StopError(Exception):
     """The rehearsal ends here. Says why, as part of a sentence."""
 
 
-@dataclass(frozen=True)
-class _Target:
+class _Target(Struct, frozen=True):
     today: Preview
     last: tuple[int, Preview, JsonObject] | None = None
     """The number, the preview and the arguments of the latest step that writes it."""

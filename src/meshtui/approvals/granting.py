@@ -2,7 +2,9 @@
 
 import secrets
 import time
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from meshtui.catalog.catalog import Catalog
 from meshtui.catalog.tool import Tool
@@ -21,15 +23,13 @@ from meshtui.workspace.state import StateStore
 _ANY_AGENT = Scope(Identity("agent"))
 
 
-@dataclass(frozen=True)
-class Explanation:
+class Explanation(Struct, frozen=True):
     action: Action
     because: str
     """Not masked."""
 
 
-@dataclass(frozen=True)
-class Grants:
+class Grants(Struct, frozen=True):
     _grants: GrantStore
     _gate: Gate
     _catalog: Catalog

@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from meshtui.errors import MeshError, StorageError, UsageError
 from meshtui.notes.note import Target
@@ -18,8 +19,7 @@ from meshtui.workspace.config.source import ConfigSource
 from meshtui.workspace.state import StateStore
 
 
-@dataclass(frozen=True)
-class NoteOutcome:
+class NoteOutcome(Struct, frozen=True):
     target: Target
     proposal: Proposal | None
     """Set where the note waits for approval; otherwise it has been saved."""

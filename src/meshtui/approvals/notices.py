@@ -4,8 +4,9 @@ import asyncio
 import math
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
+
+from msgspec import Struct
 
 from meshtui.approvals import notify_command
 from meshtui.errors import StorageError, UnknownNameError
@@ -23,8 +24,7 @@ GATHER_SECONDS = 0.3
 """The command is put off for this long, so that its count includes the runs that were held side by side."""
 
 
-@dataclass(frozen=True)
-class Announcement:
+class Announcement(Struct, frozen=True):
     """The first proposal of a burst. Each text is one masked line, with control characters spelled out."""
 
     waiting: int
@@ -42,8 +42,7 @@ class Announcement:
         return f"{self.agent} asks for {self.server}.{self.tool}{others}{': ' if self.reason else ''}{self.reason}"
 
 
-@dataclass(frozen=True)
-class Bursts:
+class Bursts(Struct, frozen=True):
     """The queue alone says where a burst starts, so all processes agree on it without a word between them."""
 
     _store: StateStore

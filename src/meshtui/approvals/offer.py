@@ -1,7 +1,8 @@
 """What Review offers in place of deciding the like of a proposal again and again."""
 
-from dataclasses import dataclass, field
 from typing import Literal
+
+from msgspec import Struct, field
 
 from meshtui.trust.grant import Term
 from meshtui.trust.proposal import Proposal
@@ -10,8 +11,7 @@ from meshtui.workspace.config.rules import When
 Kind = Literal["grant", "allow", "read"]
 
 
-@dataclass(frozen=True)
-class Offer:
+class Offer(Struct, frozen=True):
     """Accepting it approves its proposal, and gives a grant or writes a rule that covers it."""
 
     kind: Kind

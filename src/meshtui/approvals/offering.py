@@ -2,7 +2,9 @@
 
 import asyncio
 import glob
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from meshtui.approvals.decision import Decision
 from meshtui.approvals.granting import Grants
@@ -26,8 +28,7 @@ from meshtui.workspace.masking import Masker
 GRANT_SECONDS = 3600
 
 
-@dataclass(frozen=True)
-class Offers:
+class Offers(Struct, frozen=True):
     """Its methods raise UsageError, which says why an offer cannot be made or would not cover its call."""
 
     _review: Review

@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from meshtui.approvals.answers import accepting_anything
 from meshtui.approvals.decision import PlanDecision
@@ -30,8 +32,7 @@ OnProgress = Callable[[int], object]
 """Told now and then how many steps have been found."""
 
 
-@dataclass(frozen=True)
-class Planner:
+class Planner(Struct, frozen=True):
     """Its methods raise ConflictError for a plan that is void, or for a run in which nothing waits."""
 
     _plans: PlanStore

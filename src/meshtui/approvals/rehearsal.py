@@ -3,8 +3,10 @@
 import asyncio
 import copy
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from functools import lru_cache
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from meshtui.approvals.answers import Answers, Usage, accepting_anything
 from meshtui.approvals.forecast import Forecast, StopError
@@ -30,8 +32,7 @@ MAX_PASSES = 8
 """A pass that trips over a made-up answer is made again, with that answer as an object."""
 
 
-@dataclass(frozen=True)
-class HeldRun:
+class HeldRun(Struct, frozen=True):
     plan: Plan
     record: RunRecord
     past: Suspension
@@ -39,8 +40,7 @@ class HeldRun:
     """In the order of `plan.waiting`."""
 
 
-@dataclass(frozen=True)
-class Rehearsal:
+class Rehearsal(Struct, frozen=True):
     pipeline: Pipeline
     lifecycle: Lifecycle
     preflight: Preflight

@@ -3,8 +3,9 @@
 import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, get_args
+
+from msgspec import Struct, field
 
 from meshtui.approvals.diffs import Diff
 from meshtui.text import count
@@ -28,8 +29,7 @@ class Mark(NamedTuple):
     at: float = 0.0
 
 
-@dataclass(frozen=True)
-class Write:
+class Write(Struct, frozen=True):
     """One write that an agent made without being asked. Its texts are masked."""
 
     id: str
@@ -50,8 +50,7 @@ class Write:
         return self.extent.removed - self.extent.added if self.extent and self.effect == "large removal" else 0
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(Struct, frozen=True):
     """What one write did. The diffs are not masked."""
 
     diffs: list[Diff]
@@ -60,8 +59,7 @@ class Change:
     """As the audit log has them: masked, cut if they are long, and None after a secret."""
 
 
-@dataclass(frozen=True)
-class Group:
+class Group(Struct, frozen=True):
     server: str
     tool: str
     place: str
@@ -71,8 +69,7 @@ class Group:
     effects: dict[Effect, int]
 
 
-@dataclass(frozen=True)
-class Tally:
+class Tally(Struct, frozen=True):
     groups: Sequence[Group] = ()
     """The gravest first, and then the largest."""
     effects: dict[Effect, int] = field(default_factory=dict)

@@ -4,10 +4,11 @@ import json
 import posixpath
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from sqlite3 import Row
 from typing import cast
+
+from msgspec.structs import replace
 
 from meshtui.approvals.diffs import Diff, extent_of, true_diffs
 from meshtui.approvals.tally import Change, Effect, Mark, Tally, Write, tally

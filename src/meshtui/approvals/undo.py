@@ -3,8 +3,10 @@
 import asyncio
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from meshtui.approvals.decision import Reversal
 from meshtui.approvals.diffs import Diff, true_diffs
@@ -31,14 +33,12 @@ _ONLY_CHANGING = frozenset(("update", "edit"))
 _NOT_KEPT = "meshtui knows no way to reverse this call"
 
 
-@dataclass(frozen=True)
-class _WayBack:
+class _WayBack(Struct, frozen=True):
     tool: str
     arguments: JsonObject
 
 
-@dataclass(frozen=True)
-class Undo:
+class Undo(Struct, frozen=True):
     _replacements: ReplacementStore
     _proposals: ProposalStore
     _runner: Runner

@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
 from typing import TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from meshtui.approvals.decision import Decision, PlanDecision
 from meshtui.approvals.notes import NoteWriter
@@ -25,8 +27,7 @@ T = TypeVar("T")
 SILENT_SECONDS = 3.0
 
 
-@dataclass(frozen=True)
-class OutcomeWaiter:
+class OutcomeWaiter(Struct, frozen=True):
     runner: Runner
     takeover: Takeover
     notes: NoteWriter
@@ -100,7 +101,7 @@ class OutcomeWaiter:
         record = self.runner.record(run_id)
         if record.secret:
             # It is the agent's to collect, and is erased once the agent has.
-            record = replace(record, output="", result=None, error=record.error and replace(record.error, message=""))
+            record = replace(record, output="", result=None, error=record.error and record.error.with_message(""))
         return report_of(record, self.proposals.of_run(run_id))
 
     def _waits_for(self, proposal: Proposal) -> str:

@@ -1,8 +1,9 @@
 """What a model can be sent, and what to say when a conversation nears that."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from meshtui.assistant.settings import Endpoint
 
@@ -12,8 +13,7 @@ if TYPE_CHECKING:
 NEARLY_FULL = 0.8
 
 
-@dataclass
-class Abilities:
+class Abilities(Struct):
     context_tokens: int | None = None
     lacks_tools: bool = False
 

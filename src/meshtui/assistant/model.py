@@ -3,10 +3,11 @@
 import base64
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 import httpx2
+from msgspec import Struct
 from pydantic_ai import exceptions
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.messages import (
@@ -61,16 +62,14 @@ _REFUSES_TOOLS = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class ToolCall:
+class ToolCall(Struct, frozen=True):
     id: str | None
     """None for a fenced block."""
     name: str
     arguments: JsonObject
 
 
-@dataclass(frozen=True)
-class Reply:
+class Reply(Struct, frozen=True):
     calls: list[ToolCall]
     tokens: int
     was_cut_short: bool

@@ -1,9 +1,10 @@
 """A conversation as the person sees it, and as it is kept from one start of the TUI to the next."""
 
 import json
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
+
+from msgspec import Struct, field
 
 from meshtui.errors import ConfigError
 from meshtui.values import JsonObject
@@ -12,8 +13,7 @@ from meshtui.workspace.files import write_text
 Kind = Literal["question", "text", "thinking", "call", "notice", "error"]
 
 
-@dataclass(eq=False)
-class Entry:
+class Entry(Struct, eq=False):
     kind: Kind
     text: str = ""
     """For a call, the answer that the model got; empty until there is one."""
@@ -28,8 +28,7 @@ class Entry:
         return code if self.tool == "execute-code" and isinstance(code, str) else None
 
 
-@dataclass
-class Transcript:
+class Transcript(Struct):
     entries: list[Entry] = field(default_factory=list)
     messages: str = "[]"
     """What the model is sent, in the client library's own JSON."""

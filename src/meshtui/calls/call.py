@@ -3,8 +3,9 @@
 import random
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
 from typing import Literal
+
+from msgspec import Struct, field
 
 from meshtui.catalog.tool import Tool
 from meshtui.errors import MeshError
@@ -18,8 +19,7 @@ _ids = random.Random()
 """An id is no secret, and the system's randomness would cost each call a system call."""
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(Struct, frozen=True):
     scope: Scope
     server: str
     method: str
@@ -27,7 +27,7 @@ class Call:
     verdict: Verdict
     tool: Tool | None = None
     """For a `tools/call`: the live definition that it was checked against."""
-    write_id: str = field(default_factory=lambda: f"w_{_ids.getrandbits(40):010x}", compare=False, kw_only=True)
+    write_id: str = field(default_factory=lambda: f"w_{_ids.getrandbits(40):010x}")
     """If it is logged, this ties its entries in the audit log to each other, and to the content that it replaced."""
 
     @property
@@ -35,8 +35,7 @@ class Call:
         return as_object(self.params.get("arguments"))
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(Struct, frozen=True):
     """Every call that the pipeline tried to send has one, whatever became of it."""
 
     call: Call
@@ -68,8 +67,7 @@ class Outcome:
         return self.result
 
 
-@dataclass(frozen=True)
-class Caller:
+class Caller(Struct, frozen=True):
     """How the pipeline keeps in touch with whoever is waiting for a call."""
 
     on_progress: Callable[[Progress], None] | None = None

@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from meshtui.calls.binding import Bindings
 from meshtui.calls.call import Call, Caller, Outcome
@@ -36,9 +38,8 @@ MAX_ERROR_CHARACTERS = 8_000
 _ANYONE = Caller()
 
 
-@dataclass(frozen=True)
-class Pipeline:
-    """The `prepare` methods raise a MeshError if nothing may be sent. `dataclasses.replace` swaps the sender."""
+class Pipeline(Struct, frozen=True):
+    """The `prepare` methods raise a MeshError if nothing may be sent. `replace` swaps the sender."""
 
     sender: Sender
     servers: Servers

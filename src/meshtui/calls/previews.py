@@ -4,7 +4,9 @@ import asyncio
 import hashlib
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from meshtui.calls.call import Call
 from meshtui.calls.senders import Sender
@@ -37,8 +39,7 @@ _OTHER_FAILURE = re.compile(
 """With one of these words, what was not found is probably not the target."""
 
 
-@dataclass(frozen=True)
-class Previews:
+class Previews(Struct, frozen=True):
     """Its reads pass the gate, and a failure of one is a preview that is `unknown`, never an error."""
 
     servers: Servers

@@ -1,8 +1,9 @@
 """Sending a stored request again, as a person edited it. Its arguments are not checked, so wrong ones can be tried."""
 
 import json
-from dataclasses import dataclass
 from typing import NoReturn, Self
+
+from msgspec import Struct
 
 from meshtui.errors import UsageError
 from meshtui.servers.traffic.log import StoredFrame
@@ -13,8 +14,7 @@ _SESSION_KEYS = ("progressToken", "io.modelcontextprotocol/")
 """What the connection adds to `_meta` by itself."""
 
 
-@dataclass(frozen=True)
-class EditedRequest:
+class EditedRequest(Struct, frozen=True):
     method: str
     params: JsonObject
 

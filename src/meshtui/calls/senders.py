@@ -1,8 +1,10 @@
 """The last step of the pipeline, and the only one that reaches a server."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from typing import Protocol
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from meshtui.calls.call import Call
 from meshtui.catalog.validation import find_breach_fully
@@ -26,8 +28,7 @@ class Sender(Protocol):
         """The items on every page of a list."""
 
 
-@dataclass(frozen=True)
-class LiveSender:
+class LiveSender(Struct, frozen=True):
     servers: Servers
 
     async def send(self, call: Call, options: RequestOptions) -> JsonObject:
@@ -40,8 +41,7 @@ class LiveSender:
         return await connection.list_all(call.method) if call.method.split("/")[0] in capabilities else []
 
 
-@dataclass(frozen=True)
-class StrictSender:
+class StrictSender(Struct, frozen=True):
     """Fails any sender's result that official clients would reject. A strict connection judges the frames around it."""
 
     sender: Sender
@@ -59,8 +59,7 @@ class StrictSender:
         return await self.sender.list_all(call)
 
 
-@dataclass(frozen=True)
-class WatchedSender:
+class WatchedSender(Struct, frozen=True):
     """For a call that a person is watching: asks for the server's logs, and tells of violations as they come."""
 
     sender: Sender

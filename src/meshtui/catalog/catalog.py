@@ -1,7 +1,8 @@
 """Every server's tools, under the names that snippets use."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from meshtui.catalog.changes import Changes
 from meshtui.catalog.names import NameTable, server_name, tool_name
@@ -16,8 +17,7 @@ from meshtui.values import JsonObject
 from meshtui.workspace.state import StateStore
 
 
-@dataclass(frozen=True)
-class ServerTools:
+class ServerTools(Struct, frozen=True):
     server_name: str
     definitions: list[JsonObject] | None
     names: NameTable

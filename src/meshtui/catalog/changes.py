@@ -5,9 +5,10 @@ import difflib
 import json
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import dataclass
 from sqlite3 import Row
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from meshtui.catalog.tool import Tool
 from meshtui.errors import StorageError
@@ -19,8 +20,7 @@ if TYPE_CHECKING:
     from meshtui.catalog.compatibility.verdicts import Verdict
 
 
-@dataclass(frozen=True)
-class Revision:
+class Revision(Struct, frozen=True):
     """A tool's definition as it was accepted, and as it is now."""
 
     before: JsonObject

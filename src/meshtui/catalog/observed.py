@@ -5,8 +5,9 @@ import json
 import logging
 import re
 import time
-from dataclasses import dataclass
 from functools import partial
+
+from msgspec import Struct
 
 from meshtui.catalog.results import ResultSeen
 from meshtui.catalog.schema import Schema, kind_of
@@ -33,8 +34,7 @@ _LOOSE = "x-loose"
 _QUERY = re.compile(r"\b(?:SQL|SELECT|Cypher|SOQL)\b")
 
 
-@dataclass(frozen=True)
-class Shape:
+class Shape(Struct, frozen=True):
     schema: Schema
     samples: int
     follows_arguments: bool = False

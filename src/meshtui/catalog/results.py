@@ -1,7 +1,6 @@
 """From a tool's whole result to the value that a snippet gets."""
 
 import json
-from dataclasses import dataclass
 
 from meshtui.catalog.arguments import finite_number
 from meshtui.catalog.shapes import is_larger_than
@@ -16,8 +15,7 @@ _MAX_COMPARED_CHARACTERS = 20_000
 _MAX_COMPARED_PARTS = 1_000
 
 
-@dataclass(frozen=True)
-class ResultSeen(Event):
+class ResultSeen(Event, frozen=True):
     """A call succeeded, and holds no secret. Emitted on the call's path, so a listener must only queue it."""
 
     tool: Tool

@@ -1,7 +1,8 @@
 """Reading the JSON Schemas that servers really send: local references, `allOf`, and missing or odd keywords."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from meshtui.servers.protocol.schemas import pointer_target
 from meshtui.values import Json, JsonObject, as_list, as_object, as_text
@@ -16,8 +17,7 @@ NEVER: JsonObject = {"not": {}}
 JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 
 
-@dataclass(frozen=True)
-class Property:
+class Property(Struct, frozen=True):
     key: str
     schema: Json
     required: bool

@@ -1,7 +1,8 @@
 """One tool, as its server defines it."""
 
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from meshtui.catalog.defaults import Defaults
 from meshtui.catalog.names import parameter_names
@@ -11,8 +12,7 @@ from meshtui.text import one_line
 from meshtui.values import Json, JsonObject, as_object, as_text, digest
 
 
-@dataclass(frozen=True, eq=False)
-class Tool:
+class Tool(Struct, frozen=True, eq=False, dict=True, weakref=True):
     server: str
     """The server's id."""
     wire_name: str

@@ -3,7 +3,8 @@
 import builtins
 import json
 from collections.abc import Collection
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from meshtui.catalog.names import is_plain_identifier, pascal_case
 from meshtui.catalog.schema import MAX_DEPTH, NEVER, Property, Schema, choices, kind_of, split_union
@@ -19,8 +20,7 @@ _BUILTIN_TYPES = frozenset(("str", "int", "float", "bool", "list", "dict"))
 _UNAVAILABLE = frozenset((*TYPING_NAMES, *dir(builtins)))
 
 
-@dataclass
-class _Reading:
+class _Reading(Struct):
     """The state of reading one schema document."""
 
     schema: Schema

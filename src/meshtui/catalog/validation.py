@@ -2,10 +2,11 @@
 
 import asyncio
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice, pairwise
 from typing import Any
 from weakref import WeakKeyDictionary
+
+from msgspec import Struct
 
 from meshtui.catalog.budget import Budget, OutOfTimeError, Where, current
 from meshtui.catalog.schema import Schema
@@ -27,8 +28,7 @@ _MAX_FAULTS = 5
 _SLOW_SECONDS = 0.002
 
 
-@dataclass
-class _Known:
+class _Known(Struct):
     """A schema's validator, and how its latest check went."""
 
     validator: Any

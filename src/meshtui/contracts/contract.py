@@ -3,7 +3,8 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from meshtui.catalog.compatibility.definitions import compare_prompts, compare_resources, compare_tools
 from meshtui.catalog.compatibility.verdicts import KINDS, Kind, Verdict
@@ -14,8 +15,7 @@ from meshtui.values import Json, JsonObject, as_list, compact
 _TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.,]*(Z|[+-][\d:]+)?")
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(Struct, frozen=True):
     field: str
     """As in the protocol's result."""
     key: str
@@ -32,8 +32,7 @@ SECTIONS = (
 )
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(Struct, frozen=True):
     server: str
     tool: str | None
     """The wire name. None for a resource, a template or a prompt, which the message then names."""
@@ -48,8 +47,7 @@ class Change:
         return {"server": self.server, "tool": self.tool, "kind": self.kind, "message": self.message}
 
 
-@dataclass(frozen=True)
-class Contract:
+class Contract(Struct, frozen=True):
     sections: dict[Section, dict[str, JsonObject]]
     """Definitions by name or address, in that order. A plain list of tools says nothing of the other sections."""
 

@@ -2,9 +2,10 @@
 
 import json
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, unquote
+
+from msgspec import Struct
 
 from meshtui.contracts.contract import SECTIONS, Contract, Section
 from meshtui.errors import ConfigError
@@ -25,8 +26,7 @@ class NewerFormatError(ConfigError):
     """A later release wrote the file, so this one neither reads nor replaces it."""
 
 
-@dataclass(frozen=True)
-class ContractFolder:
+class ContractFolder(Struct, frozen=True):
     folder: Path
 
     def servers(self) -> list[str]:

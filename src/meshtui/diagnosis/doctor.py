@@ -1,7 +1,8 @@
 """Walks a server's start step by step, and names the step that fails."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from meshtui.calls.resources import Resources
 from meshtui.catalog.catalog import Catalog

@@ -1,8 +1,9 @@
 """One thing that the doctor has to say."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from meshtui.values import JsonObject
 
@@ -11,8 +12,7 @@ WORKSPACE = "(workspace)"
 """In place of a server, for a finding that is about them all."""
 
 
-@dataclass(frozen=True)
-class Diagnosis:
+class Diagnosis(Struct, frozen=True):
     server: str
     tool: str | None
     severity: Severity

@@ -4,9 +4,10 @@ import json
 import secrets
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from meshtui.errors import ConflictError, MeshError, UsageError
 from meshtui.runs.records import MAX_CODE_CHARACTERS
@@ -15,8 +16,7 @@ from meshtui.workspace.files import read_bytes, read_text, write_text
 from meshtui.workspace.paths import Workspace
 
 
-@dataclass(eq=False)
-class Buffer:
+class Buffer(Struct, eq=False):
     name: str
     text: str = ""
     file: str | None = None

@@ -4,7 +4,8 @@ import builtins
 import keyword
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from meshtui.catalog.catalog import Catalog
 from meshtui.catalog.schema import Property, Schema, choices, kind_of
@@ -22,8 +23,7 @@ _NAME = re.compile(r"""\#[^\n]*|"[^"\n]*"|'[^'\n]*'|\.\w+|\d\w*|(\w+)""")
 _NEEDS_AWAIT = re.compile(r"\s*([\w, ]+=|return|for [\w, ]+ in|if|print\()?\s*")
 
 
-@dataclass(frozen=True)
-class Completion:
+class Completion(Struct, frozen=True):
     label: str
     detail: str
     start: int

@@ -1,8 +1,9 @@
 """Completion for a snippet: at once from the catalogue, and from the type checker for keys and attributes."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from itertools import islice
+
+from msgspec import Struct
 
 from meshtui.catalog.catalog import Catalog
 from meshtui.catalog.tool import Tool
@@ -17,8 +18,7 @@ MAX_ASSISTED_CHARACTERS = 50_000
 """Longer code gets no completion and no diagnostics as it is typed."""
 
 
-@dataclass(frozen=True)
-class CallSite:
+class CallSite(Struct, frozen=True):
     tool: Tool
     keyword: str | None = None
     """The argument that the cursor is in."""

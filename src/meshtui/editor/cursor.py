@@ -1,7 +1,8 @@
 """Where a cursor stands in code that is still being typed, and so need not parse."""
 
 import re
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 _TOKEN = re.compile(
     r"""(?P<comment>\#[^\n]*)
@@ -17,8 +18,7 @@ _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _BEFORE_A_LIST = frozenset(("in", "return", "await", "and", "or", "not", "if", "else", "is"))
 
 
-@dataclass
-class Bracket:
+class Bracket(Struct):
     """One that is still open at the cursor."""
 
     sign: str
@@ -38,8 +38,7 @@ class Bracket:
         return _CLOSERS[self.sign]
 
 
-@dataclass
-class Cursor:
+class Cursor(Struct):
     offset: int
     brackets: list[Bracket] = field(default_factory=list)
     word: str = ""

@@ -5,7 +5,8 @@ import asyncio
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from meshtui.catalog.catalog import Catalog
 from meshtui.catalog.tool import Tool
@@ -20,8 +21,7 @@ _DOTTED = re.compile(r"(?<![\w.])(\w+)\.(\w+)")
 _ABOUT_A_TOOL = re.compile(r"Argument to function `(\w+)` is incorrect|Unknown key ")
 
 
-@dataclass(frozen=True)
-class Advice:
+class Advice(Struct, frozen=True):
     line: int
     column: int
     message: str

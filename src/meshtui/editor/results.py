@@ -1,7 +1,8 @@
 """A result, prepared for a screen: secrets masked, and media described."""
 
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from meshtui.editor.tables import Table
 from meshtui.servers.media import Media, media_in
@@ -9,8 +10,7 @@ from meshtui.values import Json, pretty
 from meshtui.workspace.masking import Masker
 
 
-@dataclass(frozen=True)
-class Result:
+class Result(Struct, frozen=True, dict=True):
     whole: Json
     """Masked, and otherwise complete."""
     shown: Json

@@ -2,16 +2,17 @@
 
 import csv
 import io
-from dataclasses import dataclass, replace
 from typing import Self
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from meshtui.values import Json, JsonObject, compact
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(Struct, frozen=True):
     columns: list[str]
     records: list[JsonObject]
 

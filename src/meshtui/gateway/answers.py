@@ -1,7 +1,8 @@
 """What an agent gets back, cut to a size that its context can bear."""
 
 import base64
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from meshtui.gateway.definitions import ADVISED_WAIT_SECONDS
 from meshtui.runs.records import RunReport
@@ -27,15 +28,13 @@ _ADVICE = {
 _WAS_CUT = "Parts were cut; `cut` has their true sizes. Filter, count or slice in the snippet, and return less."
 
 
-@dataclass(frozen=True)
-class Image:
+class Image(Struct, frozen=True):
     mime_type: str
     data: str
     """Base64."""
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(Struct, frozen=True):
     text: str
     is_error: bool = False
     images: list[Image] = field(default_factory=list)

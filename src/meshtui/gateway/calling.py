@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from meshtui.errors import UsageError
 from meshtui.gateway.answers import Answer
@@ -19,8 +20,7 @@ PROGRESS_SECONDS = 5
 SendProgress = Callable[[float, str], Awaitable[None]]
 
 
-@dataclass(frozen=True)
-class ToolCall:
+class ToolCall(Struct, frozen=True):
     agent: str
     """Only a label: whatever a client calls itself, it is an agent."""
     client: AgentClient

@@ -1,13 +1,13 @@
 """The five tools as a server of the SDK, which serves HTTP for both protocol generations."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import mcp_types as types
 from mcp.server import Server, ServerRequestContext
 from mcp.shared.exceptions import MCPError
 from mcp.shared.message import ServerMessageMetadata
+from msgspec import Struct
 from pydantic import ValidationError
 
 from meshtui.gateway.calling import ToolCall, elicitation_modes, may_hold_secret, refusal, result_of, serve_call
@@ -24,8 +24,7 @@ T = TypeVar("T")
 PRIVACY_KEY = "meshtui.privacy"
 
 
-@dataclass
-class Privacy:
+class Privacy(Struct):
     """In the scope of an HTTP request: whether its frames must stay out of Traffic."""
 
     reasons: int = 0

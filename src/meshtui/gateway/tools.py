@@ -2,8 +2,10 @@
 
 import asyncio
 from collections.abc import Awaitable
-from dataclasses import dataclass, replace
 from typing import TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from meshtui.catalog.tool import Tool
 from meshtui.catalog.validation import verify_arguments
@@ -30,8 +32,7 @@ def instructions_for(mesh: View) -> str:
     return instructions(limits.timeout, limits.memory_mb)
 
 
-@dataclass(frozen=True)
-class AgentTools:
+class AgentTools(Struct, frozen=True):
     mesh: View
     """An agent's view, from `as_agent`."""
     read_only: bool = False

@@ -2,7 +2,8 @@
 
 import asyncio
 from contextlib import suppress
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from meshtui.errors import StorageError, UsageError
 from meshtui.gateway.answers import Answer, answer_of
@@ -17,8 +18,7 @@ QUESTION_SECONDS = 5
 """The shortest wait of a request that has to carry a question to the client."""
 
 
-@dataclass(frozen=True)
-class Waiter:
+class Waiter(Struct, frozen=True):
     """For an agent with no client to ask, such as the assistant."""
 
     view: View
@@ -31,8 +31,7 @@ class Waiter:
         return answer_of(await self.view.get_run(run_id, seconds))
 
 
-@dataclass(frozen=True)
-class AskingWaiter(Waiter):
+class AskingWaiter(Waiter, frozen=True):
     """For one request of an MCP client."""
 
     mesh: Mesh

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from meshtui.catalog.catalog import Catalog
 from meshtui.catalog.search import Found, Search
@@ -25,8 +26,7 @@ from meshtui.workspace.config.source import ConfigSource
 from meshtui.workspace.masking import Masker
 
 
-@dataclass(frozen=True)
-class ServerStatus:
+class ServerStatus(Struct, frozen=True):
     """What anyone may know of a server. Its texts are masked."""
 
     id: str
@@ -39,8 +39,7 @@ class ServerStatus:
     starting_since: float
 
 
-@dataclass(frozen=True)
-class Browser:
+class Browser(Struct, frozen=True):
     """Only `settle` and `look_up` wait for a server. The rest answer from what is known now, cached or live."""
 
     _identity: Identity

@@ -3,7 +3,9 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractContextManager, asynccontextmanager
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from meshtui.calls.call import Caller, Outcome
 from meshtui.calls.pipeline import Pipeline
@@ -20,8 +22,7 @@ from meshtui.values import JsonObject
 __all__ = ["Calls", "Outcome", "Progress", "Resources", "Story", "media_beside", "schema_violations", "text_beside"]
 
 
-@dataclass(frozen=True)
-class Calls:
+class Calls(Struct, frozen=True):
     _scope: Scope
     _pipeline: Pipeline
 

@@ -1,14 +1,13 @@
 """What a person may do with the catalogue beyond browsing it."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from meshtui.catalog.catalog import Catalog
 from meshtui.catalog.changes import Revision
 from meshtui.catalog.tool import Tool
 
 
-@dataclass(frozen=True)
-class Definitions:
+class Definitions(Struct, frozen=True):
     _catalog: Catalog
 
     def change(self, tool: Tool) -> Revision | None:

@@ -1,8 +1,9 @@
 """Holding servers to their contracts."""
 
 import shlex
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from meshtui.catalog.compatibility.verdicts import Verdict
 from meshtui.contracts.contract import Change, Contract
@@ -20,8 +21,7 @@ __all__ = ["Change", "Contracts", "Verdict"]
 _QUEUE = "contracts"
 
 
-@dataclass(frozen=True)
-class Contracts:
+class Contracts(Struct, frozen=True):
     """Every method that asks a server raises a MeshError if the server or the file is unusable."""
 
     _workspace: Workspace

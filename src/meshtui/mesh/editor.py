@@ -1,8 +1,9 @@
 """What the code editor needs of the core. Its modules load on first use, so that a gateway loads none of them."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from meshtui.catalog.catalog import Catalog
 from meshtui.mesh.browsing import Browser
@@ -17,8 +18,7 @@ if TYPE_CHECKING:
     from meshtui.editor.variables import Variables
 
 
-@dataclass(frozen=True)
-class EditorSupport:
+class EditorSupport(Struct, frozen=True):
     _workspace: Workspace
     _tools: Browser
     _catalog: Catalog

@@ -1,7 +1,8 @@
 """Adding a note as one identity, and keeping the exported files in step with the notes."""
 
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from meshtui.approvals.notes import NoteOutcome, NoteWriter
 from meshtui.catalog.catalog import Catalog
@@ -15,8 +16,7 @@ from meshtui.workspace.config.source import ConfigSource
 from meshtui.workspace.masking import Masker
 
 
-@dataclass(frozen=True)
-class NoteSubmission:
+class NoteSubmission(Struct, frozen=True):
     _identity: Identity
     _tools: Browser
     _catalog: Catalog
@@ -33,8 +33,7 @@ class NoteSubmission:
         return await self._writer.submit(Scope(self._identity, read_only=read_only), target, markdown)
 
 
-@dataclass(frozen=True)
-class Exports:
+class Exports(Struct, frozen=True):
     _tools: Browser
     """Bound to an agent's identity, so that the files leave out the tools that agents may not see."""
     _notes: Notes

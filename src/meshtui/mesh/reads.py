@@ -2,7 +2,8 @@
 
 import glob
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from meshtui.catalog.catalog import Catalog
 from meshtui.catalog.likely_reads import declares_effect, seems_to_read
@@ -14,8 +15,7 @@ from meshtui.workspace.config.editing import ConfigEditor
 from meshtui.workspace.config.source import ConfigSource
 
 
-@dataclass(frozen=True)
-class Reads:
+class Reads(Struct, frozen=True):
     _source: ConfigSource
     _catalog: Catalog
     _editor: ConfigEditor

@@ -3,7 +3,8 @@
 import asyncio
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from meshtui.catalog.tool import Tool
 from meshtui.runs.following import Follower
@@ -20,8 +21,7 @@ from meshtui.workspace.config.settings import SandboxConfig
 from meshtui.workspace.config.source import ConfigSource
 
 
-@dataclass(frozen=True)
-class StartedRun:
+class StartedRun(Struct, frozen=True):
     _run: Run
     _follower: Follower
 
@@ -40,8 +40,7 @@ class StartedRun:
         return await self._follower.outcome(self._run, seconds)
 
 
-@dataclass(frozen=True)
-class Runs:
+class Runs(Struct, frozen=True):
     _identity: Identity
     _runner: Runner
     _follower: Follower
@@ -85,8 +84,7 @@ class Runs:
         return await self._follower.wait(self._identity, run_id, seconds)
 
 
-@dataclass(frozen=True)
-class RunHistory:
+class RunHistory(Struct, frozen=True):
     """The runs of every identity and process."""
 
     _runner: Runner

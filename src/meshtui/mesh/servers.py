@@ -3,7 +3,8 @@
 import asyncio
 import importlib
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from meshtui.runs.runner import Runner
 from meshtui.servers.connection import Connection, State
@@ -29,8 +30,7 @@ __all__ = [
 ]
 
 
-@dataclass(frozen=True)
-class ServerHandle:
+class ServerHandle(Struct, frozen=True):
     """It shows the server as it is at each moment."""
 
     _connection: Connection
@@ -119,8 +119,7 @@ class ServerHandle:
         return await sign_out(self._connection)
 
 
-@dataclass(frozen=True)
-class ServerList:
+class ServerList(Struct, frozen=True):
     _servers: Servers
 
     def __iter__(self) -> Iterator[ServerHandle]:
@@ -158,8 +157,7 @@ class ServerList:
         return ServerHandle(await self._servers.test(server_id, config), self._servers)
 
 
-@dataclass(frozen=True)
-class ClockPausingHandler:
+class ClockPausingHandler(Struct, frozen=True):
     """Stops the clocks of runs while a person answers a server's question."""
 
     _person: Person

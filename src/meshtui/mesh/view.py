@@ -1,8 +1,9 @@
 """What any identity may do, which is all that an agent may."""
 
 from collections.abc import Callable, Coroutine
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from meshtui.approvals.notes import NoteOutcome
 from meshtui.catalog.arguments import bind
@@ -28,8 +29,7 @@ class ApprovalRequiredError(MeshError):
         self.report = report
 
 
-@dataclass(frozen=True)
-class ViewParts:
+class ViewParts(Struct, frozen=True):
     """Each is bound to the identity, and none leads to a connection, the note store or the config editor."""
 
     identity: Identity

@@ -1,7 +1,8 @@
 """How one origin is reached."""
 
 import ssl
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from meshtui.network.certificates import tls_failure, trusted_authorities
 from meshtui.network.errors import NetworkError, causes
@@ -9,8 +10,7 @@ from meshtui.network.proxies import Proxy
 from meshtui.text import one_line
 
 
-@dataclass(frozen=True)
-class Route:
+class Route(Struct, frozen=True):
     host: str
     proxy: Proxy | None
     tls: ssl.SSLContext

@@ -1,7 +1,8 @@
 """Which of a server's tools have notes."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from meshtui.catalog.tool import Tool
 from meshtui.notes.note import Note, Target, covers
@@ -10,8 +11,7 @@ from meshtui.notes.store import Notes
 Standing = Literal["noted", "outdated", "CodeMesh", "by a glob", "no such tool", "deleted", "none"]
 
 
-@dataclass(frozen=True)
-class Covered:
+class Covered(Struct, frozen=True):
     target: Target
     standing: Standing
     noted_tools: int = 0

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
 from functools import cache
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from meshtui.errors import UsageError
 
@@ -17,8 +19,7 @@ _STAMPS = re.compile(r"\A(?:\s*<!-- definition: [0-9a-f]+ -->[ \t]*(?:\n|\Z))+")
 _STAMP = re.compile(r"\A\s*<!-- definition: ([0-9a-f]+) -->[ \t]*(?:\n|\Z)")
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(Struct, frozen=True):
     title: str
     """What follows `# `. Empty for any text before the first section."""
     text: str

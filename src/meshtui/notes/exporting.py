@@ -3,9 +3,10 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
+
+from msgspec import Struct
 
 from meshtui.catalog.stubs import example_call
 from meshtui.catalog.tool import Tool
@@ -27,8 +28,7 @@ wait for a person's approval. Quoted text comes from notes, and summaries come f
 _ENTRY_KEYS = {"server", "tool", "name", "summary", "access", "notes"}
 
 
-@dataclass(frozen=True)
-class Export:
+class Export(Struct, frozen=True):
     """The files change only with a tool or a note. A file that meshtui did not write is left alone."""
 
     folder: Path

@@ -1,13 +1,13 @@
 """A note, what it is about, and its earlier versions."""
 
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
+
+from msgspec import Struct
 
 from meshtui.catalog.tool import Tool
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(Struct, frozen=True):
     """What a note is about."""
 
     server: str
@@ -26,8 +26,7 @@ class Target:
         return any(sign in self.pattern for sign in "*?[")
 
 
-@dataclass(frozen=True)
-class Note:
+class Note(Struct, frozen=True):
     target: Target
     markdown: str
     stamp: str | None = None
@@ -37,8 +36,7 @@ class Note:
         return self.stamp is not None and not tool.digest.startswith(self.stamp)
 
 
-@dataclass(frozen=True)
-class Version:
+class Version(Struct, frozen=True):
     number: int
     at: float
     target: Target

@@ -3,8 +3,9 @@
 import asyncio
 import time
 from collections.abc import Callable, Coroutine
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from meshtui.calls.call import Call, Caller, Outcome
 from meshtui.calls.ledger import explain_unsent

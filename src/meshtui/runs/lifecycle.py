@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from meshtui.events import Events, RunChanged
 from meshtui.runs.codec import encode_context, encode_progress, encode_request
@@ -26,8 +28,7 @@ from meshtui.workspace.state import StateStore
 Ending = Literal["completed", "failed", "cancelled"]
 
 
-@dataclass(frozen=True)
-class State:
+class State(Struct, frozen=True):
     comes_from: tuple[Status, ...]
     has_snapshot: bool = False
     """Where this is false, the snapshot is deleted on the way in, so that it can never be resumed twice."""
@@ -47,8 +48,7 @@ STATES: dict[Status, State] = {
 _CALL_STATES: dict[str, CallState] = {"applied": "ok", "failed": "error", "unknown": "unknown", "rejected": "refused"}
 
 
-@dataclass(frozen=True)
-class HeldCall:
+class HeldCall(Struct, frozen=True):
     call_id: int
     """The sandbox's."""
     request: Request

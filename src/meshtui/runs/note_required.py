@@ -1,8 +1,9 @@
 """`# EXPLORING`: an agent that looks at an undocumented tool is asked to write down what it found."""
 
 import re
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
+
+from msgspec import Struct
 
 from meshtui.catalog.catalog import Catalog
 from meshtui.catalog.tool import Tool
@@ -21,8 +22,7 @@ _STRING_OR_COMMENT = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class NoteRequirement:
+class NoteRequirement(Struct, frozen=True):
     catalog: Catalog
     notes: Notes
     proposals: ProposalStore

@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from meshtui.catalog.catalog import Catalog
 from meshtui.errors import MeshError, UnknownNameError
@@ -21,8 +22,7 @@ from meshtui.workspace.config.source import ConfigSource
 from meshtui.workspace.masking import Masker
 
 
-@dataclass(frozen=True)
-class Preflight:
+class Preflight(Struct, frozen=True):
     source: ConfigSource
     servers: Servers
     catalog: Catalog

@@ -1,7 +1,9 @@
 """What is known about a run, and the report that callers get."""
 
-from dataclasses import dataclass, field
+import dataclasses
 from typing import Literal
+
+from msgspec import Struct, field
 
 from meshtui.sandbox.steps import SavedState
 from meshtui.servers.media import Media
@@ -15,8 +17,7 @@ MAX_CODE_CHARACTERS = 1_000_000
 RUNS_KEPT = 1_000
 
 
-@dataclass(frozen=True)
-class RunRequest:
+class RunRequest(Struct, frozen=True):
     """Stored with the run, so that its limits hold in whichever process resumes it."""
 
     code: str
@@ -31,11 +32,14 @@ class RunRequest:
     """Refuses writes, whatever the policy allows."""
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class RunError:
     type: str
     message: str
     line: int | None = None
+
+    def with_message(self, message: str) -> "RunError":
+        return RunError(self.type, message, self.line)
 
     def to_json(self) -> JsonObject:
         fields: JsonObject = {"type": self.type, "message": self.message}
@@ -45,8 +49,7 @@ class RunError:
         return f"{f'line {self.line}: ' if self.line else ''}{self.type}: {self.message}"
 
 
-@dataclass
-class CallRecord:
+class CallRecord(Struct):
     server: str
     tool: str
     line: int | None
@@ -69,8 +72,7 @@ class CallRecord:
         return self.access != "read"
 
 
-@dataclass
-class RunRecord:
+class RunRecord(Struct):
     id: str
     agent: str | None
     request: RunRequest
@@ -104,8 +106,7 @@ class RunRecord:
         return [call for call in self.calls if call.is_write and call.state in ("ok", "unknown")]
 
 
-@dataclass(frozen=True)
-class Suspension:
+class Suspension(Struct, frozen=True):
     """All that a held run needs in order to go on."""
 
     sandbox: SavedState
@@ -119,8 +120,7 @@ class Suspension:
     """The held calls that were made with `mesh.raw`."""
 
 
-@dataclass
-class Notebook:
+class Notebook(Struct):
     """Variables that last from one of a person's runs to the next. A run that is stopped leaves them as they were."""
 
     state: SavedState = field(default_factory=SavedState)
@@ -134,8 +134,7 @@ class Notebook:
         self.state = SavedState()
 
 
-@dataclass(frozen=True)
-class RunSummary:
+class RunSummary(Struct, frozen=True):
     """A row in a list of runs."""
 
     id: str
@@ -147,7 +146,7 @@ class RunSummary:
     call_count: int
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class RunReport:
     """How a run stands. `to_json` gives the form that the CLI and the gateway print."""
 
@@ -157,11 +156,11 @@ class RunReport:
     output: str = ""
     error: RunError | None = None
     calls: int = 0
-    proposals: list[JsonObject] = field(default_factory=list)
-    writes: list[JsonObject] = field(default_factory=list)
+    proposals: list[JsonObject] = dataclasses.field(default_factory=list)
+    writes: list[JsonObject] = dataclasses.field(default_factory=list)
     """The writes that were done, or may have been. Left out for a run that has completed and is on record."""
-    warnings: list[str] = field(default_factory=list)
-    media: list[Media] = field(default_factory=list)
+    warnings: list[str] = dataclasses.field(default_factory=list)
+    media: list[Media] = dataclasses.field(default_factory=list)
     """The latest images, audio and blobs that its calls sent beside `structuredContent`. Not in `to_json`."""
     has_secret: bool = False
     """The run has called a `secret` tool, or waits to, so this report must not be kept anywhere."""

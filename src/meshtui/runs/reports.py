@@ -57,7 +57,7 @@ def masked(report: RunReport, mask: Masker) -> RunReport:
         report,
         result=mask.value(report.result),
         output=mask(report.output),
-        error=report.error and replace(report.error, message=mask(report.error.message)),
+        error=report.error and report.error.with_message(mask(report.error.message)),
         proposals=mask.value(report.proposals),
         warnings=mask.value(report.warnings),
     )

@@ -2,8 +2,9 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from meshtui.calls.pipeline import Pipeline
 from meshtui.errors import RefusedError, StorageError

@@ -2,8 +2,9 @@
 
 import asyncio
 import time
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from meshtui.errors import UnknownNameError
 from meshtui.runs.codec import decode_record, decode_summary, decode_suspension, encode_progress
@@ -103,7 +104,7 @@ class RunStore:
         return next(iter(self._store.decoded(decode_suspension, query, run_id)), None)
 
     def erase_secret(self, record: RunRecord) -> None:
-        error = record.error and replace(record.error, message=ERASED)
+        error = record.error and record.error.with_message(ERASED)
         erased = replace(record, output="", result=None, error=error, warnings=[ERASED], secret=False)
         query, progress = "UPDATE runs SET progress = ?, secret = 0 WHERE id = ?", encode_progress(erased, self._mask)
         self.keep_until(

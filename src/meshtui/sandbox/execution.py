@@ -7,11 +7,11 @@ import re
 import uuid
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
+from msgspec.structs import replace
 from pydantic_monty import (
     AsyncFunctionSnapshot,
     AsyncFutureSnapshot,

@@ -2,7 +2,8 @@
 
 import ast
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 ANY_NAME = "*"
 """Stands among the bound names where `exec` or `import *` may have bound anything."""
@@ -14,8 +15,7 @@ _MAX_DOTS = 16
 """No import has a longer dotted name. Following every chain to its end would take quadratic time."""
 
 
-@dataclass(eq=False)
-class Scope:
+class Scope(Struct, eq=False):
     node: ast.AST
     parent: "Scope | None" = None
     bound: dict[str, set[str | None]] = field(default_factory=dict)

@@ -1,20 +1,19 @@
 """What passes between a running snippet and its host. Importing this does not load Monty."""
 
-from dataclasses import dataclass, field
 from typing import Any, Protocol
+
+from msgspec import Struct, field
 
 from meshtui.errors import MeshError
 from meshtui.values import Json
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(Struct, frozen=True):
     seconds: float
     memory_mb: int
 
 
-@dataclass(frozen=True)
-class HostCall:
+class HostCall(Struct, frozen=True):
     """`namespace.function(...)`, which stays open until its outcome is given."""
 
     id: int
@@ -27,21 +26,18 @@ class HostCall:
     """Whether the snippet awaits it at once, with no other task or call open. Otherwise it may never do so."""
 
 
-@dataclass(frozen=True)
-class Sleep:
+class Sleep(Struct, frozen=True):
     id: int
     seconds: float
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(Struct, frozen=True):
     value: Json = None
     error: Exception | None = None
     """Arrives as its builtin base, so `ToolError` in a snippet is `RuntimeError`."""
 
 
-@dataclass(frozen=True)
-class Waiting:
+class Waiting(Struct, frozen=True):
     """The snippet can go no further until one of these calls has an outcome."""
 
     call_ids: list[int]
@@ -49,16 +45,14 @@ class Waiting:
     """When, on the run's clock, a `wait_for` or the like runs out. It is no reason to keep a held run in memory."""
 
 
-@dataclass(frozen=True)
-class Finished:
+class Finished(Struct, frozen=True):
     value: Json
 
 
 Step = Waiting | Finished
 
 
-@dataclass
-class SavedState:
+class SavedState(Struct):
     """A dump, with what is needed to go on from it."""
 
     dump: bytes = b""

@@ -9,11 +9,12 @@ import math
 import operator
 from collections import deque
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
 from decimal import Decimal
 from functools import cache
 from pathlib import PurePath
 from typing import Any
+
+from msgspec import Struct
 
 from meshtui.errors import ArgumentError
 from meshtui.offload import in_thread
@@ -40,8 +41,7 @@ class TooLargeError(ArgumentError):
     pass
 
 
-@dataclass(frozen=True)
-class _Unsendable:
+class _Unsendable(Struct, frozen=True):
     """Stands for arguments that could not be converted. `to_argument` raises its reason."""
 
     reason: str

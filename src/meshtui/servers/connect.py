@@ -4,9 +4,10 @@ import asyncio
 import importlib
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
 
 from meshtui.errors import ServerError
 from meshtui.servers.errors import DiedOnProbeError, HttpStatusError, SignInRequiredError, SseEndpointError, first_cause
@@ -27,8 +28,7 @@ _NOT_STREAMABLE = (400, 404, 405)
 _SLOW_MODULES = {"http": "http", "sse": "http", "inline": "inprocess", "openapi": "inprocess"}
 
 
-@dataclass
-class Connector:
+class Connector(Struct):
     config: ServerConfig
     launch: Launch
     tap: Tap

@@ -2,8 +2,9 @@
 
 import shlex
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from meshtui.events import Events
 from meshtui.servers.cache import ToolListCache
@@ -16,8 +17,7 @@ from meshtui.workspace.masking import Masker
 from meshtui.workspace.paths import ONE_SERVER
 
 
-@dataclass
-class ConnectionContext:
+class ConnectionContext(Struct):
     root: Path
     events: Events
     mask: Masker

@@ -1,7 +1,5 @@
 """What meshtui has to say about one server: warnings, news for its next caller, and failures with their evidence."""
 
-from dataclasses import dataclass
-
 from meshtui.events import Event, Events, Notice
 from meshtui.servers.protocol.json_rules import MAX_FLAWS
 from meshtui.servers.protocol.peer import Violations
@@ -15,8 +13,7 @@ _MAX_FOR_CALLER = 10
 _VIOLATIONS_IN_A_WARNING = 3
 
 
-@dataclass(frozen=True)
-class ViolationSeen(Event):
+class ViolationSeen(Event, frozen=True):
     """A server sent something that official clients would reject."""
 
     server: str

@@ -3,9 +3,10 @@
 import asyncio
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
 
 from meshtui.errors import ConfigError, ServerError, UnknownNameError
 from meshtui.events import ConfigChanged, Event, Events, Notice, ServerChanged, ToolsChanged
@@ -25,8 +26,7 @@ if TYPE_CHECKING:
     from meshtui.servers.recordings.writer import RecordingWriter
 
 
-@dataclass(frozen=True)
-class RecordingEnded(Event):
+class RecordingEnded(Event, frozen=True):
     lines: list[str]
     """What was recorded, replaced and left out."""
     failed: list[str]

@@ -4,9 +4,10 @@ import asyncio
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from meshtui.events import ConfigChanged, Events, Notice, ServerReloaded
 from meshtui.servers.pool import Servers

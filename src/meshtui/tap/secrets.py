@@ -2,7 +2,8 @@
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from meshtui.errors import MeshError
 from meshtui.network.proxies import proxy_secrets
@@ -28,8 +29,7 @@ def masker_for(subject: Subject, source: ConfigSource) -> Masker:
     return mask
 
 
-@dataclass(frozen=True)
-class SecretTools:
+class SecretTools(Struct, frozen=True):
     """The tools that any `secret` rule names on the workspace's server of the tap's name. With no config, none."""
 
     source: ConfigSource | None = None

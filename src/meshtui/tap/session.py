@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Literal, NoReturn
+
+from msgspec import Struct
 
 from meshtui.catalog.schema import Schema
 from meshtui.catalog.validation import find_breach
@@ -25,8 +26,7 @@ _BATCHING_VERSION = "2025-03-26"
 _WITHHELD = ("It breaks the protocol. How is not kept, because of a secret.",)
 
 
-@dataclass
-class Request:
+class Request(Struct):
     id: RequestId
     method: str
     at: float

@@ -4,7 +4,9 @@ import ast
 import asyncio
 import re
 import time
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from meshtui.catalog.results import result_value
 from meshtui.catalog.stubs import example_call
@@ -34,8 +36,7 @@ _LINE_LENGTH = 100
 _SECRET_RULE = "A tool with the secret rule was called, and its answer must not be written to a file."
 
 
-@dataclass(frozen=True)
-class Draft:
+class Draft(Struct, frozen=True):
     name: str
     """A suggestion, which no test has yet."""
     code: str
@@ -45,8 +46,7 @@ class Draft:
     made_at: float = field(default_factory=time.monotonic)
 
 
-@dataclass(frozen=True)
-class SecondCall:
+class SecondCall(Struct, frozen=True):
     """What came of running a draft as its test."""
 
     failure: str = ""
@@ -55,8 +55,7 @@ class SecondCall:
     """The draft with all that varies left out."""
 
 
-@dataclass(frozen=True)
-class Drafts:
+class Drafts(Struct, frozen=True):
     """Its methods raise a MeshError that says why something cannot become a test."""
 
     _workspace: Workspace

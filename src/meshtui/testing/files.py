@@ -2,8 +2,9 @@
 
 import json
 import re
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from meshtui.errors import ConfigError, UsageError
 from meshtui.values import Json, pretty
@@ -13,15 +14,13 @@ MAX_EXPECTED_BYTES = 8 * 2**20
 _PORTABLE_NAME = re.compile(r"\w[\w .-]{0,99}(?<![ .])")
 
 
-@dataclass(frozen=True)
-class Expected:
+class Expected(Struct, frozen=True):
     """Holds the value, since null is one too."""
 
     value: Json
 
 
-@dataclass(frozen=True)
-class TestFile:
+class TestFile(Struct, frozen=True):
     name: str
     path: Path
 

@@ -1,6 +1,6 @@
 """A snippet run as a test is: as the person, strictly, and with no variables of earlier runs."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from meshtui.calls.pipeline import Pipeline
 from meshtui.runs.following import Follower
@@ -9,8 +9,7 @@ from meshtui.runs.runner import Runner
 from meshtui.workspace.config.source import ConfigSource
 
 
-@dataclass(frozen=True)
-class StrictRuns:
+class StrictRuns(Struct, frozen=True):
     pipeline: Pipeline
     """Its sender is a strict one, also in a process that is lenient."""
     runner: Runner

@@ -5,10 +5,12 @@ import asyncio
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Protocol
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from meshtui.contracts.contract import Change
 from meshtui.errors import ConfigError, MeshError, UnknownNameError, UsageError
@@ -40,8 +42,7 @@ class Contracts(Protocol):
     async def update(self, server_id: str) -> object: ...
 
 
-@dataclass(frozen=True)
-class Suite:
+class Suite(Struct, frozen=True):
     folder: Path
     _runs: StrictRuns
     _contracts: Contracts

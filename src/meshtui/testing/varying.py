@@ -4,9 +4,10 @@ import ast
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
+
+from msgspec import Struct
 
 from meshtui.catalog.schema import is_same
 from meshtui.catalog.type_hints import quote
@@ -26,8 +27,7 @@ _VARYING = re.compile(rf"(?<![\w:./+-])(?:{_DATE_AND_TIME}|{_WORD})")
 _CONTEXT_LENGTH = 20
 
 
-@dataclass(frozen=True)
-class Variation:
+class Variation(Struct, frozen=True):
     place: Place
     kind: Literal["value", "order", "word", "time"]
     """What varies there. A word, or a date with its time, is a part of a text whose other words stay the same."""

@@ -1,8 +1,9 @@
 """What became of one test."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
+
+from msgspec import Struct
 
 from meshtui.testing.files import Expected
 from meshtui.values import JsonObject
@@ -11,8 +12,7 @@ CONTRACT = "contract:"
 """Starts the name of a test that is a server's contract. No portable file name has a colon."""
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(Struct, frozen=True):
     """All its text is masked."""
 
     name: str

@@ -3,9 +3,10 @@
 import json
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from sqlite3 import Row
+
+from msgspec import Struct
 
 from meshtui.text import clip
 from meshtui.values import Json, JsonObject, compact
@@ -18,8 +19,7 @@ MAX_DETAIL_CHARACTERS = 20_000
 """For each value in an entry. A longer one is cut, with its true size."""
 
 
-@dataclass(frozen=True)
-class AuditEntry:
+class AuditEntry(Struct, frozen=True):
     number: int
     at: float
     actor: str
@@ -43,8 +43,7 @@ class AuditEntry:
         return {key: value for key, value in fields.items() if value is not None} | self.detail
 
 
-@dataclass(frozen=True)
-class AuditLog:
+class AuditLog(Struct, frozen=True):
     """Reads the log."""
 
     _store: StateStore

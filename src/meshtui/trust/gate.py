@@ -1,8 +1,9 @@
 """The one gate that every call passes. Nothing else refuses a call, and each refusal is in the audit log."""
 
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from meshtui.catalog.changes import Changes
 from meshtui.catalog.search import Search

@@ -4,9 +4,10 @@ import json
 import math
 import re
 import time
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from sqlite3 import Row
+
+from msgspec import Struct, field
 
 from meshtui.errors import UsageError
 from meshtui.events import Event
@@ -23,13 +24,11 @@ _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _SPAN = re.compile(r"(\d{1,9}(?:\.\d{1,9})?) ?(d(?:ays?)?|h(?:ours?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?) ?")
 
 
-@dataclass(frozen=True)
-class GrantsChanged(Event):
+class GrantsChanged(Event, frozen=True):
     """This process gave, used or revoked a grant."""
 
 
-@dataclass(frozen=True)
-class Term:
+class Term(Struct, frozen=True):
     """When a grant is to end: at the first of these that is set. Raises UsageError if it would never end."""
 
     seconds: float | None = None
@@ -49,8 +48,7 @@ class Term:
         return ", ".join(part for part in (*parts, self.run_id and "this run") if part)
 
 
-@dataclass(frozen=True)
-class Grant:
+class Grant(Struct, frozen=True):
     id: str
     server: str
     tool: str

@@ -1,11 +1,11 @@
 """Who is acting, and within what limits."""
 
 import getpass
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 
-@dataclass(frozen=True)
-class Identity:
+class Identity(Struct, frozen=True):
     agent: str | None = None
     """The agent's name, or None for the person at this machine."""
 
@@ -25,8 +25,7 @@ PERSON = Identity()
 SYSTEM_ACTOR = "meshtui"
 
 
-@dataclass(frozen=True)
-class Scope:
+class Scope(Struct, frozen=True):
     """All that the gate knows of a call's origin."""
 
     identity: Identity = PERSON

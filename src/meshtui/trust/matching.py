@@ -1,7 +1,8 @@
 """The rule that a plan's safety rests on: which held writes are the very ones that the person saw."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from meshtui.catalog.validation import find_faults
 from meshtui.trust.plan import Plan, PlannedWrite

@@ -1,9 +1,11 @@
 """A plan: the writes that a held run would make, found by a rehearsal, and its stored form."""
 
 import json
-from dataclasses import dataclass, field, replace
 from sqlite3 import Row
 from typing import Literal
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from meshtui.trust.preview import Preview
 from meshtui.trust.proposal import Request, decode_request
@@ -14,8 +16,7 @@ PlanState = Literal["requested", "rehearsing", "ready", "failed", "approved", "l
 PLAN_PREFIX = "pl_"
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(Struct, frozen=True):
     """What the person has done to one step."""
 
     skip: str | None = None
@@ -24,8 +25,7 @@ class Choice:
     """With stand-ins named by the identity of their step, since numbers and markers last for one rehearsal only."""
 
 
-@dataclass(frozen=True)
-class Extent:
+class Extent(Struct, frozen=True):
     """How much a write changes, in lines."""
 
     added: int = 0
@@ -38,8 +38,7 @@ class Extent:
         return lost >= 20 or (lost >= 5 and lost * 2 >= self.before)
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(Struct, frozen=True):
     """What a list shows of one planned write. Its texts are masked."""
 
     number: int
@@ -59,8 +58,7 @@ class Step:
     is_edited: bool = False
 
 
-@dataclass(frozen=True)
-class PlannedWrite:
+class PlannedWrite(Struct, frozen=True):
     """A step in full. Its arguments and its preview may hold markers."""
 
     step: Step
@@ -81,8 +79,7 @@ class PlannedWrite:
         return replace(self, request=request, edited=filled(self.edited, values))
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Struct, frozen=True):
     id: str
     run_id: str
     state: PlanState

@@ -5,8 +5,9 @@ import secrets
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from meshtui.errors import UnknownNameError
 from meshtui.trust.audit import Audit

@@ -2,9 +2,10 @@
 
 import glob
 from collections.abc import Mapping
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Literal
+
+from msgspec import Struct
 
 from meshtui.values import JsonObject
 from meshtui.workspace.config.settings import Config, Mode, Rule, ServerConfig
@@ -14,8 +15,7 @@ Action = Literal["run", "log", "hold", "refuse"]
 _BY_MODE: dict[Mode, Action] = {"queue": "hold", "audit": "log", "direct": "run", "read-only": "refuse"}
 
 
-@dataclass(frozen=True)
-class Access:
+class Access(Struct, frozen=True):
     """The three things that one rule of the config says about a tool."""
 
     rule: Rule
@@ -35,8 +35,7 @@ _STRICTEST_FIRST = (
 ACCESS: dict[Rule, Access] = {access.rule: access for access in _STRICTEST_FIRST}
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(Struct, frozen=True):
     action: Action
     access: Access
     reason: str = ""

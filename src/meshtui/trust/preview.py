@@ -2,8 +2,10 @@
 
 import json
 import posixpath
-from dataclasses import dataclass, replace
 from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from meshtui.errors import ToolError
 from meshtui.inline.edits import apply_edits, replace_text
@@ -14,8 +16,7 @@ Kind = Literal["file", "edit", "text", "record"]
 Standing = Literal["found", "missing", "opaque", "unknown"]
 
 
-@dataclass(frozen=True)
-class Preview:
+class Preview(Struct, frozen=True):
     source: str
     """The tool that was read, as a snippet writes it."""
     read_tool: str

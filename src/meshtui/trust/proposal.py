@@ -1,9 +1,11 @@
 """A write that waits for a person, and its stored form."""
 
 import json
-from dataclasses import dataclass, field, replace
 from sqlite3 import Row
 from typing import Literal
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from meshtui.catalog.tool import Tool
 from meshtui.trust.preview import Preview, decode_preview
@@ -29,8 +31,7 @@ PLAN_LAPSED = "its run's plan has lapsed"
 """How `held_because` begins after a lapse. It is stored, so its words must stay."""
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Struct, frozen=True):
     """What an agent asks for, and all that the proposal is bound to."""
 
     server: str
@@ -75,8 +76,7 @@ class Request:
         return Tool(self.server, self.tool, server_name, function_name, self.definition)
 
 
-@dataclass(frozen=True)
-class Proposal:
+class Proposal(Struct, frozen=True):
     id: str
     state: State
     run_id: str | None

@@ -3,8 +3,9 @@
 import secrets
 import time
 from collections.abc import Collection
-from dataclasses import replace
 from sqlite3 import Row
+
+from msgspec.structs import replace
 
 from meshtui.errors import UnknownNameError
 from meshtui.events import Events, ProposalAdded, ProposalsChanged

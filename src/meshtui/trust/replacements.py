@@ -3,8 +3,9 @@
 import json
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
 from sqlite3 import Row
+
+from msgspec import Struct
 
 from meshtui.trust.preview import Preview, decode_preview, encode_preview
 from meshtui.values import JsonObject
@@ -14,8 +15,7 @@ DAYS_KEPT = 7
 BYTES_KEPT = 256 * 2**20
 
 
-@dataclass(frozen=True)
-class Replacement:
+class Replacement(Struct, frozen=True):
     id: str
     """Of its proposal, or of its own for a write that was logged."""
     run_id: str | None

@@ -5,8 +5,9 @@ It is a long number, its marker, so that it comes whole through `int()`, `str()`
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import ClassVar, cast
+
+from msgspec import Struct
 
 from meshtui.values import Json, JsonObject
 
@@ -16,8 +17,7 @@ MARKER_DIGITS = 18
 MAX_FILLED_CHARACTERS = 200
 
 
-@dataclass(frozen=True)
-class StandIn:
+class StandIn(Struct, frozen=True):
     LASTING_SIGN: ClassVar[str] = "\ufdd0stand-in "
 
     step: int

@@ -5,16 +5,15 @@ footer, the tooltip in the palette and in help, and the id is what a user rebind
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
+from msgspec import Struct
 from textual.binding import Binding
 from textual.dom import DOMNode
 
 from meshtui.tui.tab import TAB_NAMES, Pane, Tab, tab_class
 
 
-@dataclass(frozen=True)
-class Action:
+class Action(Struct, frozen=True):
     binding: Binding
     owner: type[DOMNode]
     tab: str | None

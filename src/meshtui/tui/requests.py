@@ -1,28 +1,26 @@
 """What one tab may ask of another, through `Workbench.send`. Tabs never import each other."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
+
+from msgspec import Struct
 
 from meshtui.notes.note import Target
 from meshtui.values import JsonObject
 
 
-@dataclass(frozen=True)
-class TabRequest:
+class TabRequest(Struct, frozen=True):
     tab: ClassVar[str]
 
 
-@dataclass(frozen=True)
-class InsertCode(TabRequest):
+class InsertCode(TabRequest, frozen=True):
     """Put this at the editor's cursor, on a line of its own."""
 
     tab = "code"
     code: str
 
 
-@dataclass(frozen=True)
-class OpenCode(TabRequest):
+class OpenCode(TabRequest, frozen=True):
     """Open this in a new buffer."""
 
     tab = "code"
@@ -32,26 +30,22 @@ class OpenCode(TabRequest):
     """An example is run at once, with its writes refused."""
 
 
-@dataclass(frozen=True)
-class OpenFile(TabRequest):
+class OpenFile(TabRequest, frozen=True):
     tab = "code"
     path: Path
 
 
-@dataclass(frozen=True)
-class EditNote(TabRequest):
+class EditNote(TabRequest, frozen=True):
     tab = "notes"
     target: Target
 
 
-@dataclass(frozen=True)
-class ShowTraffic(TabRequest):
+class ShowTraffic(TabRequest, frozen=True):
     tab = "traffic"
     server: str
 
 
-@dataclass(frozen=True)
-class TryTool(TabRequest):
+class TryTool(TabRequest, frozen=True):
     """Open a tool's form with these arguments. Nothing is sent."""
 
     tab = "explore"
@@ -61,16 +55,13 @@ class TryTool(TabRequest):
     arguments: JsonObject
 
 
-@dataclass(frozen=True)
-class ImportServers(TabRequest):
+class ImportServers(TabRequest, frozen=True):
     tab = "explore"
 
 
-@dataclass(frozen=True)
-class AddServer(TabRequest):
+class AddServer(TabRequest, frozen=True):
     tab = "explore"
 
 
-@dataclass(frozen=True)
-class ConnectAgent(TabRequest):
+class ConnectAgent(TabRequest, frozen=True):
     tab = "review"

@@ -1,8 +1,10 @@
 """The user's own settings for the TUI, in `settings.toml` in their config folder."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field, fields
 from pathlib import Path
+
+from msgspec import Struct, field
+from msgspec.structs import fields
 
 from meshtui.errors import ConfigError
 from meshtui.text import did_you_mean
@@ -16,8 +18,7 @@ DEFAULT_THEME = "harbor"
 POLL_SECONDS = 0.5
 
 
-@dataclass(frozen=True)
-class Notices:
+class Notices(Struct, frozen=True):
     """The ways in which the TUI tells that something waits."""
 
     bell: bool = True
@@ -25,8 +26,7 @@ class Notices:
     desktop: bool = True
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(Struct, frozen=True):
     theme: str = DEFAULT_THEME
     keys: dict[str, str] = field(default_factory=dict)
     """Action id to keys, with commas between several."""

@@ -3,7 +3,8 @@
 import os
 import subprocess
 from contextlib import suppress
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from meshtui.text import one_line
 
@@ -17,8 +18,7 @@ _WITHOUT_SEQUENCES = ("linux", "dumb")
 _TMUX_SECONDS = 2
 
 
-@dataclass
-class Terminal:
+class Terminal(Struct):
     """Gives the text to write to one terminal, and remembers what it has made of its title."""
 
     names: str

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import platformdirs
+from msgspec import Struct
 
 from meshtui.errors import ConfigError, StorageError
 from meshtui.workspace.files import write_text
@@ -18,8 +18,7 @@ ONE_SERVER = "one-server"
 """The name of the scratch workspace behind `--stdio` and `--url`."""
 
 
-@dataclass(frozen=True)
-class Workspace:
+class Workspace(Struct, frozen=True, dict=True):
     root: Path
     record_folder: Path | None = None
     """Where this process records its servers."""

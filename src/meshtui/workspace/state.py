@@ -5,8 +5,9 @@ import logging
 import time
 from collections.abc import AsyncIterator, Callable, Hashable, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
-from dataclasses import dataclass
 from typing import TypeVar
+
+from msgspec import Struct
 
 from meshtui.errors import ConfigError, StorageError
 from meshtui.events import Events, Notice, StateLost, StoreChanged
@@ -26,8 +27,7 @@ _LONGEST_PAUSE_SECONDS = 0.1
 _REMINDER_SECONDS = 60
 
 
-@dataclass(frozen=True)
-class _Deferred:
+class _Deferred(Struct, frozen=True):
     work: Callable[[], object]
     durable: bool
     essential: bool

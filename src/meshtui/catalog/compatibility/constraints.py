@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from fractions import Fraction
+
+from msgspec import Struct
 
 from meshtui.catalog.compatibility.forms import Form
 from meshtui.catalog.compatibility.keywords import BOUNDS
 from meshtui.catalog.compatibility.verdicts import difference
 
 
-@dataclass(frozen=True)
-class Shift:
+class Shift(Struct, frozen=True):
     """How the set of fitting values has moved. None means that it may have, and there is no telling."""
 
     text: str

@@ -5,9 +5,10 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
+
+from msgspec import Struct, field
 
 from meshtui.catalog.compatibility.forms import Form, Part, is_within, type_of
 from meshtui.catalog.compatibility.keywords import BOOKKEEPING, COMBINING, DIALECT_BOUND, TYPES, WORDING, is_rule
@@ -28,8 +29,7 @@ class TooComplexError(Exception):
     """The comparison would take too long."""
 
 
-@dataclass
-class Reading:
+class Reading(Struct, dict=True):
     """What some schemas accept together."""
 
     forms: list[Form] = field(default_factory=list)

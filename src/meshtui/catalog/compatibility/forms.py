@@ -1,9 +1,10 @@
 """A form is one way to fit a schema: one type, and all that references and unions demand of it."""
 
 import math
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+
+from msgspec import Struct
 
 from meshtui.catalog.compatibility.keywords import BOUNDS, ENTANGLED, EXCLUSIVE, OPAQUE
 from meshtui.catalog.compatibility.verdicts import canonical
@@ -21,8 +22,7 @@ def is_within(inner: str, outer: str) -> bool:
     return inner == outer or (inner, outer) == ("integer", "number")
 
 
-@dataclass(frozen=True, eq=False)
-class Part:
+class Part(Struct, frozen=True, eq=False):
     """One schema object, without what it refers to."""
 
     node: JsonObject
@@ -34,8 +34,7 @@ class Part:
     """Validators disagree on what it means."""
 
 
-@dataclass(frozen=True)
-class Bound:
+class Bound(Struct, frozen=True):
     keyword: str
     """Such as `minimum` or `maxLength`."""
     value: float
@@ -55,8 +54,7 @@ class Bound:
         return f"{self.value}{' (exclusive)' * self.is_exclusive}"
 
 
-@dataclass(frozen=True, eq=False)
-class Form:
+class Form(Struct, frozen=True, eq=False, dict=True):
     type: str
     parts: tuple[Part, ...]
     """A value must fit them all."""

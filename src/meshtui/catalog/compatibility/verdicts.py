@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Literal, get_args
+
+from msgspec import Struct
 
 from meshtui.text import one_line
 from meshtui.values import Json, compact
@@ -16,8 +17,7 @@ _SHOWN_CHARACTERS = 60
 _SHOWN_VALUES = 8
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(Struct, frozen=True):
     kind: Kind
     message: str
 

@@ -1,8 +1,9 @@
 """What search knows about one tool."""
 
 import re
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from meshtui.catalog.search.words import indexed, spaced
 from meshtui.catalog.tool import Tool
@@ -21,8 +22,7 @@ _QUESTIONS = re.compile(
 _BULLET = re.compile(r"^\s*(?:[-*+•]|\d+[.)])\s+")
 
 
-@dataclass(frozen=True, eq=False)
-class Document:
+class Document(Struct, frozen=True, eq=False, dict=True):
     tool: Tool
     note: str = ""
 

@@ -1,16 +1,16 @@
 """What search tells its hosts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from meshtui.catalog.tool import Tool
 
 Confidence = Literal["high", "medium", "low"]
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(Struct, frozen=True):
     tools: Sequence[Tool]
     """Best first."""
     confidence: Confidence | None = None

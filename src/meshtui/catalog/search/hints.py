@@ -3,7 +3,8 @@
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from meshtui.catalog.search.labels import Labelled
 from meshtui.catalog.search.words import Query
@@ -21,8 +22,7 @@ _LEAST_GAIN = 0.01
 _WORDS_KEPT = 2000
 
 
-@dataclass(frozen=True)
-class Trial:
+class Trial(Struct, frozen=True):
     fitted_on: int
     held_out: int
     before: float

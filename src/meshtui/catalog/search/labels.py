@@ -1,8 +1,9 @@
 """Each logged search, labelled with what came next."""
 
 import json
-from dataclasses import dataclass, field
 from typing import Literal
+
+from msgspec import Struct, field
 
 from meshtui.catalog.search.log import RECENT_SECONDS, LoggedSearch
 from meshtui.values import JsonObject
@@ -13,8 +14,7 @@ _STRENGTH: dict[Label, int] = {"nothing": 0, "searched-again": 1, "missed": 2, "
 _SEARCHES_BACK = 20
 
 
-@dataclass
-class Labelled:
+class Labelled(Struct):
     search: LoggedSearch
     label: Label = "nothing"
     """`missed` means that the next tool to be used was one that no recent search had returned."""

@@ -6,9 +6,10 @@ import sqlite3
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
+
+from msgspec import Struct
 
 from meshtui.catalog.search.database import open_database
 from meshtui.catalog.search.found import Confidence
@@ -31,8 +32,7 @@ def tool_key(tool: Tool) -> str:
     return f"{tool.server}/{tool.wire_name}"
 
 
-@dataclass(frozen=True)
-class LoggedSearch:
+class LoggedSearch(Struct, frozen=True):
     at: float
     agent: str | None
     query: str
@@ -43,8 +43,7 @@ class LoggedSearch:
     """What the user asked for, in their own words."""
 
 
-@dataclass(frozen=True)
-class CallEnded(Event):
+class CallEnded(Event, frozen=True):
     """A tool's call was answered, broke off or was held for review."""
 
     tool: Tool

@@ -4,9 +4,10 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from meshtui.catalog.search.documents import Document
 from meshtui.catalog.search.found import Confidence
@@ -28,8 +29,7 @@ _ENOUGH_FOR_A_LIST = 20
 _PUNCTUATION = re.compile(r"[\W_]+")
 
 
-@dataclass(frozen=True)
-class Hit:
+class Hit(Struct, frozen=True):
     row: int
     tool: Tool
     score: float
@@ -38,8 +38,7 @@ class Hit:
     """Whether the query is this tool's name."""
 
 
-@dataclass(frozen=True)
-class Ranking:
+class Ranking(Struct, frozen=True):
     documents: Mapping[int, Document]
     scores: Mapping[int, float]
     similarities: Mapping[int, float] | None

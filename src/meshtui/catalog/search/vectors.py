@@ -2,10 +2,10 @@
 
 import contextlib
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from meshtui.catalog.search.database import open_database
@@ -18,8 +18,7 @@ _SPARE_VECTORS = 5000
 """Kept beyond those in use, for servers that are switched off for a while."""
 
 
-@dataclass(frozen=True)
-class Vectors:
+class Vectors(Struct, frozen=True):
     model: Model
     documents: Mapping[int, Document]
     rows: NDArray[np.int64]

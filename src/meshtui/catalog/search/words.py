@@ -3,7 +3,8 @@
 import itertools
 import re
 import unicodedata
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 MAX_QUERY_CHARACTERS = 2000
 MAX_TERMS = 48
@@ -49,8 +50,7 @@ def indexed(text: str) -> str:
     return text if text.isascii() else _UNSPACED.sub(lambda run: f" {' '.join([*_pairs(run[0]), *run[0]])} ", text)
 
 
-@dataclass(frozen=True)
-class Query:
+class Query(Struct, frozen=True):
     text: str
     terms: list[str]
     """Letters and digits only, so that nothing typed is read as FTS5 syntax."""

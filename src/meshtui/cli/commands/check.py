@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from msgspec.structs import asdict
 
 from meshtui.cli.options import JsonFlag
 from meshtui.cli.output import FAILED, say, show, show_json
@@ -34,7 +35,7 @@ def check(
 
     findings = context.obj.run(work)
     if as_json:
-        show_json([vars(finding) for finding in findings])
+        show_json([asdict(finding) for finding in findings])
     else:
         for finding in findings:
             show(f"{file}:{finding.line}:{finding.column}: {finding.severity}: {finding.kind}: {finding.message}")

@@ -26,7 +26,7 @@ def open_file(
     trust: TrustFlag = False,
 ) -> None:
     """Open the TUI in the editor, on FILE."""
-    from dataclasses import replace
+    from msgspec.structs import replace
 
     invocation: Invocation = context.obj
     open_tui(replace(invocation, trust=trust or invocation.trust), invocation.path(file))

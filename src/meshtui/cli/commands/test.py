@@ -3,11 +3,11 @@
 import shutil
 import sys
 import textwrap
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from msgspec.structs import replace
 
 from meshtui.cli.invocation import Invocation
 from meshtui.cli.options import JsonFlag

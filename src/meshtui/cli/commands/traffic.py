@@ -2,10 +2,10 @@
 
 import shlex
 import time
-from dataclasses import replace
 from typing import Annotated
 
 import typer
+from msgspec.structs import replace
 
 from meshtui.cli.invocation import Invocation
 from meshtui.cli.output import say, show_json

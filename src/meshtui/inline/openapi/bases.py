@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 
 import httpx2
+from msgspec import Struct
 
 from meshtui.inline.openapi.spec import PLACEHOLDER, SpecError
 from meshtui.values import Json, as_object, as_text
@@ -26,8 +26,7 @@ def server_url(server: Json) -> str:
     return PLACEHOLDER.sub(lambda match: str(as_object(variables.get(match[1])).get("default", "")), text)
 
 
-@dataclass(frozen=True)
-class Bases:
+class Bases(Struct, frozen=True):
     main: httpx2.URL
     """`base_url`, or else the spec's first server."""
     declared: tuple[str, ...]

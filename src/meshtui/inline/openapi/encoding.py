@@ -5,11 +5,11 @@ import json
 import mimetypes
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote
 
 import uritemplate
+from msgspec import Struct, field
 
 from meshtui.errors import ToolError
 from meshtui.inline.folders import Folders
@@ -32,8 +32,7 @@ _Part = tuple[str | None, bytes, str | None]
 """A file name, the content and its type."""
 
 
-@dataclass
-class Encoded:
+class Encoded(Struct):
     path: str
     query: str
     headers: dict[str, str]

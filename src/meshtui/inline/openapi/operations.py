@@ -3,11 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
 import httpx2
+from msgspec import Struct, field
 
 from meshtui.inline.openapi import swagger
 from meshtui.inline.openapi.bases import Bases
@@ -31,8 +31,7 @@ _SAVED_FILE = {
 }
 
 
-@dataclass(frozen=True)
-class Parameter:
+class Parameter(Struct, frozen=True):
     name: str
     place: str
     style: str
@@ -42,8 +41,7 @@ class Parameter:
     allow_reserved: bool = False
 
 
-@dataclass(frozen=True)
-class Body:
+class Body(Struct, frozen=True):
     media_type: str
     encoding: Encoding
     files: Mapping[str, Holds]
@@ -53,8 +51,7 @@ class Body:
     """From OpenAPI 3.1 on, `style` and `explode` also apply to a multipart form."""
 
 
-@dataclass
-class Operation:
+class Operation(Struct, dict=True):
     name: str
     method: str
     path: str

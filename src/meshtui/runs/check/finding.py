@@ -1,11 +1,11 @@
 """One thing that is wrong with a snippet."""
 
-from dataclasses import dataclass
 from typing import Literal
 
+from msgspec import Struct
 
-@dataclass(frozen=True)
-class Finding:
+
+class Finding(Struct, frozen=True):
     line: int
     column: int
     """Both count from 1, in the text as it was given."""

@@ -3,10 +3,11 @@
 import ast
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, islice
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from meshtui.catalog.names import RESERVED_SERVER_NAMES, NameTable
 from meshtui.errors import UnknownNameError
@@ -74,8 +75,7 @@ class Use(NamedTuple):
     """Whether a positional argument is plainly not a dict."""
 
 
-@dataclass
-class Reading:
+class Reading(Struct):
     mistakes: list[Mistake] = field(default_factory=list)
     uses: dict[str, list[Use]] = field(default_factory=dict)
     never_awaited: set[tuple[int | None, str]] = field(default_factory=set)

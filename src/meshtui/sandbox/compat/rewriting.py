@@ -2,9 +2,10 @@
 
 import ast
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
+
+from msgspec.structs import replace
 
 from meshtui.offload import HelperError, in_process, in_thread
 from meshtui.sandbox import source

@@ -2,8 +2,10 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
 from functools import partial
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from meshtui.errors import OutcomeUnknownError, ServerError
 from meshtui.servers.errors import (
@@ -29,8 +31,7 @@ Capabilities = Callable[[], JsonObject]
 """Called only as they are sent, since a gateway may hear from its client while a server is still starting."""
 
 
-@dataclass(frozen=True)
-class ServerInfo:
+class ServerInfo(Struct, frozen=True):
     protocol: str
     name: str
     version: str

@@ -3,8 +3,9 @@
 import asyncio
 import math
 from collections import deque
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
+
+from msgspec import Struct, field
 
 from meshtui.servers.protocol.jobs import Job
 from meshtui.servers.protocol.questions import Origin, Suspects
@@ -20,8 +21,7 @@ _LATE_QUESTION_SECONDS = 60
 _MAX_ENDED_TASKS = 1_000
 
 
-@dataclass
-class Waiting:
+class Waiting(Struct):
     method: str
     options: "RequestOptions"
     answer: asyncio.Future[JsonObject]

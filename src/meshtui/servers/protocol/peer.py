@@ -6,7 +6,8 @@ import json
 import logging
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from meshtui.errors import ArgumentError, OutcomeUnknownError, ServerError
 from meshtui.servers.errors import INTERNAL_ERROR, ConnectionLostError, RejectedAnswerError, RpcError
@@ -31,8 +32,7 @@ _WITHHELD_JUNK = b"(withheld, because a call with a secret was open)"
 _WITHHELD = "A frame of a call with a secret breaks the protocol. Where it does so is withheld."
 
 
-@dataclass(frozen=True)
-class Progress:
+class Progress(Struct, frozen=True):
     done: float
     total: float | None
     message: str
@@ -41,8 +41,7 @@ class Progress:
         return f"{self.done:g}{f'/{self.total:g}' if self.total else ''} {self.message}"
 
 
-@dataclass(frozen=True)
-class RequestOptions:
+class RequestOptions(Struct, frozen=True):
     idle_seconds: float | None = None
     total_seconds: float | None = None
     on_progress: Callable[[Progress], None] | None = None
@@ -59,8 +58,7 @@ class RequestOptions:
     """A job's, in place of the request's own id."""
 
 
-@dataclass(frozen=True)
-class Violations:
+class Violations(Struct, frozen=True):
     """What official clients would reject in one frame."""
 
     sentences: list[str]

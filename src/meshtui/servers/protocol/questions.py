@@ -4,8 +4,9 @@ import asyncio
 import secrets
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from meshtui.values import JsonObject
 
@@ -46,8 +47,7 @@ class UnansweredError(Exception):
     """A question could not be put to an agent's client, or got no answer. The message can follow the word "because"."""
 
 
-@dataclass(frozen=True)
-class AgentClient:
+class AgentClient(Struct, frozen=True):
     """An agent's client, as one of its requests shows it."""
 
     connection: str | None

@@ -2,8 +2,9 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from meshtui.errors import OutcomeUnknownError, ServerError
 from meshtui.servers.errors import (

@@ -7,7 +7,8 @@ other end is an OutcomeUnknownError, and the call is never sent again.
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from meshtui.errors import OutcomeUnknownError, ServerError
 from meshtui.servers.errors import (

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from meshtui.errors import OutcomeUnknownError, ServerError
 from meshtui.servers.errors import METHOD_NOT_FOUND, RpcError
@@ -14,8 +15,7 @@ DOUBTFUL_PATIENCE_SECONDS = 10.0
 _MAX_KEPT = 100
 
 
-@dataclass(eq=False)
-class _Unpaired:
+class _Unpaired(Struct, eq=False):
     error: RpcError
     suspects: set[int | str]
     is_due: bool = False

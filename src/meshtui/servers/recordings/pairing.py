@@ -3,7 +3,8 @@
 import json
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from meshtui.servers.limits import MAX_FRAME_DEPTH, cut_deep_nesting, is_too_deep
 from meshtui.servers.recordings.recording import HANDSHAKES, Exchange, matched_params
@@ -17,8 +18,7 @@ _NOT_RECORDED = ("ping", "logging/setLevel", "subscriptions/listen")
 _NOT_REPLAYED = ("ping", "notifications/cancelled", "notifications/subscriptions/acknowledged")
 
 
-@dataclass(eq=False)
-class _Request:
+class _Request(Struct, eq=False):
     exchange: Exchange
     key: str
     progress_token: Json

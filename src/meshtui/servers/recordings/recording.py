@@ -3,8 +3,9 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from meshtui.errors import ConfigError
 from meshtui.servers.limits import MAX_FRAME_DEPTH, is_too_deep
@@ -24,8 +25,7 @@ _LONGEST_NAME_BYTES = 200
 _WAY_OUT = "Repair or delete that line, or delete the file and record again."
 
 
-@dataclass
-class Exchange:
+class Exchange(Struct):
     method: str
     params: JsonObject
     outcome: JsonObject
@@ -48,8 +48,7 @@ class Exchange:
         return _line(fields | {name: value for name, value in optional.items() if value})
 
 
-@dataclass
-class Recording:
+class Recording(Struct):
     path: Path
     server: str
     answers: dict[str, list[Exchange]] = field(default_factory=dict)

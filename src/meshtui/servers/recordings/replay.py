@@ -4,10 +4,11 @@ import asyncio
 import json
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NoReturn
+
+from msgspec.structs import replace
 
 from meshtui.errors import ServerError, UsageError
 from meshtui.offload import in_thread

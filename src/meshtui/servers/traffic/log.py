@@ -5,11 +5,13 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from pathlib import Path
 from sqlite3 import Row
 from typing import Literal, NamedTuple, Self
+
+from msgspec import Struct
+from msgspec.structs import fields
 
 from meshtui.errors import UsageError
 from meshtui.servers.tap import FrameKind
@@ -34,8 +36,7 @@ def open_store(path: Path) -> Store:
     return Store(path, Path(__file__).parent / "migrations")
 
 
-@dataclass(frozen=True)
-class StoredFrame:
+class StoredFrame(Struct, frozen=True):
     number: int
     request: int | None
     at: float
@@ -143,8 +144,7 @@ class ToolSummary(NamedTuple):
         return dict(zip(keys.split(), values, strict=True))
 
 
-@dataclass(frozen=True)
-class TrafficFilter:
+class TrafficFilter(Struct, frozen=True):
     """`method`, `client` and `text` match any part, in any case."""
 
     server: str = ""
@@ -203,8 +203,7 @@ def _summed_up(server: str, tool: str | None, calls: list[_Call]) -> ToolSummary
 _COLUMNS = ", ".join(f"frames.{column.name}" for column in fields(StoredFrame))
 
 
-@dataclass(frozen=True)
-class TrafficLog:
+class TrafficLog(Struct, frozen=True):
     """Each question opens the file anew, so it can be asked from any thread."""
 
     path: Path

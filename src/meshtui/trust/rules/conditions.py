@@ -3,10 +3,11 @@
 import math
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
+
+from msgspec import Struct
 
 from meshtui.catalog.schema import is_same
 from meshtui.trust.rules.commands import starts_with, words_of
@@ -30,8 +31,7 @@ _OTHER_TYPE = "it is of another type"
 _ODD_IN_URL = re.compile(r"[\x00-\x20\x7f\\]")
 
 
-@dataclass(frozen=True)
-class Unjudged:
+class Unjudged(Struct, frozen=True):
     why: str
 
 
@@ -77,8 +77,7 @@ class Arguments:
         return [_attempt(readers[way], item) for item in items]
 
 
-@dataclass(frozen=True)
-class Test:
+class Test(Struct, frozen=True):
     subject: tuple[str, str]
     """The argument, and the way in which it is read."""
     holds: Callable[[Any], Truth]

@@ -4,10 +4,11 @@ import os
 import re
 import stat
 import unicodedata
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
+
+from msgspec import Struct
 
 from meshtui.inline.loading import BUNDLED
 from meshtui.workspace.config.launch import Launch
@@ -19,8 +20,7 @@ _CLIMBS = re.compile(r"(?:^|[/\\])(?:\.\.[. ]*(?:[/\\]|$)|~)")
 _AMBIGUOUS = re.compile(r"""^(?:[A-Za-z][\w+.-]+:[/\\]|file:|[$%"'\s])|\s$|[\x00-\x1f]""")
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(Struct, frozen=True):
     """Each path in it is absolute and ends with a separator, so that a prefix is made of whole segments."""
 
     real: str
@@ -31,8 +31,7 @@ class Place:
     """These two and the path as it was written, without the differences that some file systems ignore."""
 
 
-@dataclass(frozen=True)
-class Folder:
+class Folder(Struct, frozen=True):
     real: str
     spellings: tuple[str, ...]
     is_assumed: bool

@@ -2,7 +2,8 @@
 
 import time
 from collections import defaultdict
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from meshtui.text import count, one_line
 from meshtui.trust.policy import ACCESS, names_tool, rule_for
@@ -17,8 +18,7 @@ FOLDER_SECONDS = 1.0
 """How long a rule that restricts takes its own folder's links to be unchanged. A call's links are never remembered."""
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(Struct, frozen=True):
     number: int
     name: str
     """How the log and the screens refer to it."""

@@ -1,15 +1,14 @@
 """One line of labels, of which one is current, and any can be clicked."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
+from msgspec import Struct
 from textual.content import Content
 
 from meshtui.tui.bars import Bar, Item
 
 
-@dataclass(frozen=True)
-class Label:
+class Label(Struct, frozen=True):
     text: str
     choose: Callable[[], object]
     is_current: bool = False

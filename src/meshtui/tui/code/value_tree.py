@@ -1,8 +1,8 @@
 """A JSON value as a tree whose branches are made only when they are opened."""
 
-from dataclasses import dataclass
 from itertools import islice
 
+from msgspec import Struct
 from rich.text import Text
 from textual.widgets import Tree
 from textual.widgets.tree import TreeNode
@@ -14,8 +14,7 @@ PAGE = 100
 _OPEN_AT_FIRST = 40
 
 
-@dataclass(frozen=True)
-class Branch:
+class Branch(Struct, frozen=True):
     value: Json
     start: int = 0
     """In the row that stands for the rest of a long list or object, this is where that rest starts."""

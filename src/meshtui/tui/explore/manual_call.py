@@ -3,7 +3,8 @@
 import asyncio
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from meshtui.calls.templates import arguments_schema, fill_template
 from meshtui.catalog.schema import Schema
@@ -21,8 +22,7 @@ from meshtui.values import Json, JsonObject, as_object, as_text, pretty
 _TOO_DEEP = "The answer is nested too deeply to show. Traffic has its frame."
 
 
-@dataclass
-class ManualCall:
+class ManualCall(Struct):
     """One request. It goes on while the person looks at something else."""
 
     story: Story

@@ -3,20 +3,19 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from msgspec import Struct
 from textual.message import Message
 
 from meshtui.catalog.tool import Tool
 from meshtui.values import JsonObject, as_text
 
 
-@dataclass(frozen=True)
-class Server:
+class Server(Struct, frozen=True):
     id: str | None
     """None stands for all servers."""
 
 
-@dataclass(frozen=True)
-class Offering:
+class Offering(Struct, frozen=True):
     server: str
     kind: Literal["resource", "template", "prompt"]
     definition: JsonObject

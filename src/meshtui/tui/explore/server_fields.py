@@ -3,9 +3,10 @@
 import itertools
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
+
+from msgspec import Struct
 
 from meshtui.catalog.schema import Schema
 from meshtui.errors import UsageError
@@ -67,8 +68,7 @@ SCHEMA = Schema(
 )
 
 
-@dataclass(frozen=True)
-class Editing:
+class Editing(Struct, frozen=True):
     """Settings that are being edited. What the form does not show, or the person does not touch, stays as it is."""
 
     original: JsonObject

@@ -4,9 +4,9 @@ import re
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import islice
 
+from msgspec import Struct
 from textual.content import Content
 
 from meshtui.approvals.decision import Decision, PlanDecision
@@ -44,8 +44,7 @@ _PLAIN_KEY = re.compile(r"[A-Za-z_$][\w$-]*", re.ASCII)
 TAKEOVER = "The agent has left. Once you decide, the rest of its snippet runs here, still as the agent."
 
 
-@dataclass(frozen=True)
-class _InDiff:
+class _InDiff(Struct, frozen=True):
     """Takes the place of a text that a diff shows in full."""
 
     side: str

@@ -90,7 +90,7 @@ class Comparison(Dialog[None]):
             part = "" if answer.kept == "whole" else " (not kept whole, so not compared whole)"
             about = f"{sign} {moment} {answer.server} {answer.method}, {duration(answer.seconds or 0)}{part}"
             lines.append(remark(self.line(about).plain, f"bold {colour}"))
-        answers, mask = self._answers, self.mesh.mask
+        (before, after), mask = self._answers, self.mesh.mask
         self.query_one(Sheet).prepare(
-            lambda: [*lines, remark(""), *diff_lines(Diff("", *map(comparable, answers)), mask)]
+            lambda: [*lines, remark(""), *diff_lines(Diff("", comparable(before), comparable(after)), mask)]
         )

@@ -3,8 +3,8 @@
 import asyncio
 import re
 import time
-from dataclasses import replace
 
+from msgspec.structs import replace
 from textual.content import Content
 from textual.message import Message
 

@@ -5,10 +5,11 @@ import re
 import sys
 from collections import ChainMap
 from collections.abc import Callable
-from dataclasses import dataclass
 from fnmatch import fnmatch
 from itertools import pairwise
 from pathlib import Path
+
+from msgspec import Struct
 
 from meshtui.errors import ConfigError
 from meshtui.programs import find_executable, split_command
@@ -36,8 +37,7 @@ _HOME = re.compile(rf"^((?:--?[\w-]+=(?!~\Z))?(?:\$\{{[\w:]+:-)?)~(?=[/{re.escap
 _WITH_ANOTHER_HOME = ("ssh", "wsl")
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(Struct, frozen=True):
     server: str
     root: Path
     settings: LaunchConfig

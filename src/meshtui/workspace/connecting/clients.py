@@ -1,17 +1,16 @@
 """The clients that can be connected, and how each spells an entry."""
 
 import json
-from dataclasses import dataclass
 
 import tomli_w
+from msgspec import Struct
 
 from meshtui.errors import UsageError
 from meshtui.text import did_you_mean
 from meshtui.values import JsonObject
 
 
-@dataclass(frozen=True)
-class Client:
+class Client(Struct, frozen=True):
     title: str
     file: str
     """Where the entry goes, in words."""

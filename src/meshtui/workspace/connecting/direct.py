@@ -1,7 +1,9 @@
 """The entries by which a client reaches a workspace's servers without the gateway, and so without its gate."""
 
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from meshtui.errors import ConfigError
 from meshtui.text import one_line
@@ -18,8 +20,7 @@ from meshtui.workspace.importing import plan_import, read_file
 from meshtui.workspace.paths import Workspace
 
 
-@dataclass(frozen=True)
-class DirectRoute:
+class DirectRoute(Struct, frozen=True):
     client: Client
     server_id: str
     name: str

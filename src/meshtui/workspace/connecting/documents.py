@@ -9,9 +9,10 @@ import re
 import tempfile
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from difflib import SequenceMatcher
 from pathlib import Path
+
+from msgspec import Struct
 
 from meshtui.errors import ConfigError
 from meshtui.values import Json, JsonObject, as_list
@@ -23,8 +24,7 @@ from meshtui.workspace.paths import user_data_folder
 MAX_DEPTH = 100
 
 
-@dataclass(frozen=True)
-class Saved:
+class Saved(Struct, frozen=True):
     path: Path
     is_changed: bool
     backup: Path | None = None

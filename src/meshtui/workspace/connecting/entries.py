@@ -2,8 +2,9 @@
 
 import re
 import shlex
-from dataclasses import dataclass
 from urllib.parse import urlsplit
+
+from msgspec import Struct
 
 from meshtui.errors import ConfigError, UnknownNameError, UsageError
 from meshtui.events import Events
@@ -23,8 +24,7 @@ CODEX_APPROVAL = "default_tools_approval_mode"
 UNHELD_MODES = ("audit", "direct")
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(Struct, frozen=True):
     name: str
     server: JsonObject
     remarks: tuple[str, ...] = ()

@@ -3,7 +3,8 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from meshtui.values import Json
 from meshtui.workspace.config.parsing import parse_json
@@ -17,8 +18,7 @@ _REST_OF_LINE = re.compile(rf"(?:[ \t]*+(?:{_COMMENT}))*+[ \t]*+", re.DOTALL)
 _INDENT = re.compile(r"[ \t]*")
 
 
-@dataclass
-class _Node:
+class _Node(Struct):
     start: int
     end: int
     key: str | None = None

@@ -2,8 +2,9 @@
 
 import os
 import sys
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from meshtui.errors import ConfigError
 from meshtui.values import JsonObject, as_object
@@ -31,8 +32,7 @@ from meshtui.workspace.importing.locations import (
 )
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(Struct, frozen=True):
     path: Path
     keys: tuple[str, ...]
     """They lead from the top of the file to its servers."""

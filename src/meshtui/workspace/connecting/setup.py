@@ -3,8 +3,9 @@
 import copy
 import re
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from meshtui.errors import ConfigError, UsageError
 from meshtui.values import JsonObject, as_object, as_text
@@ -31,8 +32,7 @@ from meshtui.workspace.masking import Masker, credentials_in_launch
 from meshtui.workspace.paths import ONE_SERVER, Workspace
 
 
-@dataclass(frozen=True)
-class Setup:
+class Setup(Struct, frozen=True):
     client: Client
     place: Place
     name: str

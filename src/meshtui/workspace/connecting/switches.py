@@ -1,8 +1,9 @@
 """Each client's own way to switch an entry off."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from meshtui.errors import ConfigError
 from meshtui.values import JsonObject, as_list, as_object
@@ -13,8 +14,7 @@ from meshtui.workspace.importing import clients as dialects
 from meshtui.workspace.importing.scopes import complete
 
 
-@dataclass(frozen=True)
-class Switch:
+class Switch(Struct, frozen=True):
     path: Path
     effect: str
     """What it does to the file, as a phrase."""

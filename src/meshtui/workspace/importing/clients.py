@@ -1,13 +1,13 @@
 """How each client's dialect differs, and which client wrote a file."""
 
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from meshtui.values import JsonObject, as_object
 
 
-@dataclass(frozen=True)
-class Client:
+class Client(Struct, frozen=True):
     name: str
     expands: bool = True
     """Whether references in braces are variables, and not text for the server."""

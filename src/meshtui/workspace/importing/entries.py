@@ -1,16 +1,16 @@
 """What an import found, and what it would do."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from meshtui.values import JsonObject
 from meshtui.workspace.importing.clients import Client
 from meshtui.workspace.importing.tool_rules import Permission
 
 
-@dataclass(frozen=True)
-class Secret:
+class Secret(Struct, frozen=True):
     """A credential that is written out in a server's settings."""
 
     path: tuple[str | int, ...]
@@ -27,8 +27,7 @@ class Secret:
         return ".".join(map(str, self.path))
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(Struct, frozen=True):
     """What the entries of one file have in common."""
 
     client: Client
@@ -40,8 +39,7 @@ class Source:
     permissions: Sequence[Permission]
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(Struct, frozen=True):
     id: str
     settings: JsonObject
     """A valid table for `[servers.ID]`, with any secrets still in it."""
@@ -70,8 +68,7 @@ class Entry:
         return [name for name, rule in self.settings.get("tools", {}).items() if rule == "deny"]
 
 
-@dataclass(frozen=True)
-class Imported:
+class Imported(Struct, frozen=True):
     source: str
     root: Path
     """The workspace that it was read for."""
@@ -82,8 +79,7 @@ class Imported:
     """Whether meshtui's own gateway is among the skipped, which is no mistake."""
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Struct, frozen=True):
     """To import only some servers, make a plan of only those entries."""
 
     entries: Sequence[Entry]

@@ -1,7 +1,8 @@
 """The config as the `mcpServers` JSON that most clients read."""
 
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from meshtui.values import JsonObject
 from meshtui.workspace.config.launch import command_words
@@ -19,8 +20,7 @@ _OAUTH_KEYS = {
 }
 
 
-@dataclass(frozen=True)
-class Exported:
+class Exported(Struct, frozen=True):
     document: JsonObject
     dropped: list[str]
     """What the format cannot hold, a sentence each."""

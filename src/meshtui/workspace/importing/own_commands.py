@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from meshtui.errors import ConfigError
 from meshtui.workspace.config.launchers import flattened, program_name, script_index
@@ -23,8 +24,7 @@ class OwnGatewayError(ConfigError):
     """The entry starts a gateway, which is how its client reaches meshtui."""
 
 
-@dataclass(frozen=True)
-class OwnCommand:
+class OwnCommand(Struct, frozen=True):
     """A command line that runs `meshtui serve` or `meshtui tap`, in its parts."""
 
     program: list[str]

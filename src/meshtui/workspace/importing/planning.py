@@ -2,7 +2,8 @@
 
 import itertools
 from collections.abc import Container, Iterable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from meshtui.values import Json
 from meshtui.workspace.config.editing import ConfigEditor

@@ -2,9 +2,10 @@
 
 import re
 import shlex
-from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
+
+from msgspec.structs import replace
 
 from meshtui.errors import ConfigError
 from meshtui.text import one_line

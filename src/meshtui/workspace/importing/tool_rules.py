@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
+from msgspec import Struct
 
-@dataclass(frozen=True)
-class Permission:
+
+class Permission(Struct, frozen=True):
     server: str | None
     """A glob. None where `tool` is matched against `SERVER_TOOL` as one name."""
     tool: str
