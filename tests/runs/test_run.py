@@ -52,9 +52,18 @@ async def test_variables_last_in_a_notebook_until_it_is_reset(mesh):
     assert (await run("first")).error.type == "NameError"
 
 
-@pytest.mark.parametrize("code", ["await mock.echo(a=1)", "await mock.bump(n=1)"])
+@pytest.mark.parametrize(
+    "code",
+    [
+        "await mock.echo(a=1)",
+        "await mock.bump(n=1)",
+        "await mock.fail()",
+        "await mock.echo(a=1)\n1 / 0",
+        "import time\ntime.sleep(600)",
+    ],
+)
 async def test_a_run_that_has_ended_or_is_held_leaves_nothing_in_memory(mesh, code):
-    run = mesh.as_agent("tester").runs.start(code)
+    run = mesh.as_agent("tester").runs.start(code, timeout=0.3 if "sleep" in code else None)
     await run.outcome()
     remains = weakref.ref(run._run)
     del run

@@ -5,6 +5,7 @@ import bisect
 import copy
 import re
 import uuid
+import weakref
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -82,6 +83,7 @@ class Execution:
         self._compute = compute
         self._session = session
         self._host = host
+        self._print = _print_callback(host)
         self._state = SavedState()
         self._line_starts = [0]
         self._waiting: AsyncFutureSnapshot | None = None
@@ -154,10 +156,6 @@ class Execution:
     async def save_variables(self) -> SavedState:
         """These stay in memory, so only the snippet's memory limit bounds them."""
         return replace(self._state, dump=await self._session.dump())
-
-    def close(self) -> None:
-        # A snapshot holds the print callback, and so this object, in a cycle that Python's collector cannot see.
-        self._waiting = None
 
     async def _advance(self, next_snapshot: Awaitable[AsyncSnapshot | None]) -> Step:
         try:
@@ -296,9 +294,6 @@ class Execution:
         # Files, the environment and unknown modules: Monty raises the fitting error.
         return await snapshot.resume_not_handled()
 
-    def _print(self, stream: str, text: str) -> None:
-        self._host.printed(text)
-
     @property
     def _filename(self) -> str:
         return f"<python-input-{self._state.feeds - 1}>"
@@ -324,6 +319,17 @@ def _id_of(namespace: str) -> uuid.UUID:
 def _line_starts(code: str) -> list[int]:
     """The byte offset of each line, which is how Monty gives a position."""
     return list(accumulate(map(len, code.encode().splitlines(keepends=True)), initial=0))
+
+
+def _print_callback(host: Host) -> Callable[[str, str], None]:
+    """Python's collector cannot see that a snapshot holds this, so a strong reference would keep the run for ever."""
+    reference = weakref.ref(host)
+
+    def hand_on(stream: str, text: str) -> None:
+        if listener := reference():
+            listener.printed(text)
+
+    return hand_on
 
 
 def _function_named(name: str) -> Callable[[], None]:

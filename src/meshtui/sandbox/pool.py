@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -55,8 +55,7 @@ class Sandbox:
         )
         async with AsyncExitStack() as stack:
             session = await stack.enter_async_context(checkout)
-            with closing(Execution(session, host, partial(self._helpers.compute, limits=limits))) as execution:
-                yield execution
+            yield Execution(session, host, partial(self._helpers.compute, limits=limits))
             # Giving the worker back takes a round trip, which the run's caller need not wait for.
             returning = asyncio.create_task(stack.pop_all().aclose())
             self._returning.add(returning)
