@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
@@ -85,20 +86,20 @@ class Dispatcher:
             # Not sent until the snippet waits for something, so that a forgotten `await` at its end does nothing.
             self._unsent[call.id] = call
 
-    async def called_alone(self, call: HostCall) -> steps.Outcome | None:
-        """Perform a call in the snippet's own task, which saves several turns of the loop. None if it is held."""
-        entry = self._new_entry(call)
-        self._changed()
-        try:
-            value = await self._perform(call, entry)
-        except asyncio.CancelledError:
-            self._cut_short(call.id, entry)
-            raise
-        except Exception as error:
-            return steps.Outcome(error=self._failed(entry, error, call.id))
-        finally:
-            self._sent.discard(call.id)
-        return None if value is _HELD else steps.Outcome(value)
+    async def once_sent(self, call_id: int) -> steps.Answer | None:
+        """Give a call that has just started one turn of the loop. If it has then left, it can no longer be held."""
+        task, _ = self._tasks[call_id]
+        await asyncio.sleep(0)
+
+        async def answer() -> steps.Outcome:
+            with suppress(Exception):
+                await task
+            if call_id in self._tasks:
+                # It has ended in this very turn of the loop, and is settled in the next.
+                await asyncio.sleep(0)
+            return self._outcomes.pop(call_id)
+
+        return answer if call_id in self._sent and not task.done() else None
 
     async def outcomes(self, call_ids: list[int]) -> dict[int, steps.Outcome]:
         """Wait until some of these calls have an outcome. Empty when all that remains is held."""
@@ -166,19 +167,11 @@ class Dispatcher:
             self._spawn(call_id, entry, self._decided(call_id, proposal, entry))
 
     def _start(self, call: HostCall) -> None:
-        entry = self._new_entry(call)
-        self._spawn(call.id, entry, self._perform(call, entry))
-
-    def _new_entry(self, call: HostCall) -> CallRecord:
         entry = CallRecord(call.namespace or "mesh", call.function, call.line, time.time())
         self._record.call_count += 1
         if len(self._record.calls) < MAX_RECORDED_READS:
             self._record.calls.append(entry)
-        return entry
-
-    def _cut_short(self, call_id: int, entry: CallRecord) -> None:
-        state: CallState = "error" if not entry.is_write else "unknown" if call_id in self._sent else "not sent"
-        self._end(entry, state, "The run ended before this call did.")
+        self._spawn(call.id, entry, self._perform(call, entry))
 
     def _spawn(self, call_id: int, entry: CallRecord | None, work: Coroutine[Any, Any, object]) -> None:
         def settle(task: asyncio.Task[Any]) -> None:
@@ -186,7 +179,8 @@ class Dispatcher:
             self._progressed.set()
             if task.cancelled():
                 if entry:
-                    self._cut_short(call_id, entry)
+                    cut: CallState = "unknown" if call_id in self._sent else "not sent"
+                    self._end(entry, cut if entry.is_write else "error", "The run ended before this call did.")
             elif isinstance(error := task.exception(), Exception):
                 self._outcomes[call_id] = steps.Outcome(error=self._failed(entry, error, call_id))
             elif task.result() is not _HELD:

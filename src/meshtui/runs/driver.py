@@ -1,6 +1,7 @@
 """Drives a snippet in its worker until it ends or only held calls remain. Runs and rehearsals share it."""
 
 import asyncio
+from collections.abc import Awaitable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -8,7 +9,7 @@ from meshtui.runs.clock import Clock
 from meshtui.runs.dispatch import Dispatcher
 from meshtui.runs.lifecycle import HeldCall
 from meshtui.runs.preflight import Preflight
-from meshtui.sandbox.steps import HostCall, Outcome, Sleep, SnippetError, Step, Waiting
+from meshtui.sandbox.steps import Answer, HostCall, Outcome, Sleep, SnippetError, Step, Waiting
 
 if TYPE_CHECKING:
     from meshtui.sandbox.execution import Execution
@@ -36,8 +37,8 @@ class Driver:
         else:
             self.dispatcher.called(call)
 
-    async def called_alone(self, call: HostCall) -> Outcome | None:
-        return await self.dispatcher.called_alone(call)
+    def once_sent(self, call_id: int) -> Awaitable[Answer | None]:
+        return self.dispatcher.once_sent(call_id)
 
     def printed(self, text: str) -> None:
         """Only a real run keeps its output."""

@@ -33,7 +33,18 @@ from meshtui.sandbox.compat.modules import NATIVE_BUILTINS
 from meshtui.sandbox.compat.rewriting import rewritten
 from meshtui.sandbox.compat.signals import MAX_WAITERS, Signals
 from meshtui.sandbox.scopes import Scopes
-from meshtui.sandbox.steps import Finished, Host, HostCall, Outcome, SavedState, Sleep, SnippetError, Step, Waiting
+from meshtui.sandbox.steps import (
+    Answer,
+    Finished,
+    Host,
+    HostCall,
+    Outcome,
+    SavedState,
+    Sleep,
+    SnippetError,
+    Step,
+    Waiting,
+)
 from meshtui.sandbox.values import take_arguments, take_result
 from meshtui.text import clip
 from meshtui.values import Json, JsonObject
@@ -59,18 +70,19 @@ class Server:
 
 
 class _Receiver(ClassInstance):
-    """Monty's wrapper of a `Server`. It hands over an outcome that is known already, when `resume_auto` asks."""
+    """Monty's wrapper of a `Server`. When `resume_auto` asks, it hands over the answer to a call under way."""
 
-    outcome: Outcome | None = None
+    answer: Answer | None = None
 
     def call_method(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         async def give() -> Json:
-            assert outcome is not None
+            assert answer is not None
+            outcome = await answer()
             if outcome.error:
                 raise outcome.error
             return outcome.value
 
-        outcome, self.outcome = self.outcome, None
+        answer, self.answer = self.answer, None
         return give()
 
 
@@ -243,13 +255,13 @@ class Execution:
             line = self._own_line(number, position.start - self._line_starts[number - 1])
         namespace = self._state.namespaces[receiver]
         call = HostCall(snapshot.call_id, namespace, function, args, kwargs, line, snapshot.allow_eager_await)
-        if call.awaited and object_id and (wrapper := self._receivers.get(receiver)):
-            # This takes one round trip to the worker. Opening a future and then settling it takes two.
-            if outcome := await self._host.called_alone(call):
-                wrapper.outcome = outcome
-                return await snapshot.resume_auto()
-        else:
-            self._host.called(call)
+        self._host.called(call)
+        wrapper = self._receivers.get(receiver) if call.awaited and object_id else None
+        if wrapper and (answer := await self._host.once_sent(call.id)):
+            # This takes one round trip to the worker, where opening a future and settling it takes two. Monty needs
+            # several turns of the loop to begin its wait, and those pass while the server works.
+            wrapper.answer = answer
+            return await snapshot.resume_auto()
         self._open_calls[call.id] = weight
         self._open_characters += weight
         return await snapshot.resume({"future": ...})

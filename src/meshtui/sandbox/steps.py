@@ -1,5 +1,6 @@
 """What passes between a running snippet and its host. Importing this does not load Monty."""
 
+from collections.abc import Awaitable, Callable
 from typing import Any, Protocol
 
 from msgspec import Struct, field
@@ -73,14 +74,18 @@ class SavedState(Struct):
     woken: list[int] = field(default_factory=list)
 
 
+Answer = Callable[[], Awaitable[Outcome]]
+"""Waits for the outcome of a call that has left for its server."""
+
+
 class Host(Protocol):
     def namespace(self, name: str) -> str | None:
         """What a name that the snippet has not defined stands for, if anything."""
 
     def called(self, call: HostCall | Sleep) -> None: ...
 
-    async def called_alone(self, call: HostCall) -> Outcome | None:
-        """In place of `called`, where the snippet has nothing else to do or to wait for. None if the call is held."""
+    def once_sent(self, call_id: int) -> Awaitable[Answer | None]:
+        """Asked after `called`, where the snippet has nothing else to wait for. None if the call may yet be held."""
 
     def printed(self, text: str) -> None: ...
 
