@@ -1,16 +1,14 @@
 """A gateway's life, from start to end."""
 
 import asyncio
-import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from meshtui.gateway.pipes import Pipes
 from meshtui.gateway.stdio import StdioServer
+from meshtui.gateway.tuning import tune_for_calls
 from meshtui.mesh import Mesh
 from meshtui.tap.agent import AgentRecord
-
-_OBJECTS_PER_COLLECTION = 10_000
 
 
 @asynccontextmanager
@@ -18,9 +16,7 @@ async def running(mesh: Mesh, url: str | None = None) -> AsyncIterator[AgentReco
     """Begin all that a gateway keeps going, without waiting for it. `url` is its own, if it serves HTTP."""
     mesh.start_gateway()
     record = AgentRecord(mesh.traffic, mesh.mask, url)
-    # What has been loaded lasts as long as the process, so scanning it at each collection is wasted time.
-    gc.freeze()
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    tune_for_calls()
     try:
         yield record
     finally:

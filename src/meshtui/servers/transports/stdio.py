@@ -6,7 +6,6 @@ import signal
 import sys
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, closing, suppress
-from functools import partial
 from typing import cast
 
 from meshtui.errors import ServerError
@@ -82,11 +81,6 @@ class _Child(asyncio.SubprocessProtocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.SubprocessTransport, transport)
         self._stdin = cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))
-        for fd in (1, 2):
-            # asyncio would pass each piece on a turn of the loop later, and every call would wait for that.
-            reader = cast(asyncio.ReadTransport, self._transport.get_pipe_transport(fd)).get_protocol()
-            if reader is not None:
-                vars(reader).update(data_received=partial(self.pipe_data_received, fd))
         if sys.platform == "linux" and not self._stdin.is_closing():
             # This copy stays open after the child exits, so that the pipe can tell how much was left unread.
             self._stdin_copy = os.dup(self._stdin.get_extra_info("pipe").fileno())
