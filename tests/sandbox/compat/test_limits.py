@@ -122,5 +122,5 @@ async def test_the_library_has_no_more_reach_than_the_snippet(mesh, tmp_path):
 
 
 async def test_a_changed_library_does_not_reach_the_next_run(mesh):
-    assert (await mesh.run("import html\nhtml._ENTITIES['lt;'] = 'changed'\nhtml.unescape('&lt;')")).result == "changed"
+    assert (await mesh.run("import html\nhtml._html5['lt;'] = 'changed'\nhtml.unescape('&lt;')")).result == "changed"
     assert (await mesh.run("import html\nhtml.unescape('&lt;')")).result == "<"

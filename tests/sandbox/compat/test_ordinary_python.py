@@ -40,7 +40,8 @@ async def test_the_result_is_cpythons(mesh, name):
             "textwrap",
             ["a", "word", "long-hyphen-ated", "--", " ", "  ", "\n", "\t", "é.", "x" * 15],
             "[m.wrap(s, 9), m.fill(s, 12, max_lines=2, subsequent_indent='> '), m.shorten(s, 14), m.dedent(s),"
-            " m.indent(s, '#'), m.wrap(s, 5, break_long_words=False, break_on_hyphens=False)]",
+            " m.indent(s, '#'), m.wrap(s, 5, break_long_words=False, break_on_hyphens=False),"
+            " m.TextWrapper(8, tabsize=2, drop_whitespace=False, fix_sentence_endings=True).wrap(s)]",
         ),
         (
             "urllib.parse",

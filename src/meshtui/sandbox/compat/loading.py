@@ -1,9 +1,10 @@
 """The code that puts library modules into the sandbox, where they run under the same limits as the snippet."""
 
 import re
-from collections.abc import Callable
+from html.entities import html5
 
 from meshtui.sandbox.compat import modules
+from meshtui.sandbox.compat.borrowing import borrowed_source
 from meshtui.values import Json, JsonObject
 
 SIGNAL = "_mesh_signal"
@@ -30,11 +31,11 @@ def setup_for(code: str, loaded: list[str]) -> tuple[str, JsonObject] | None:
     def load(name: str) -> None:
         if name not in loaded:
             loaded.append(name)
-            source = modules.library_source(name)
+            source = f"{borrowed_source(name)}\n{modules.library_source(name)}"
             needed = _references(source)
             for other in needed:
                 load(other)
-            inputs[f"_mesh_source_{name}"] = (source, _CONSTANTS[name]() if name in _CONSTANTS else None)
+            inputs[f"_mesh_source_{name}"] = (source, _CONSTANTS.get(name))
             given = "".join(f", '_mesh_{other}': _mesh_{other}" for other in needed)
             lines.append(
                 f"_mesh_{name} = _mesh_load(_mesh_source_{name}[0], {{'_constants': _mesh_source_{name}[1]{given}}})"
@@ -46,26 +47,12 @@ def setup_for(code: str, loaded: list[str]) -> tuple[str, JsonObject] | None:
 
 
 def _references(code: str) -> list[str]:
-    return [name for name in dict.fromkeys(_REFERENCE.findall(code)) if name in modules.library_files()]
+    return [
+        name
+        for name in dict.fromkeys(_REFERENCE.findall(code))
+        if name in {*modules.library_files(), *modules.BORROWED}
+    ]
 
 
-def _entities() -> Json:
-    import html.entities
-
-    controls = {f"#{code}": html.unescape(f"&#{code};") for code in (*range(32), *range(127, 160))}
-    return html.entities.html5 | controls
-
-
-def _word_breaks() -> Json:
-    import textwrap
-
-    # Without the comments and layout of a verbose pattern.
-    return re.sub(r"(\[[^\]]*\])|#[^\n]*|\s", r"\1", textwrap.TextWrapper.wordsep_re.pattern).replace("\\ ", " ")
-
-
-_CONSTANTS: dict[str, Callable[[], Json]] = {
-    "html": _entities,
-    "textwrap": _word_breaks,
-    "_syntax": lambda: modules.BUILTIN_METHODS,
-}
+_CONSTANTS: dict[str, Json] = {"html": html5, "_syntax": modules.BUILTIN_METHODS}
 """Tables that a module takes from CPython, as `_constants`."""

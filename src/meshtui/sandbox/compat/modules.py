@@ -37,12 +37,21 @@ NATIVE: dict[str, frozenset[str] | None] = {
 }
 """The sandbox's own modules, with their names where it has only some of CPython's."""
 
+BORROWED = {
+    "heapq": "heapify heappop heappush heappushpop heapreplace",
+    "html": "escape unescape",
+    "operator": """add and_ contains eq floordiv ge getitem gt iadd ior is_ is_not le lt mod mul ne neg not_ or_ pow
+        sub truediv truth xor""",
+    "textwrap": "TextWrapper dedent fill indent shorten wrap",
+}
+"""What is taken from the source of CPython's own modules, before any file of the same name in `library/`."""
+
 _ABSENT_BUILTINS = """aiter anext ascii breakpoint bytearray callable classmethod compile copyright credits delattr dir
     exit globals help input license memoryview quit staticmethod super vars BaseExceptionGroup BlockingIOError
     BrokenPipeError BufferError ChildProcessError ConnectionAbortedError ConnectionError ConnectionRefusedError
     ConnectionResetError EOFError EnvironmentError ExceptionGroup FloatingPointError GeneratorExit IOError
     IndentationError InterruptedError ProcessLookupError ReferenceError StopAsyncIteration SystemError TabError
-    PythonFinalizationError UnicodeError UnicodeTranslateError"""
+    PythonFinalizationError UnicodeError UnicodeTranslateError ImportCycleError frozendict sentinel"""
 _REWRITTEN = ("ToolError", "classmethod", "staticmethod", "super")
 NATIVE_BUILTINS = frozenset(
     name for name in dir(builtins) if not name.startswith("_") and not name.endswith("Warning")
@@ -68,12 +77,13 @@ def library_files() -> dict[str, Path]:
 @cache
 def added_modules() -> frozenset[str]:
     """Modules that the library supplies, or adds to. A file `a_b.py` is the module `a.b`."""
-    return frozenset(name.replace("_", ".") for name in library_files() if name[0] != "_") - {"builtins"}
+    return frozenset(name.replace("_", ".") for name in (*library_files(), *BORROWED) if name[0] != "_") - {"builtins"}
 
 
 @cache
 def library_source(module: str) -> str:
-    return library_files()[module.replace(".", "_")].read_text(encoding="utf-8")
+    path = library_files().get(module.replace(".", "_"))
+    return path.read_text(encoding="utf-8") if path else ""
 
 
 def added_names(module: str) -> frozenset[str]:
@@ -82,7 +92,7 @@ def added_names(module: str) -> frozenset[str]:
 
 @cache
 def _public_names(module: str) -> frozenset[str]:
-    names = set()
+    names = set(BORROWED.get(module, "").split())
     for statement in ast.parse(library_source(module)).body:
         if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
             names.add(statement.name)

@@ -1,6 +1,9 @@
 from typing import Any, Callable
 
 _mesh__syntax: Any
+add: Any
+iadd: Any
+concat, iconcat = add, iadd  # noqa: F821
 
 
 def itemgetter(key: Any, *others: Any) -> Callable[[Any], Any]:
@@ -19,22 +22,3 @@ def attrgetter(path: str, *others: str) -> Callable[[Any], Any]:
 
 def methodcaller(name: str, /, *given: Any, **named: Any) -> Callable[[Any], Any]:
     return lambda value: _follow(value, name)(*given, **named)
-
-
-def iadd(left: Any, right: Any) -> Any:
-    left += right
-    return left
-
-
-def ior(left: Any, right: Any) -> Any:
-    left |= right
-    return left
-
-
-iconcat = iadd
-add, sub, mul, truediv = lambda a, b: a + b, lambda a, b: a - b, lambda a, b: a * b, lambda a, b: a / b
-floordiv, mod, pow, concat = lambda a, b: a // b, lambda a, b: a % b, lambda a, b: a**b, lambda a, b: a + b
-and_, or_, xor = lambda a, b: a & b, lambda a, b: a | b, lambda a, b: a ^ b
-lt, le, gt, ge = lambda a, b: a < b, lambda a, b: a <= b, lambda a, b: a > b, lambda a, b: a >= b
-eq, ne, is_, is_not = lambda a, b: a == b, lambda a, b: a != b, lambda a, b: a is b, lambda a, b: a is not b
-neg, not_, truth, getitem, contains = lambda a: -a, lambda a: not a, bool, lambda a, b: a[b], lambda a, b: b in a
