@@ -1,9 +1,11 @@
+import asyncio
 import gc
 import os
 import weakref
 
 import pytest
 
+from meshtui.calls.senders import LiveSender
 from meshtui.runs.records import Notebook
 from tests.support import until
 
@@ -98,6 +100,24 @@ await asyncio.gather(quick(), slow())
 @pytest.mark.parametrize("first", ["mock.echo()", "asyncio.sleep(0.01)"])
 async def test_a_slow_call_does_not_hold_up_another_task(mesh, first):
     assert (await mesh.run(BESIDE_A_SLOW_CALL.format(first=first))).error.message == "the quick task went on"
+
+
+@pytest.mark.parametrize("fails", [False, True])
+async def test_a_lone_call_gets_its_answer_in_whichever_turn_of_the_loop_that_comes(mesh, monkeypatch, fails):
+    async def send(self, call, options):
+        for _ in range(call.arguments["turns"]):
+            await asyncio.sleep(0)
+        return {"content": [{"type": "text", "text": f"after {call.arguments['turns']}"}], "isError": fails}
+
+    monkeypatch.setattr(LiveSender, "send", send)
+    code = """seen = []
+for turns in range(8):
+    try:
+        seen.append(await mock.echo(turns=turns))
+    except ToolError as error:
+        seen.append(str(error))
+seen"""
+    assert (await mesh.run(code)).result == [f"{'mock.echo: ' * fails}after {turns}" for turns in range(8)]
 
 
 async def test_a_call_that_outlives_its_run_has_an_end_on_record(mesh):

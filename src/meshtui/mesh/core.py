@@ -9,12 +9,10 @@ from msgspec.structs import replace
 
 from meshtui.approvals.granting import Grants
 from meshtui.approvals.notes import NoteWriter
-from meshtui.approvals.offering import Offers
 from meshtui.approvals.planning import Planner
 from meshtui.approvals.rehearsal import Rehearsal
 from meshtui.approvals.rehearsing import Rehearsals
 from meshtui.approvals.review import Review
-from meshtui.approvals.undo import Undo
 from meshtui.approvals.waiting import OutcomeWaiter
 from meshtui.calls.binding import Bindings
 from meshtui.calls.ledger import Ledger
@@ -61,7 +59,9 @@ from meshtui.workspace.state import StateStore
 
 if TYPE_CHECKING:
     from meshtui.approvals.notices import Bursts, Notifier
+    from meshtui.approvals.offering import Offers
     from meshtui.approvals.unattended import Unattended
+    from meshtui.approvals.undo import Undo
     from meshtui.testing.running import StrictRuns
 
 
@@ -87,7 +87,7 @@ class Core:
         search = self.search = Search(catalog, source, events, self._note_text, mask)
 
         audit = self.audit = Audit(store, mask)
-        replacements = ReplacementStore(store)
+        replacements = self._replacements = ReplacementStore(store)
         proposals = self.proposals = ProposalStore(store, audit, replacements, events, mask)
         plans = PlanStore(store, proposals, audit, mask)
         owners = self.owners = Owners(workspace, events)
@@ -122,11 +122,9 @@ class Core:
         waiter = OutcomeWaiter(runner, takeover, self.note_writer, proposals, plans, runs, store, events)
         self.review = Review(proposals, gate, bindings, takeover, waiter, servers, notes, store, mask)
         self.grants = Grants(grants, gate, catalog, source, runs, store)
-        self.offers = Offers(self.review, self.grants, gate, proposals, self.editor, mask)
         rehearsal = Rehearsal(self.pipeline, lifecycle, self.preflight, sandbox)
         self._rehearsals = Rehearsals(rehearsal, plans, runs, proposals, owners, store, events, mask)
         self.planner = Planner(plans, self._rehearsals, self.review, proposals, runner, runs, takeover, waiter, store)
-        self.undo = Undo(replacements, proposals, runner, self.pipeline, audit, store, events)
         self.write_counts = WriteCounts(store)
         self._notifier: Notifier | None = None
         if workspace.replay_folder is None:
@@ -157,7 +155,19 @@ class Core:
         self._stop = asyncio.Event()
         self._watching: asyncio.Future[Any] | None = None
 
-    # These parts are loaded on first use, so that they add nothing to a gateway's start.
+    # These parts are loaded on first use, so that they add nothing to the start.
+
+    @cached_property
+    def offers(self) -> "Offers":
+        from meshtui.approvals.offering import Offers
+
+        return Offers(self.review, self.grants, self.gate, self.proposals, self.editor, self.mask)
+
+    @cached_property
+    def undo(self) -> "Undo":
+        from meshtui.approvals.undo import Undo
+
+        return Undo(self._replacements, self.proposals, self.runner, self.pipeline, self.audit, self.store, self.events)
 
     @cached_property
     def unattended(self) -> "Unattended":

@@ -9,10 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from meshtui.approvals.granting import Grants
-from meshtui.approvals.offering import Offers
 from meshtui.approvals.planning import Planner
 from meshtui.approvals.review import Review
-from meshtui.approvals.undo import Undo
 from meshtui.calls.resending import EditedRequest
 from meshtui.diagnosis.finding import Diagnosis
 from meshtui.errors import UsageError
@@ -42,7 +40,9 @@ from meshtui.workspace.paths import Workspace
 
 if TYPE_CHECKING:
     from meshtui.approvals.notices import Bursts
+    from meshtui.approvals.offering import Offers
     from meshtui.approvals.unattended import Unattended
+    from meshtui.approvals.undo import Undo
     from meshtui.mesh.contracts import Contracts
     from meshtui.mesh.reads import Reads
     from meshtui.testing.drafting import Drafts
@@ -163,11 +163,11 @@ class Mesh(View):
         return self._own("give or revoke a grant, or ask how the rules decide").grants
 
     @property
-    def offers(self) -> Offers:
+    def offers(self) -> "Offers":
         return self._own("make a grant or a rule from a proposal").offers
 
     @property
-    def undo(self) -> Undo:
+    def undo(self) -> "Undo":
         return self._own("undo a write").undo
 
     @property

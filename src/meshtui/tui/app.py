@@ -23,7 +23,6 @@ from meshtui.tui.alerts import Alerts
 from meshtui.tui.bars import KeyBar, TopBar
 from meshtui.tui.base import ThemedApp
 from meshtui.tui.connected import Connected
-from meshtui.tui.jump import Jump
 from meshtui.tui.keys import Action
 from meshtui.tui.palette import Actions, Performer
 from meshtui.tui.questions import ScreenPerson
@@ -58,12 +57,13 @@ class MainScreen(Connected, Screen[None]):
         yield Container(id="tabs")
         yield KeyBar()
 
-    def on_mount(self) -> None:
+    async def on_mount(self) -> None:
         app = cast("Workbench", self.app)
         self.listen(Notice, lambda notice: app.notify(notice.text, severity=notice.severity))
         self.refresh_on(app.follow_config, ConfigChanged)
         self.refresh_on(app.count_proposals, ProposalsChanged, StoreChanged, every=0.02)
-        app.call_later(app.begin)
+        # Before the first layout, so that no empty frame is drawn and then waited on.
+        await app.begin()
 
 
 class Workbench(ThemedApp[None]):
@@ -258,6 +258,8 @@ class Workbench(ThemedApp[None]):
             self.push_screen(Help(list((self.focused or self.screen).ancestors_with_self)))
 
     def action_jump(self) -> None:
+        from meshtui.tui.jump import Jump
+
         async def arrive(target: Pane | str | None) -> None:
             if isinstance(target, Pane):
                 self._main.minimize()

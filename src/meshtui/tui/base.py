@@ -31,6 +31,14 @@ class ThemedApp(JobApp[T], Generic[T]):
         self.theme_names: list[str] = []
         self._mask = mask
         self._startup_errors = self._read_settings()
+        self._styled_with = self.get_css_variables()
+        self.stylesheet.set_variables(self._styled_with)
+
+    def refresh_css(self, animate: bool = True) -> None:
+        """Textual also asks for this as the app starts, and would then parse every style a second time."""
+        if (variables := self.get_css_variables()) != self._styled_with:
+            self._styled_with = variables
+            super().refresh_css(animate)
 
     def get_theme_variable_defaults(self) -> dict[str, str]:
         return {f"syntax-{name}": "#888888" for name in SYNTAX}

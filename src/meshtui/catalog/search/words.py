@@ -12,7 +12,8 @@ MAX_TERMS = 48
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _CAMEL_CASE = re.compile(r"\b[A-Za-z][a-z0-9]*[a-z0-9][A-Z]\w*|\b[A-Z]{2,}[a-z]{2}\w*")
 # Kana, Chinese characters and Hangul, in which spaces do not mark where a word ends.
-_UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
+# Compiling these ranges takes milliseconds, so that waits for their first use.
+_UNSPACED = "[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+"
 _WORD = re.compile(r"[^\W_]+")
 _GRAMMAR = """
 a about again all also am an and any anything are as at be been being between both but by can could did do does each
@@ -47,7 +48,7 @@ def indexed(text: str) -> str:
     """`text` for the index. `GitHub` is there both whole and in parts, and Chinese as single characters and pairs."""
     text = unicodedata.normalize("NFKC", text).replace("_", " ").encode(errors="replace").decode()
     text = _CAMEL_CASE.sub(lambda match: f"{match[0]} {_WORD_START.sub(' ', match[0])}", text)
-    return text if text.isascii() else _UNSPACED.sub(lambda run: f" {' '.join([*_pairs(run[0]), *run[0]])} ", text)
+    return text if text.isascii() else re.sub(_UNSPACED, lambda run: f" {' '.join([*_pairs(run[0]), *run[0]])} ", text)
 
 
 class Query(Struct, frozen=True):
@@ -62,7 +63,7 @@ class Query(Struct, frozen=True):
     @classmethod
     def parse(cls, text: str, *, typing: bool = False) -> "Query":
         text = unicodedata.normalize("NFKC", text[:MAX_QUERY_CHARACTERS]).encode(errors="replace").decode()
-        words = spaced(_UNSPACED.sub(lambda run: f" {' '.join(_pairs(run[0]) or run[0])} ", text)).split()
+        words = spaced(re.sub(_UNSPACED, lambda run: f" {' '.join(_pairs(run[0]) or run[0])} ", text)).split()
         terms = [word for word in words if word not in _STOP_WORDS] or words
         pairs = [pair for pair in itertools.pairwise(words) if _STOP_WORDS.isdisjoint(pair)]
         compounds = [joined for pair in pairs if (joined := "".join(pair)).isascii()]
