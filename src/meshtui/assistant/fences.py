@@ -16,6 +16,7 @@ To act, write one fenced block and end your message. Its result comes in the nex
 - A block marked `python` is run.
 - A block marked `search` holds a few words, and finds more tools.
 - A block marked `api` holds names such as server.tool, and gives their signatures.
+Where a result tells you to use execute-code, discover-tools or get-tool-apis, it means these three blocks.
 Once you can answer, do so with no such block."""
 
 
