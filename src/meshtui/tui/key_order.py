@@ -1,8 +1,8 @@
-"""An app in which keys that are typed ahead at a list act in their order.
+"""An app in which keys that are typed ahead at a list or a form act in their order.
 
 Textual runs a binding with priority at once, and any other only after its key has bubbled up to the app. What that
 binding changes then bubbles up as a message in its turn. When keys arrive in one burst, as they do over SSH, a later
-one would act on the row that an earlier one was about to leave.
+one would act on the row or the field that an earlier one was about to leave.
 """
 
 import asyncio
@@ -35,17 +35,17 @@ class KeyOrderApp(ResilientApp[T], Generic[T]):
             await super().on_event(event)
         elif self._key_in_progress:
             self._typed_ahead.append(event)
-        elif isinstance(event, events.Key) and self._is_for_a_list(event):
+        elif isinstance(event, events.Key) and self._may_move(event):
             await self._send_alone(event)
         else:
             await self._send(event)
 
-    def _is_for_a_list(self, event: events.Key) -> bool:
-        """Whether the focus is on a list, or on the line that filters one and the key types nothing there."""
+    def _may_move(self, event: events.Key) -> bool:
+        """Whether the focus is in a list, its filter or a form, and the key types nothing there."""
         focused = self.focused
         if focused is None or focused.parent is None or focused.check_consume_key(event.key, event.character):
             return False
-        return bool(focused.parent.query_children("Rows"))
+        return bool(focused.parent.query_children("Rows, FieldInput"))
 
     async def _send(self, event: events.Key | events.Paste) -> None:
         if isinstance(event, events.Key):

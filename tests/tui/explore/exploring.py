@@ -75,3 +75,8 @@ async def on_server(pilot, server_id):
     pane.select(server_id)
     pane.enter()
     await pilot.pause()
+
+
+def type_ahead(pilot, *keys):
+    for key in keys:
+        pilot.app.post_message(events.Key(key, "/" if key == "slash" else key if len(key) == 1 else None))

@@ -10,7 +10,7 @@ from meshtui.notes.note import Target
 from meshtui.tui.requests import EditNote, InsertCode, ShowTraffic
 from tests.support import core_of, scripted, until
 from tests.tui.driving import open_app, screen_text, see
-from tests.tui.explore.exploring import bump, explore, find, on_server, open_try, serve
+from tests.tui.explore.exploring import bump, explore, find, on_server, open_try, serve, type_ahead
 
 
 async def test_typing_narrows_the_tools_and_shows_the_api_with_its_note(project):
@@ -117,11 +117,6 @@ async def test_typed_letters_are_drawn_while_the_search_is_still_out(project, mo
         await pilot.press("slash", *"zebra")
         await until(lambda: not pilot.app._batch_count)
         await see(pilot, "zebra")
-
-
-def type_ahead(pilot, *keys):
-    for key in keys:
-        pilot.app.post_message(events.Key(key, "/" if key == "slash" else key if len(key) == 1 else None))
 
 
 @pytest.mark.long

@@ -10,7 +10,7 @@ from meshtui.tui.explore.manual_call import call_for
 from meshtui.tui.requests import TryTool
 from tests.support import until
 from tests.tui.driving import open_app, screen_text, see
-from tests.tui.explore.exploring import KITCHEN, bump, call, explore, find, go_to, open_try, paste, serve
+from tests.tui.explore.exploring import KITCHEN, bump, call, explore, find, go_to, open_try, paste, serve, type_ahead
 
 BRACKETS = "see [/var/x] and [b \x1b[2J"
 
@@ -89,6 +89,31 @@ async def test_a_repeated_enter_does_not_send_a_write(project):
         assert view.trial is None
         await pilot.click("#send")
         await until(lambda: project.writes == [{}])
+
+
+async def test_enter_in_the_last_field_calls_a_read_but_not_a_write(project):
+    fields = {"a": {"type": "string"}, "b": {"type": "string"}}
+    read = {"name": "echo", "inputSchema": {"properties": fields}, "annotations": {"readOnlyHint": True}}
+    serve(project, bump(fields), read)
+    async with open_app(project.root) as pilot:
+        view = await open_try(pilot, "echo")
+        await pilot.press("x", "enter")
+        assert view.trial is None
+        await pilot.press("y", "enter")
+        await see(pilot, '"b": "y"')
+        view = await open_try(pilot, "bump")
+        await pilot.press("x", "enter", "y", "enter")
+        await see(pilot, "Press ^r to call this tool")
+        assert (view.trial, project.writes) == (None, [])
+
+
+@pytest.mark.parametrize("move", ["enter", "tab", "down"])
+async def test_keys_that_arrive_together_reach_the_fields_that_they_were_typed_for(project, move):
+    serve(project, bump({"a": {"type": "string"}, "b": {"type": "string"}}))
+    async with open_app(project.root) as pilot:
+        await open_try(pilot, "bump")
+        type_ahead(pilot, "x", move, "y", "ctrl+r")
+        assert await until(lambda: project.writes) == [{"a": "x", "b": "y"}]
 
 
 async def test_a_servers_text_stays_text_in_the_form_and_in_an_error(project):

@@ -20,6 +20,7 @@ from meshtui.values import pretty
 if TYPE_CHECKING:
     from meshtui.tui.explore.try_view import TryView
 
+SEND = Binding("ctrl+r,f5,ctrl+j,ctrl+enter", "send", "Call", id="try.send", tooltip="Send what the form holds")
 STDERR_LINES = 500
 _COSTLY = ("Try", "Doctor")
 """Views that are not carried over to the next subject."""
@@ -32,7 +33,7 @@ class DetailPane(Pane):
 
     Try calls the tool. A field that you leave blank is not sent; ctrl+n makes it empty or null, and f3 gives it
     several lines. * marks a required field. Enter lists a field's choices, opens an object, or adds an item to a
-    list. What you type is kept for each tool.
+    list. In the last field it calls a tool that only reads. What you type is kept for each tool.
 
     Under the answer is what the server said meanwhile: stderr, logs and progress. Tab moves there, and a log with
     long lines then takes the whole screen. A verdict above the answer says if official clients would reject it."""
@@ -111,7 +112,7 @@ class DetailPane(Pane):
                 if self._try is None:
                     from meshtui.tui.explore.try_view import TryView
 
-                    self._try = TryView()
+                    self._try = TryView(SEND)
                     await self.mount(self._try)
                 await self._try.show(subject)
             elif view == "Changed" and isinstance(subject, Tool):

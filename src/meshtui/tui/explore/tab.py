@@ -11,7 +11,7 @@ from textual.timer import Timer
 from meshtui.catalog.tool import Tool
 from meshtui.notes.note import Target
 from meshtui.tui.connected import stylesheet
-from meshtui.tui.explore.detail import DetailPane
+from meshtui.tui.explore.detail import SEND, DetailPane
 from meshtui.tui.explore.selection import Offering, Opened, Server
 from meshtui.tui.explore.servers import ServersPane
 from meshtui.tui.explore.tools import ToolsPane
@@ -34,7 +34,7 @@ class ExploreTab(Tab):
     BINDINGS = [
         # This has priority, so that the letters typed after it cannot reach a list and act as commands.
         Binding("slash", "search", "Search", id="explore.search", tooltip="Search the tools", priority=True),
-        Binding("ctrl+r,f5,ctrl+j,ctrl+enter", "send", "Call", id="try.send", tooltip="Send what the form holds"),
+        SEND,
         SAVE_TEST,
         Binding("t", "try", "Try", id="explore.try", tooltip="Try it in a form (also enter)"),
         Binding("R", "suggest_reads", "Reads", id="explore.reads", tooltip="Say which tools without a hint only read"),

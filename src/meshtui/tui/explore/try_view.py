@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 from textual.app import ComposeResult
+from textual.binding import Binding
 from textual.containers import HorizontalGroup, Vertical
 from textual.content import Content
 from textual.widgets import Button, Static
@@ -45,8 +46,9 @@ _OUTCOMES = {
 class TryView(Connected, Vertical):
     DEFAULT_CSS = stylesheet(__file__)
 
-    def __init__(self) -> None:
+    def __init__(self, send_key: Binding) -> None:
         super().__init__()
+        self._send_key = send_key
         self.subject: Tool | Offering | None = None
         self.form: SchemaForm | None = None
         self._trials: dict[str, ManualCall] = {}
@@ -184,6 +186,13 @@ class TryView(Connected, Vertical):
 
         if self.subject and self.trial and self.trial.exchange:
             self.attempt(partial(save, self.subject.server, self.trial.exchange), group="test")
+
+    def on_schema_form_finished(self) -> None:
+        if isinstance(self.subject, Tool) and self.mesh.tools.access(self.subject) != "read":
+            key = self.workbench.keys_for(self._send_key)
+            self.app.notify(f"Enter calls only reads. Press {key} to call this tool.")
+        else:
+            self.send()
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
         actions: dict[str | None, Callable[[], None]] = {

@@ -46,6 +46,9 @@ class SchemaForm(Connected, Vertical):
     class Changed(Message):
         """The form may hold another value."""
 
+    class Finished(Message):
+        """Enter was pressed in the last field."""
+
     def __init__(
         self,
         schema: Schema,
@@ -214,6 +217,8 @@ class SchemaForm(Connected, Vertical):
             self.action_expand()
         elif row.options:
             self._choose(row)
+        elif row is list(self._rows.values())[-1]:
+            self.post_message(self.Finished())
         else:
             self.action_move(1)
 
