@@ -99,7 +99,7 @@ class Dispatcher:
                 await asyncio.sleep(0)
             return self._outcomes.pop(call_id)
 
-        return answer if call_id in self._sent and not task.done() else None
+        return answer if call_id in self._sent else None
 
     async def outcomes(self, call_ids: list[int]) -> dict[int, steps.Outcome]:
         """Wait until some of these calls have an outcome. Empty when all that remains is held."""

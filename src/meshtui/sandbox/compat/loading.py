@@ -47,11 +47,8 @@ def setup_for(code: str, loaded: list[str]) -> tuple[str, JsonObject] | None:
 
 
 def _references(code: str) -> list[str]:
-    return [
-        name
-        for name in dict.fromkeys(_REFERENCE.findall(code))
-        if name in {*modules.library_files(), *modules.BORROWED}
-    ]
+    known = {*modules.library_files(), *modules.BORROWED}
+    return [name for name in dict.fromkeys(_REFERENCE.findall(code)) if name in known]
 
 
 _CONSTANTS: dict[str, Json] = {"html": html5, "_syntax": modules.BUILTIN_METHODS}
