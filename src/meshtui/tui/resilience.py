@@ -13,7 +13,7 @@ from typing import Any, Generic, TypeVar
 from textual import events
 from textual.app import App
 from textual.css.query import NoMatches
-from textual.dom import DOMNode
+from textual.dom import DOMNode, NoScreen
 from textual.geometry import Region
 from textual.message import Message
 from textual.notifications import Notify
@@ -44,7 +44,7 @@ class ResilientApp(App[T], Generic[T]):
         """Show an error as a notice. An unexpected one also goes to the log file, which the notice names."""
         while isinstance(error, WorkerFailed):
             error = error.error
-        if isinstance(error, MountError | NoMatches) and self.return_code is not None:
+        if isinstance(error, MountError | NoMatches | NoScreen) and self.return_code is not None:
             # The app was told to exit while it was still building a screen.
             return
         self.notify(error_log.explain(error), severity="error")
