@@ -7,6 +7,7 @@ import pytest
 from meshtui import Mesh
 from meshtui.errors import ConflictError
 from meshtui.events import ConfigChanged
+from meshtui.tui.explore.selection import Server
 from tests.support import core_of, hold, scripted, until
 from tests.tui.driving import open_app, see
 from tests.tui.explore.exploring import find, saved
@@ -57,6 +58,7 @@ async def test_it_is_offered_only_for_a_server_that_lacks_hints(project):
         assert not tab.check_action("suggest_reads", ())
         tab.servers.select("shop")
         tab.servers.enter()
+        await until(lambda: tab.detail.subject == Server("shop"))
         await see(pilot, "With no hint or rule, 5 tools")
         assert tab.check_action("suggest_reads", ())
 
