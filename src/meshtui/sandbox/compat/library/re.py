@@ -62,7 +62,8 @@ def subn(
     pattern: str | _native.Pattern[str], repl: Any, string: str, count: int = 0, flags: int = 0
 ) -> tuple[str, int]:
     parts = _native.findall(r"(?s)\\g<\w+>|\\[1-9]\d?|\\.|[^\\]+", repl) if isinstance(repl, str) else None
-    matches = list(finditer(pattern, string, flags))
+    # The slice makes plain text of a member of a `StrEnum`.
+    matches = list(finditer(pattern, string[:], flags))
     pieces, position = [], 0
     for found in matches[: count or None]:
         replacement = repl(found) if parts is None else _expand(parts, found)
