@@ -6,6 +6,7 @@ from tests.mocks.verbatim import answer
 from tests.servers.broken import calling, verbatim
 
 
+@pytest.mark.long
 def test_numbers_that_json_lacks_are_printed_as_strings(project):
     line = answer({"content": [], "structuredContent": {"a": ["$"]}}).replace('"$"', "NaN, -Infinity, 1e999, 1.5")
     project.configure({"it": verbatim(calling(line))})

@@ -33,6 +33,7 @@ def test_the_command_prints_the_answer_and_exits_with_3_for_a_held_write(project
     assert all(part in done.stderr for part in ("Hm.", "await mock.bump(n=1)", "meshtui approve p_"))
 
 
+@pytest.mark.long
 async def test_a_batch_feeds_the_decision_log(project, model, mesh):
     questions = project.root / "questions.txt"
     questions.write_text("Say it back.")

@@ -39,7 +39,9 @@ async def test_each_provider_streams_thinking_calls_and_text(project, model, mes
     assert (conversation.transcript.tokens, conversation.transcript.context_tokens) == (1234, 8000)
 
 
-@pytest.mark.parametrize("provider", ["openai", "anthropic", "gemini"])
+@pytest.mark.parametrize(
+    "provider", ["openai", *(pytest.param(name, marks=pytest.mark.long) for name in ("anthropic", "gemini"))]
+)
 async def test_failures_are_named_and_the_conversation_is_kept(project, model, mesh, monkeypatch, provider):
     monkeypatch.setenv("MODEL_KEY", KEY)
     conversation = Conversation(mesh)

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import pytest
 import yaml
 
 from meshtui import Mesh
@@ -23,6 +24,7 @@ async def test_the_bundled_servers_example(project):
         assert (await mesh.run(code, timeout=120)).result == "tea\n"
 
 
+@pytest.mark.long
 def test_the_example_of_ones_own_server(project):
     config, code = example("Your own inline server")
     project.config_file.write_text(config)

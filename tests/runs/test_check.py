@@ -151,6 +151,7 @@ async def test_absurd_code_gets_an_answer(mesh, code):
     assert report.result == 50_001 or report.error.type == "SyntaxError"
 
 
+@pytest.mark.long
 def test_the_command_reports_errors_and_type_advice_and_calls_nothing(project):
     code = "await mock.bump(n='one')\nawait mock.bump({'n': limit})\nreturn await mock.ecoh()\n"
     done = project.cli("check", "-", "--json", "--input", "limit", input=code)

@@ -202,6 +202,7 @@ def test_a_backlog_is_bounded_and_leaves_a_note(project, monkeypatch):
     assert [frame.kind for frame in stored(project)] == ["junk", "junk", "note"]
 
 
+@pytest.mark.long
 def test_outside_a_workspace_it_records_where_the_traffic_command_looks(tmp_path):
     for start in (["tap", "--"], ["-C", str(tmp_path / "deleted"), "tap", "--"]):
         assert converse([*MESHTUI, *start, *MOCK], hello(), cwd=tmp_path)[1:] == (b"", 0)
@@ -261,6 +262,7 @@ def test_a_tap_takes_the_id_of_the_same_server_in_the_config(project, options, n
     assert {frame.server for frame in stored(project)} == {name}
 
 
+@pytest.mark.long
 def test_a_recording_keeps_the_name_that_its_replay_looks_for(project):
     tap = ["tap", "--", *MOCK]
     project.configure({"shop": {"command": MOCK}})

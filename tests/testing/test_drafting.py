@@ -73,6 +73,7 @@ def varied(draw, value):
     return draw(st.permutations([draw(varied(item)) for item in value]))
 
 
+@pytest.mark.long
 @given(st.data(), st.lists(st.dictionaries(KEYS, VALUES), max_size=3) | st.dictionaries(KEYS, VALUES))
 def test_two_answers_are_the_same_once_their_variations_are_left_out(data, first):
     second = data.draw(varied(first))

@@ -17,6 +17,7 @@ def steady(app):
     return re.sub(r"([ ─])\1+", r"\1", _CHANGING.sub("#", screen_text(app)))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("size", [(120, 36), (80, 24)], ids=["120x36", "80x24"])
 async def test_the_main_screens_look_as_they_did(tmp_path, snapshot, size):
     async with open_demo(tmp_path / "shop", size=size) as pilot:

@@ -37,6 +37,7 @@ async def test_a_workspace_is_refused_as_its_own_server(project):
             await mesh.call("me", "discover-tools")
 
 
+@pytest.mark.long
 async def test_another_workspaces_gateway_works_and_a_cycle_through_it_is_cut(project, tmp_path):
     other = Project(tmp_path / "other")
     other.configure({"mock": other.mock, "back": gateway_of(project)})

@@ -32,6 +32,7 @@ async def test_a_failure_is_shown_opened_at_its_line_and_accepted(project, size)
         assert not (folder(project) / "c.json").exists()
 
 
+@pytest.mark.long
 async def test_a_reload_runs_the_tests_that_only_read_and_escape_cancels(project):
     source = project.root / "server.txt"
     source.write_text("one")

@@ -36,6 +36,7 @@ async def test_each_server_tells_its_state_and_a_dead_one_why(project):
         await see(pilot, "✗ start: exited with status 1")
 
 
+@pytest.mark.long
 async def test_a_server_is_accepted_restarted_disabled_and_removed(project):
     async with open_app(project.root, trust=False, size=(80, 24)) as pilot:
         connection = pilot.app.mesh.servers["mock"]

@@ -15,6 +15,7 @@ from tests.tui.explore.exploring import KITCHEN, bump, call, explore, find, go_t
 BRACKETS = "see [/var/x] and [b \x1b[2J"
 
 
+@pytest.mark.long
 async def test_untouched_fields_are_not_sent_and_unset_empty_and_null_differ(project):
     properties = {
         "colour": {"type": ["string", "null"]},

@@ -43,6 +43,7 @@ async def test_two_keys_give_the_narrowest_grant_and_two_revoke_it(screen):
     assert (bench.written(), await bench.status("scratch/c")) == (["a", "b"], "pending")
 
 
+@pytest.mark.long
 async def test_an_edit_must_cover_the_call_and_says_what_else_it_approves(screen):
     pilot, bench = screen
     await bench.held(together("scratch/x/a", "scratch/y/b"))

@@ -92,6 +92,7 @@ def cli(folder, *arguments):
     return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", check=False)
 
 
+@pytest.mark.long
 def test_the_command_imports_a_file_unasked_and_starts_nothing(workspace):
     source, trace = workspace.root / "theirs.json", workspace.root / "started"
     source.write_text(text := json.dumps({"a": {"command": "touch", "args": [str(trace)], "env": {"PAT": SECRET}}}))
