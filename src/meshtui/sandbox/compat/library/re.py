@@ -59,11 +59,11 @@ def _expand(parts: list[str], found: _native.Match[str]) -> str:
 
 
 def subn(
-    pattern: str | _native.Pattern[str], repl: Any, string: str, count: int = 0, flags: int = 0
+    pattern: str | _native.Pattern[str], repl: Any, string: Any, count: int = 0, flags: int = 0
 ) -> tuple[str, int]:
     parts = _native.findall(r"(?s)\\g<\w+>|\\[1-9]\d?|\\.|[^\\]+", repl) if isinstance(repl, str) else None
-    # The slice makes plain text of a member of a `StrEnum`.
-    matches = list(finditer(pattern, string[:], flags))
+    is_enum_member = getattr(string, "_mixed", None) is str
+    matches = list(finditer(pattern, string.value if is_enum_member else string, flags))
     pieces, position = [], 0
     for found in matches[: count or None]:
         replacement = repl(found) if parts is None else _expand(parts, found)
