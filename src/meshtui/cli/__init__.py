@@ -1,5 +1,6 @@
 """The command line. It parses input and shows results, and decides nothing."""
 
+import gc
 import io
 import os
 import sys
@@ -11,6 +12,8 @@ from meshtui.errors import UsageError
 def main() -> None:
     from meshtui.cli.output import FAILED, WRONG_USAGE, say
 
+    # Loading makes many objects and little garbage.
+    gc.set_threshold(10_000)
     _set_up_streams()
     try:
         _dispatch()

@@ -1,5 +1,6 @@
 """The options that come before a command, and the Mesh that they choose."""
 
+import gc
 import signal
 import sys
 from collections.abc import Awaitable, Callable, Iterator
@@ -100,6 +101,8 @@ class Invocation(Struct, frozen=True):
                 self.follow_recording(mesh)
                 return await work(mesh)
 
+        # What is loaded by now stays, so the collector can skip it. That matters most as the process exits.
+        gc.freeze()
         error_log.install()
         with self.workspace() as workspace:
             try:

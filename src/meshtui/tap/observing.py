@@ -1,5 +1,6 @@
 """The observer's process: it turns the relay's chunks into frames, and hands each frame to every listener."""
 
+import gc
 import os
 import sys
 import threading
@@ -89,6 +90,8 @@ def _observe(subject: Subject, chunks: Iterable[Chunk]) -> None:
     from meshtui.tap.secrets import SecretTools, masker_for
     from meshtui.workspace.config.source import ConfigSource
 
+    # What is loaded by now stays, so the collector can skip it. The tap waits for this process's exit.
+    gc.freeze()
     workspace = workspace_for(subject.folder)
     source = ConfigSource(workspace, Events())
     name = os.fsencode(name_for(subject, source)).decode(errors="replace")
