@@ -1,11 +1,11 @@
 """A server's launch settings with this process's variables filled in."""
 
+import fnmatch
 import os
 import re
 import sys
 from collections import ChainMap
 from collections.abc import Callable
-from fnmatch import fnmatch
 from itertools import pairwise
 from pathlib import Path
 
@@ -163,4 +163,5 @@ def _may_be_script(path: Path) -> bool:
 
 
 def _inherited(*patterns: str) -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if any(fnmatch(name, glob) for glob in patterns)}
+    names = list(os.environ)
+    return {name: os.environ[name] for glob in patterns for name in fnmatch.filter(names, glob)}
