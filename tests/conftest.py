@@ -10,10 +10,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_collection():
+    """Loading the tests makes many objects and little garbage."""
+    gc.set_threshold(200_000)
+
+
 def pytest_collection_finish():
     """The collector would otherwise scan every module and test again and again."""
     gc.freeze()
-    gc.set_threshold(20_000)
 
 
 @pytest.fixture
