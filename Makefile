@@ -6,7 +6,7 @@ CORPUS ?=
 # What `make windows` gives pytest, in place of its usual list.
 TESTS ?=
 # More workers than two cores, since many tests wait for a process.
-PYTEST := $(BIN)/pytest -q -n 4 --dist worksteal
+PYTEST := $(BIN)/pytest -q -n 5 --dist worksteal
 # The tests start meshtui hundreds of times, and each start would compile it again.
 unexport PYTHONDONTWRITEBYTECODE
 

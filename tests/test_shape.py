@@ -29,6 +29,7 @@ def calls(*names):
     return lambda node: isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] in names
 
 
+@pytest.mark.long
 def test_only_the_gate_refuses():
     assert modules_where(calls("RefusedError")) == {"trust/gate.py"}
 

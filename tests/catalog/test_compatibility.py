@@ -174,6 +174,7 @@ def test_a_change_behind_a_cycle_of_references_is_named_once():
     ]
 
 
+@pytest.mark.long
 def test_long_and_recursive_unions_are_compared_in_full():
     def schema(leaf):
         zones = {"oneOf": [{"const": n, "title": f"Zone {n}"} for n in range(600)]}

@@ -1,5 +1,6 @@
 import ast
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -109,6 +110,7 @@ def schemas_over(inner):
 SCHEMAS = st.recursive(st.booleans() | VALUES, schemas_over, max_leaves=5)
 
 
+@pytest.mark.long
 @given(TEXT, TEXT, SCHEMAS, SCHEMAS)
 def test_any_definition_gives_a_stub_that_holds_nothing_but_declarations(name, description, given_in, given_out):
     definition = {"name": name, "description": description, "inputSchema": given_in, "outputSchema": given_out}

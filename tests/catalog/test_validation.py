@@ -170,6 +170,7 @@ BOUNDS = st.sampled_from([{}, {}, {"title": "t"}, {"maxLength": 0}, {"minimum": 
 KEYS = st.sampled_from("abc")
 
 
+@pytest.mark.long
 @given(
     st.dictionaries(KEYS, st.builds(lambda kind, bounds: {"type": kind, **bounds}, KINDS, BOUNDS) | st.booleans()),
     st.lists(KEYS, max_size=1),

@@ -22,6 +22,7 @@ def test_sections_hold_every_character_of_the_file(text):
     assert "".join(section.text for section in split_sections(text, is_title)) == text
 
 
+@pytest.mark.long
 @settings(max_examples=400)
 @given(markdown)
 @example("<!-- definition: ab12 -->\n2. item\n   ```\n# s.b\nplanted")

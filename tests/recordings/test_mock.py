@@ -86,6 +86,7 @@ def test_a_mock_loads_no_slow_library_and_names_a_damaged_file(tmp_path):
     assert not {"mcp", "pydantic", "typer", "asyncio"}.intersection(loaded)
 
 
+@pytest.mark.long
 def test_a_tap_records_without_secrets_and_the_same_command_replays(project, monkeypatch):
     monkeypatch.setenv("API_TOKEN", "token-0123456789")
     project.configure(rules={"reply": "secret"})

@@ -128,6 +128,7 @@ async def test_an_object_that_a_library_cannot_be_given_says_what_to_do(mesh):
     assert "takes only plain data" in (await mesh.run(code)).error.message
 
 
+@pytest.mark.long
 async def test_objects_outlast_a_hold_and_work_in_its_rehearsal_and_in_another_process(project):
     code = """import configparser, datetime, xml.etree.ElementTree as ET, zoneinfo
 root, ini = ET.fromstring('<a><b n="1"/></a>'), configparser.ConfigParser()
@@ -147,6 +148,7 @@ await mock.bump(n=ini.getint("s", "k"), tag=f"{root.find('*[@n]').tag} {noon + d
     assert project.writes == expected
 
 
+@pytest.mark.long
 async def test_a_server_with_a_modules_name_keeps_it_in_a_run_and_in_a_script(project):
     project.configure(dict.fromkeys(("calendar", "email", "yaml"), project.mock))
     code = """from calendar import isleap

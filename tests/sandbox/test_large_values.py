@@ -103,6 +103,7 @@ async def test_a_run_that_is_too_large_to_store_proposes_nothing(mesh, monkeypat
     assert (await mesh.runs.start(code, notebook=Notebook()).outcome()).error is None
 
 
+@pytest.mark.long
 async def test_large_values_that_people_really_use_still_pass(mesh):
     text = "line\n" * (8 * 2**20 // 5)
     code = "reply = await mock.echo(text=text)\n[reply['text']] * 4"

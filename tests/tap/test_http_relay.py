@@ -71,6 +71,7 @@ def test_bodies_and_headers_pass_unchanged_and_nothing_is_added(project):
             assert heard[-1] == heard[-2]
 
 
+@pytest.mark.long
 def test_an_event_reaches_the_client_and_traffic_while_its_stream_is_open(project):
     events = queue.Queue()
     events.put(b": hello\r\n\r\ndata: " + line(method="notifications/tools/list_changed") + b"\n")
@@ -81,6 +82,7 @@ def test_an_event_reaches_the_client_and_traffic_while_its_stream_is_open(projec
         events.put(None)
 
 
+@pytest.mark.long
 def test_a_client_that_hangs_up_is_seen_to_by_the_server(project):
     ended = threading.Event()
 
@@ -106,6 +108,7 @@ async def test_a_client_that_leaves_with_the_whole_body_did_not_hang_up():
     assert (chunks[-1].kind, chunks[-1].data) == ("end", b"")
 
 
+@pytest.mark.long
 def test_a_response_that_breaks_off_does_so_for_the_client_too(project):
     reply = 200, JSON | {"transfer-encoding": "chunked"}, [b"2\r\n{}\r\n"]
     with (
@@ -117,6 +120,7 @@ def test_a_response_that_breaks_off_does_so_for_the_client_too(project):
     assert "The server broke off" in stored(project, errors=True)[0].text
 
 
+@pytest.mark.long
 def test_a_server_that_is_down_gives_502_and_an_error_even_for_the_probe(project):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
@@ -134,6 +138,7 @@ def test_a_foreign_host_name_is_refused_before_the_server_sees_it(project):
     assert heard[0][0].path == "/mcp"
 
 
+@pytest.mark.long
 def test_a_redirect_within_the_server_stays_on_the_tap(project):
     def respond(handler, body):
         return 307, {"location": f"http://{handler.headers['host']}/mcp/"}, []
@@ -160,6 +165,7 @@ def test_credentials_and_sign_ins_are_relayed_and_not_kept(project):
         assert secret not in on_disk(project)
 
 
+@pytest.mark.long
 def test_clients_that_use_the_same_ids_are_kept_apart(project):
     both_open = threading.Barrier(2, timeout=60)
 

@@ -176,6 +176,7 @@ VALUES = st.recursive(
 MESSAGES = st.fixed_dictionaries({}, optional=dict.fromkeys(["id", "method", "params", "result", "error"], VALUES))
 
 
+@pytest.mark.long
 @given(st.lists(st.tuples(st.sampled_from(["client", "server"]), MESSAGES | VALUES), max_size=6))
 def test_any_message_is_read_and_stored(tmp_path_factory, steps):
     frames = read(("client", hello("\ud83d")), *((side, json.dumps(value).encode() + b"\n") for side, value in steps))

@@ -47,6 +47,7 @@ async def test_help_and_quit_stay_in_the_footer_of_every_tab_in_a_small_terminal
             assert screen_text(pilot.app).splitlines()[-1].startswith(" f1 Help  ^q Quit")
 
 
+@pytest.mark.long
 async def test_the_palette_runs_an_action_and_the_choice_of_theme_is_kept(project):
     async with open_app(project.root) as pilot:
         await pilot.press("ctrl+p", *"change the theme")

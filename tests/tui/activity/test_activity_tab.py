@@ -19,6 +19,7 @@ async def test_a_run_appears_with_its_code_calls_and_error(project, size):
             await see(pilot, text)
 
 
+@pytest.mark.long
 async def test_a_run_is_seen_while_it_goes_on_and_is_cancelled(project):
     async with open_app(project.root) as pilot:
         await pilot.app.show_tab("activity")
@@ -31,6 +32,7 @@ async def test_a_run_is_seen_while_it_goes_on_and_is_cancelled(project):
         assert run.record.status == "cancelled"
 
 
+@pytest.mark.long
 async def test_the_audit_log_is_filtered_and_exported(project, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     async with open_app(project.root) as pilot:

@@ -37,6 +37,7 @@ async def test_a_three_server_snippet_is_written_with_completion(project):
         assert tab.editing.editor.text.endswith('\na["issues"]')
 
 
+@pytest.mark.long
 async def test_a_completion_shows_its_api_and_can_be_clicked(project):
     project.configure(SERVERS)
     async with open_code(project) as (pilot, tab):
@@ -98,6 +99,7 @@ async def test_buffers_come_back_after_a_quit(project):
         assert len(tab.editing.buffers.all) == 1
 
 
+@pytest.mark.long
 async def test_an_outside_change_is_followed_and_never_overwritten(project):
     path = project.root / "a.py"
     path.write_text("1")
@@ -134,6 +136,7 @@ async def test_a_snippet_is_saved_exported_and_found_again(project):
             await until(lambda: tab.editing.editor.text == code)
 
 
+@pytest.mark.long
 async def test_a_letter_closes_the_buffer_only_where_no_text_is_typed(project):
     async with open_code(project, "1") as (pilot, tab):
         await pilot.press("X", "backspace", "escape")

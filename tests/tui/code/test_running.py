@@ -11,6 +11,7 @@ from tests.tui.driving import screen_text, see
 BRACKETS = "see [/var/x] and [k=v,w=1] then [b"
 
 
+@pytest.mark.long
 async def test_variables_last_until_they_are_reset(project):
     async with open_code(project, "total = 40") as (pilot, tab):
         await run(pilot, tab)
@@ -21,6 +22,7 @@ async def test_variables_last_until_they_are_reset(project):
         assert (await run(pilot, tab)).error.type == "NameError"
 
 
+@pytest.mark.long
 async def test_an_error_in_a_selection_leads_to_its_line_in_the_buffer(project):
     async with open_code(project, "await mock.bump(n=1)\nif True:\n    a = 0\n    1 / a\n") as (pilot, tab):
         editor = tab.editing.editor
@@ -42,6 +44,7 @@ async def test_output_streams_and_escape_cancels(project):
         await see(pilot, "1 write was done")
 
 
+@pytest.mark.long
 async def test_the_timeline_shows_which_calls_overlapped(project):
     code = "import asyncio\nawait asyncio.gather(*(mock.slow(seconds=0.5) for _ in 'ab'))\nawait mock.bump(seconds=0.5)"
     async with open_code(project, code) as (pilot, tab):
@@ -74,6 +77,7 @@ async def test_data_is_shown_literally_and_secrets_are_masked(project, monkeypat
         assert "\x1b" not in screen_text(pilot.app)
 
 
+@pytest.mark.long
 async def test_a_table_is_saved_in_the_order_shown(project):
     async with open_code(project, "[{'n': n, 'text': '=A1'} for n in (2, 10, 1)]") as (pilot, tab):
         await run(pilot, tab)
@@ -106,6 +110,7 @@ async def test_large_results_are_shown_in_part_and_copied_whole(project):
         await see(pilot, "49,800 more")
 
 
+@pytest.mark.long
 async def test_an_image_is_described_and_saved(project):
     data = b"\x89PNG" * 100
     block = {"type": "image", "mimeType": "image/png", "data": base64.b64encode(data).decode()}
@@ -120,6 +125,7 @@ async def test_an_image_is_described_and_saved(project):
         assert (project.root / "image.png").read_bytes() == data
 
 
+@pytest.mark.long
 async def test_a_chosen_section_gives_way_when_a_run_has_nothing_for_it(project):
     async with open_code(project, "await mock.echo()") as (pilot, tab):
         for section in ("calls", "output"):
@@ -128,6 +134,7 @@ async def test_a_chosen_section_gives_way_when_a_run_has_nothing_for_it(project)
             await see(pilot, "4711")
 
 
+@pytest.mark.long
 async def test_an_image_beside_a_structured_result_can_be_saved(project):
     image = {"type": "image", "mimeType": "image/png", "data": "iVBORw0KGgo="}
     async with open_code(project) as (pilot, tab):

@@ -13,6 +13,7 @@ from tests.tui.driving import open_app, screen_text, see
 from tests.tui.explore.exploring import bump, explore, find, on_server, open_try, serve, type_ahead
 
 
+@pytest.mark.long
 async def test_typing_narrows_the_tools_and_shows_the_api_with_its_note(project):
     async with open_app(project.root, size=(80, 24)) as pilot:
         await see(pilot, "R mock.echo")
@@ -30,6 +31,7 @@ async def test_typing_narrows_the_tools_and_shows_the_api_with_its_note(project)
         await see(pilot, "R mock.echo")
 
 
+@pytest.mark.long
 async def test_a_long_list_is_capped_says_so_and_follows_the_chosen_server(project):
     many = [{"name": f"t{number}", "inputSchema": {}} for number in range(250)]
     project.configure({"many": scripted(tools=many), "mock": scripted()})
@@ -62,6 +64,7 @@ async def test_keys_hand_the_tool_and_the_server_to_other_tabs(project):
     ]
 
 
+@pytest.mark.long
 async def test_a_changed_tool_is_marked_and_accepted_only_once_its_diff_is_shown(project):
     serve(project, bump({}))
     async with open_app(project.root) as pilot:
@@ -88,6 +91,7 @@ async def test_a_learned_type_appears_in_the_api_and_can_be_forgotten(project):
         await until(lambda: "flavour" not in screen_text(pilot.app))
 
 
+@pytest.mark.long
 async def test_keys_that_arrive_in_one_burst_go_where_they_were_meant_to(project):
     async with open_app(project.root) as pilot:
         await see(pilot, "R mock.echo")

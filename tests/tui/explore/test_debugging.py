@@ -19,6 +19,7 @@ from tests.tui.explore.exploring import KITCHEN, bump, call, explore, on_server,
 FRAME = '  File "/home/someone/projects/shop/src/shop/handlers/orders.py", line 12, in list_orders'
 
 
+@pytest.mark.long
 async def test_stderr_logs_and_progress_are_shown_with_the_answer(project):
     progress = notification("notifications/progress", progressToken="ID", progress=1, total=2, message="half")
     log = notification("notifications/message", level="info", logger="db", data="[b]opened\x1b[2J")
@@ -56,6 +57,7 @@ async def test_a_verdict_says_what_official_clients_would_reject_and_a_key_shows
         await see(pilot, '"isError": "false"')
 
 
+@pytest.mark.long
 async def test_what_comes_beside_a_structured_result_is_shown(project):
     image = {"type": "image", "mimeType": "image/png", "data": "iVBORw0KGgo="}
     project.configure({"shop": verbatim(result({"structuredContent": {}, "content": [*FINE["content"], image]}))})

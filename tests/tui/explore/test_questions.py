@@ -62,6 +62,7 @@ async def test_a_servers_default_cannot_steer_the_terminal_and_goes_back_unchang
         assert (await asked)["content"] == {"text": "a\x1b[2J\nb"}
 
 
+@pytest.mark.long
 async def test_a_link_is_shown_with_its_true_host_and_only_a_web_link_opens(project, monkeypatch):
     monkeypatch.setattr(elicitation, "QUIET_SECONDS", 0)
     monkeypatch.setattr(elicitation, "open_link", (opened := []).append)

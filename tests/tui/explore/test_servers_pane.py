@@ -74,6 +74,7 @@ async def test_a_pasted_command_line_is_tested_and_added(project):
     assert saved(project) == {"mine": {"command": command, "env": {"LEVEL": "a b"}}}
 
 
+@pytest.mark.long
 async def test_a_readmes_json_fills_the_form_and_its_secret_can_leave_the_config(project):
     project.configure({})
     program, *arguments = scripted()["command"]
@@ -110,6 +111,7 @@ async def test_an_edit_hides_secrets_and_keeps_them_with_all_that_it_does_not_sh
     assert saved(project) == {"mock": settings | {"env": {"API_TOKEN": TOKEN, "A_PAT": "${MOCK_A_PAT}"}}}
 
 
+@pytest.mark.long
 async def test_a_folder_is_added_to_an_inline_filesystem_server(project):
     for name in ("a", "b"):
         (project.root / name).mkdir()
@@ -147,6 +149,7 @@ async def test_the_first_screen_lists_what_it_found_and_gives_the_choice(tmp_pat
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.long
 async def test_signing_in_shows_a_link_and_signing_out_ends_it(project, monkeypatch):
     monkeypatch.setattr("meshtui.tui.explore.signing_in.open_link", lambda url: False)
     issuer = Issuer()

@@ -92,6 +92,7 @@ async def test_a_repeated_enter_does_not_send_a_write(project):
         await until(lambda: project.writes == [{}])
 
 
+@pytest.mark.long
 async def test_enter_in_the_last_field_calls_a_read_but_not_a_write(project):
     fields = {"a": {"type": "string"}, "b": {"type": "string"}}
     read = {"name": "echo", "inputSchema": {"properties": fields}, "annotations": {"readOnlyHint": True}}
@@ -108,6 +109,7 @@ async def test_enter_in_the_last_field_calls_a_read_but_not_a_write(project):
         assert (view.trial, project.writes) == (None, [])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("move", ["enter", "tab", "down"])
 async def test_keys_that_arrive_together_reach_the_fields_that_they_were_typed_for(project, move):
     serve(project, bump({"a": {"type": "string"}, "b": {"type": "string"}}))
@@ -139,6 +141,7 @@ async def test_a_huge_answer_is_shown_in_part_with_its_size(project):
         await see(pilot, "3,000,000 characters")
 
 
+@pytest.mark.long
 @pytest.mark.filterwarnings("ignore:Image.Image.getdata is deprecated")
 async def test_an_image_is_drawn_and_saved(project):
     pytest.importorskip("textual_image")
@@ -220,6 +223,7 @@ async def test_a_result_that_breaks_its_schema_is_marked(project):
         await see(pilot, "⚠ wrong type")
 
 
+@pytest.mark.long
 async def test_another_tab_opens_a_tool_with_arguments_and_nothing_is_sent(project):
     others = [{"name": f"a{number}", "inputSchema": {"type": "object"}} for number in range(100)]
     serve(project, *others, bump({"n": {"type": "integer"}}))
@@ -233,6 +237,7 @@ async def test_another_tab_opens_a_tool_with_arguments_and_nothing_is_sent(proje
     assert project.writes == [{"n": 4711}]
 
 
+@pytest.mark.long
 async def test_arguments_from_another_tab_do_not_stand_above_an_older_answer(project):
     async with open_app(project.root) as pilot:
         await open_try(pilot, "bump")

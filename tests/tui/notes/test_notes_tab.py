@@ -16,6 +16,7 @@ async def edit(pilot, target=ECHO):
     return await pilot.app.show_tab("notes")
 
 
+@pytest.mark.long
 async def test_typing_is_previewed_in_the_stub_before_it_is_saved(project):
     async with open_app(project.root, size=(80, 24)) as pilot:
         tab, mesh = await edit(pilot), pilot.app.mesh
@@ -88,6 +89,7 @@ async def test_a_draft_from_the_last_result_has_an_example_that_runs(project, mo
         assert (await mesh.run(request.code)).result == {"rows": [{"id": 1}]}
 
 
+@pytest.mark.long
 async def test_an_example_cannot_write_and_leaves_no_variables(project):
     code = "import operator\nkept = await mock.echo()\nawait operator.methodcaller('bu' + 'mp', n=1)(mock)"
     async with open_app(project.root) as pilot:
@@ -98,6 +100,7 @@ async def test_an_example_cannot_write_and_leaves_no_variables(project):
         assert (pilot.app.query_one("CodeTab").variables.names, project.writes) == ([], [])
 
 
+@pytest.mark.long
 async def test_a_note_on_a_glob_covers_its_tools(project):
     async with open_app(project.root) as pilot:
         await edit(pilot)

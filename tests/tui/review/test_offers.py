@@ -29,6 +29,7 @@ async def open_offer(pilot, key, title):
     await see(pilot, title)
 
 
+@pytest.mark.long
 async def test_two_keys_give_the_narrowest_grant_and_two_revoke_it(screen):
     pilot, bench = screen
     await bench.held(f"{write('scratch/a')}\n{write('scratch/b')}")
@@ -68,6 +69,7 @@ async def test_always_allow_offers_the_narrow_rule_first(screen, keys, outside):
     assert [await bench.status(path) for path in ("scratch/b", "config/b")] == ["completed", outside]
 
 
+@pytest.mark.long
 async def test_a_tool_is_marked_as_a_read(screen):
     pilot, bench = screen
     await bench.held("await mock.bump(n=1, tag='x')")

@@ -78,6 +78,7 @@ async def test_a_plan_is_read_approved_without_a_step_and_undone(project, folder
         assert [(folder / name).read_text() for name in "abc"] == [LINES] * 3
 
 
+@pytest.mark.long
 async def test_a_logged_run_is_undone_from_activity(project, folder):
     project.config_file.write_text(f"[policy]\nmode = 'audit'\n{project.config_file.read_text()}")
     async with open_app(project.root) as pilot:
@@ -108,6 +109,7 @@ async def test_a_later_step_is_edited_and_cannot_be_approved_by_itself(project):
         assert project.writes == [{"n": 1}, {"n": 1, "tag": "right"}]
 
 
+@pytest.mark.long
 async def test_rejecting_one_of_many_warns_and_offers_the_skip(project):
     async with open_app(project.root) as pilot:
         tab = await planned(pilot, "import asyncio\nawait asyncio.gather(*[mock.bump(n=n) for n in range(60)])")
@@ -149,6 +151,7 @@ async def test_a_skip_lasts_while_another_run_is_looked_at_and_no_single_decisio
         assert project.writes == [{"n": 1}]
 
 
+@pytest.mark.long
 async def test_a_skip_whose_step_has_gone_is_pointed_out(project):
     async with open_app(project.root) as pilot:
         await planned(pilot, "made = await mock.bump(n=1)\nawait mock.bump(n=2)\nawait mock.bump(n=made and 3 or 4)")

@@ -65,6 +65,7 @@ async def test_a_second_press_does_not_approve_the_proposal_that_moved_up(projec
         assert [item.arguments for item in pilot.app.mesh.proposals.pending()] == [{"n": 2}]
 
 
+@pytest.mark.long
 async def test_the_selection_stays_while_others_come_and_go_and_when_it_is_decided_elsewhere(project):
     async with open_app(project.root) as pilot:
         review = pilot.app.mesh.proposals
@@ -120,6 +121,7 @@ async def test_an_edit_is_checked_and_sends_the_secret_that_the_screen_masks(pro
         assert await until(lambda: project.writes) == [{"n": 300, "tag": f"key {SECRET}\nsecond line!"}]
 
 
+@pytest.mark.long
 async def test_a_rejection_gives_the_agent_the_reason_and_the_history_can_be_filtered(project):
     async with open_app(project.root) as pilot:
         report = await ask(pilot, "await mock.bump(n=1)")
@@ -135,6 +137,7 @@ async def test_a_rejection_gives_the_agent_the_reason_and_the_history_can_be_fil
         assert project.writes == []
 
 
+@pytest.mark.long
 async def test_always_allow_asks_and_then_stops_queueing_the_tool(project):
     async with open_app(project.root) as pilot:
         await ask(pilot, "await mock.bump(n=1)")
@@ -188,6 +191,7 @@ async def test_a_note_is_shown_as_a_diff_and_a_long_argument_says_what_is_left_o
         await see(pilot, "200,002 more characters not shown")
 
 
+@pytest.mark.long
 async def test_tab_leads_from_the_queue_through_the_same_proposal(project):
     async with open_app(project.root, size=(80, 24)) as pilot:
         for number in (1, 2):

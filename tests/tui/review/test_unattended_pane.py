@@ -70,6 +70,7 @@ async def test_it_outlasts_a_glance_elsewhere_and_a_restart_until_it_is_marked_s
         assert (await pilot.app.mesh.unattended.summary()).total == 0
 
 
+@pytest.mark.long
 async def test_all_of_it_is_undone_at_once_while_a_proposal_waits(project, main_py):
     async with open_app(project.root, size=(80, 24)) as pilot:
         await tidied(pilot)

@@ -132,6 +132,7 @@ async def test_a_call_tapped_under_another_name_asks_for_the_server(project):
     assert project.writes == []
 
 
+@pytest.mark.long
 async def test_an_agents_frames_show_only_on_request(project):
     def use_gateway():
         with RawGateway(project.root) as gateway:
@@ -159,6 +160,7 @@ async def test_the_summary_leads_to_a_tools_calls(project):
         await until(lambda: [row.tool for row in tab.frames.rows.items] == ["fail", "fail"])
 
 
+@pytest.mark.long
 async def test_a_traceback_gets_the_whole_width_and_is_not_wrapped(project):
     wide = f'  File "/{"folder/" * 6}server.py", line 3, in {"long_" * 20}name_end'
     await asyncio.to_thread(
@@ -172,6 +174,7 @@ async def test_a_traceback_gets_the_whole_width_and_is_not_wrapped(project):
         await see(pilot, "name_end")
 
 
+@pytest.mark.long
 async def test_a_long_stderr_frame_opens_at_its_end(project):
     log = "import os; os.write(2, b'a frame\\n' * 100 + b'NameError: PRICE\\n')"
     await asyncio.to_thread(converse, tapped(project, *python(log)))
