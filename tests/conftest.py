@@ -11,7 +11,7 @@ settings.load_profile("seeded")
 
 
 def pytest_collection():
-    """Loading the tests makes many objects and little garbage."""
+    """Collect garbage less often, both while the tests load and while they run."""
     gc.set_threshold(200_000)
 
 

@@ -12,7 +12,7 @@ from meshtui.errors import UsageError
 def main() -> None:
     from meshtui.cli.output import FAILED, WRONG_USAGE, say
 
-    # Loading makes many objects and little garbage.
+    # Loading and a gateway's calls both make many objects, and leave little for the collector.
     gc.set_threshold(10_000)
     _set_up_streams()
     try:

@@ -7,13 +7,10 @@ import threading
 from collections.abc import Callable
 from contextvars import Context
 
-_OBJECTS_PER_COLLECTION = 10_000
-
 
 def tune_for_calls() -> None:
     """Call this on the loop, once the gateway has started. What is loaded by then stays, so the collector skips it."""
     gc.freeze()
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     _shorten_wake_ups(asyncio.get_running_loop())
 
 
