@@ -1,4 +1,5 @@
 import gc
+import signal
 
 import pytest
 from hypothesis import settings
@@ -8,6 +9,13 @@ from tests.support import Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    """A shell's `&` and nohup ignore these signals. A test's child inherits that, but not a handler."""
+    for name in ("SIGINT", "SIGHUP"):
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_collection():

@@ -79,18 +79,56 @@ def test_it_ends_as_its_server_did(project, code):
 @posix
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGINT", "SIGHUP", "SIGUSR1"])
 def test_a_signal_reaches_the_server_once_and_its_last_words_reach_the_client(project, name):
+    # A handler would not do: Python puts it off until a read has ended, if the signal came just before that read.
     server = f"""
 import signal, sys
-signal.signal(signal.{name}, lambda *_: print("got it", flush=True))
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.{name}])
 print("ready", flush=True)
+signal.sigwait([signal.{name}])
+print("got it", flush=True)
 sys.stdin.read()
-sys.exit(7)
+sys.exit(1 if signal.sigpending() else 7)
 """
     with subprocess.Popen(tapped(project, *python(server)), **PIPES, start_new_session=True) as process:
         assert process.stdout.readline() == b"ready\n"
         os.killpg(process.pid, getattr(signal, name))
         assert process.stdout.readline() == b"got it\n"
         assert (process.communicate()[0], process.returncode) == (b"", 7)
+
+
+@posix
+def test_a_signal_that_comes_just_before_the_wait_for_the_server_is_passed_on(project):
+    # No bytecode runs between the two steps, so no handler written in Python can.
+    tap = f"""
+import ctypes, operator, os, signal
+from functools import partial
+from meshtui.tap.stdio import tap_stdio
+
+def signal_and_wait(*arguments, waitpid=os.waitpid):
+    os.waitpid = waitpid
+    steps = partial(ctypes.CDLL(None).kill, os.getpid(), signal.SIGTERM), partial(waitpid, *arguments)
+    return list(map(operator.call, steps))[1]
+
+os.waitpid = signal_and_wait
+tap_stdio({python("import time; time.sleep(30)")!r}, folder={str(project.root)!r})
+"""
+    assert subprocess.run([sys.executable, "-c", tap], **PIPES, check=False).returncode == -signal.SIGTERM
+
+
+@posix
+def test_a_signal_that_the_client_has_set_to_be_ignored_is_not_passed_on(project):
+    server = """
+import signal, sys
+watched = signal.SIGHUP, signal.SIGTERM
+signal.pthread_sigmask(signal.SIG_BLOCK, watched)
+print(signal.getsignal(signal.SIGHUP).name, flush=True)
+sys.exit(int(signal.sigwait(watched)))
+"""
+    with subprocess.Popen(["nohup", *tapped(project, *python(server))], **PIPES) as process:
+        assert process.stdout.readline() == b"SIG_IGN\n"
+        process.send_signal(signal.SIGHUP)
+        process.send_signal(signal.SIGTERM)
+        assert process.wait() == signal.SIGTERM
 
 
 @posix

@@ -7,8 +7,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from types import FrameType
 from typing import IO, NoReturn, cast
 
@@ -42,14 +41,13 @@ def tap_stdio(
         sys.exit(NOT_FOUND if isinstance(error, FileNotFoundError) else NOT_EXECUTABLE)
     job = Job(server.pid)
     signals.pass_to(server)
-    with signals.held():
-        observer = Observer(Subject(folder, name, command, pid=server.pid, record=record, cwd=cwd))
-        observer(Chunk(time.time(), "note", os.fsencode(f"started process {server.pid} in {_place(cwd)}")))
-        _Pump(0, _descriptor(server.stdin), "client", observer)
-        from_server = [
-            _Pump(_descriptor(server.stdout), 1, "server", observer),
-            _Pump(_descriptor(server.stderr), 2, "stderr", observer),
-        ]
+    observer = Observer(Subject(folder, name, command, pid=server.pid, record=record, cwd=cwd))
+    observer(Chunk(time.time(), "note", os.fsencode(f"started process {server.pid} in {_place(cwd)}")))
+    _Pump(0, _descriptor(server.stdin), "client", observer)
+    from_server = [
+        _Pump(_descriptor(server.stdout), 1, "server", observer),
+        _Pump(_descriptor(server.stderr), 2, "stderr", observer),
+    ]
     status = server.wait()
     end_group(server.pid)
     job.close()
@@ -116,34 +114,32 @@ class _Signals:
     def __init__(self) -> None:
         self.received: list[int] = []
         self._server: subprocess.Popen[bytes] | None = None
-        self._numbers = [getattr(signal, name) for name in _SIGNALS if hasattr(signal, name)]
+        numbers = [getattr(signal, name) for name in _SIGNALS if hasattr(signal, name)]
+        # One that the client has set to be ignored stays so, which the server then inherits.
+        self._numbers = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]
         for number in self._numbers:
-            # One that the client has set to be ignored stays so, which the server then inherits.
-            if signal.getsignal(number) != signal.SIG_IGN:
-                signal.signal(number, self._handle)
+            signal.signal(number, self._handle)
 
     def pass_to(self, server: subprocess.Popen[bytes]) -> None:
+        """Call this before any thread starts, since each must inherit the blocking of the signals."""
+        if sys.platform != "win32":
+            signal.pthread_sigmask(signal.SIG_BLOCK, self._numbers)
         early, self._server = list(self.received), server
         for number in early:
             self._send(number)
-
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        """Threads started in here never take a signal. The main thread runs the handler, and would not wake for it."""
-        if sys.platform == "win32":
-            yield
-            return
-        before = signal.pthread_sigmask(signal.SIG_BLOCK, self._numbers)
-        try:
-            yield
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        threading.Thread(target=self._wait, daemon=True).start()
 
     def explain(self, status: int) -> bool:
         """Whether the server ended because the client told it to. A shell reports a signal as 128 plus its number."""
         return any(status in (-number, 128 + number) for number in self.received)
 
-    def _handle(self, number: int, frame: FrameType | None) -> None:
+    def _wait(self) -> None:
+        """Python would put a handler off until the server has ended, for a signal just before the wait for that."""
+        if sys.platform != "win32":
+            while True:
+                self._handle(signal.sigwait(self._numbers))
+
+    def _handle(self, number: int, frame: FrameType | None = None) -> None:
         self.received.append(number)
         self._send(number)
 
@@ -216,6 +212,8 @@ def _exit_as(status: int) -> NoReturn:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         with suppress(OSError):
             signal.signal(-status, signal.SIG_DFL)
-        os.kill(os.getpid(), -status)
+        # It goes to this thread alone, because the thread that waits for signals could take one sent to the process.
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [-status])
+        signal.raise_signal(-status)
     # At once, because a pump may still be blocked on the client's pipe.
     os._exit(status if status >= 0 else 128 - status)
