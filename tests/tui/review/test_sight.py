@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 from textual.content import Content
+from textual.notifications import Notification
 
 from meshtui.tui.review import describing, dialogs, sight
 from meshtui.tui.widgets.sheet import Line
@@ -19,6 +20,8 @@ TWO_WRITES = "import asyncio\nawait asyncio.gather(mock.bump(n=2), mock.bump(n=3
 def clock(monkeypatch):
     clock = SimpleNamespace(now=0.0)
     monkeypatch.setattr(sight, "monotonic", lambda: clock.now)
+    # On a busy machine, a refusal could otherwise expire before the test has read it.
+    monkeypatch.setattr(Notification, "time_left", 600)
     return clock
 
 
