@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -36,6 +37,10 @@ class Project:
         temporary = self.root / "config.new"
         temporary.write_text(tomli_w.dumps({**sections, "servers": servers}), encoding="utf-8")
         temporary.replace(self.config_file)
+
+    def delete_state(self):
+        """In one step, because a live Mesh's threads may add a file to a folder that is being emptied."""
+        shutil.rmtree(self.state_folder.rename(self.root / "deleted"), ignore_errors=True)
 
     @property
     def writes(self):

@@ -1,6 +1,5 @@
 """What agents wrote without being asked is summed up until the person marks it as seen."""
 
-import shutil
 import threading
 
 import pytest
@@ -128,7 +127,7 @@ async def test_a_log_that_was_emptied_and_uses_its_numbers_again_hides_nothing(p
 
 async def test_looking_does_not_make_a_deleted_database_again(project, audited):
     await work(audited, "await mock.bump(n=1)")
-    shutil.rmtree(project.state_folder)
+    project.delete_state()
     assert await lines(audited) == []
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import shutil
 import signal
 import subprocess
 
@@ -150,7 +149,7 @@ async def test_deleted_state_is_opened_anew_and_lost_runs_are_reported(project, 
     project.configure({"mock": project.mock, "logged": project.mock | {"tools": {"bump": "allow"}}})
     mesh.servers.accept(mesh.servers.unaccepted() or mesh.config.refresh().servers)
     agent, lost = mesh.as_agent("tester"), await hold(mesh, "await logged.bump(n=0)\nawait mock.bump(n=1)")
-    (project.state_folder / deleted).unlink() if deleted else shutil.rmtree(project.state_folder)
+    (project.state_folder / deleted).unlink() if deleted else project.delete_state()
     later = await hold(mesh, "await logged.bump(n=2)\nawait mock.bump(n=3)")
     final = await agent.get_run(lost.run_id, None)
     assert (final.error.type, final.proposals[0]["state"], len(final.writes)) == ("StateLost", "withdrawn", 1)
@@ -203,7 +202,7 @@ async def test_deleting_the_state_does_not_let_a_write_pass_as_a_read(project):
                 json.dumps([{"name": "bump", "inputSchema": {}, "annotations": {"readOnlyHint": is_read}}])
             )
             if is_deleted:
-                shutil.rmtree(project.state_folder)
+                project.delete_state()
                 await mesh.run("1")
             else:
                 core_of(mesh).servers["mock"].halt()
@@ -213,14 +212,14 @@ async def test_deleting_the_state_does_not_let_a_write_pass_as_a_read(project):
 async def test_an_agent_that_is_waiting_hears_that_its_run_is_lost(project, mesh):
     report = await hold(mesh)
     waiting = asyncio.create_task(mesh.as_agent("tester").get_run(report.run_id, None))
-    shutil.rmtree(project.state_folder)
+    project.delete_state()
     assert (await waiting).error.type == "StateLost"
 
 
 async def test_an_idle_process_does_not_bring_a_deleted_folder_back(project):
     async with Mesh.open(project.root) as mesh:
         notices = notices_of(mesh)
-        shutil.rmtree(project.state_folder)
+        project.delete_state()
         await until(lambda: notices)
         await core_of(mesh).housekeeping._sweep()
     assert not project.state_folder.exists()

@@ -48,6 +48,8 @@ async def test_a_key_right_after_down_decides_neither_row(pilot, monkeypatch, ke
     await two_runs(pilot)
     tab = await pilot.app.show_tab("review")
     await until_armed(tab)
+    # A timer may show the new row before the list has told of the move, and it then waits as one that arrived.
+    monkeypatch.setattr(desk, "ARRIVED_SECONDS", 600)
     monkeypatch.setattr(desk, "CHOSEN_SECONDS", 600)
     burst(pilot, "down", key)
     await see(pilot, "Nothing was decided")
