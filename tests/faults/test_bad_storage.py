@@ -10,6 +10,7 @@ import pytest
 from meshtui import Mesh
 from meshtui.errors import StorageError
 from meshtui.events import Notice
+from meshtui.workspace.store import Store
 from tests.faults.failing_storage import FailingStorage
 from tests.gateway.clients import RawGateway
 from tests.support import MESHTUI, core_of, first_id, hold, scripted, sql, until, write_lock_held
@@ -161,6 +162,21 @@ async def test_deleted_state_is_opened_anew_and_lost_runs_are_reported(project, 
     assert project.writes == [{"n": 0}, {"n": 2}, {"n": 3}]
     assert (project.state_folder / ".gitignore").exists()
     await until(lambda: '"n": 3' in project.cli("traffic").stdout)
+
+
+@pytest.mark.parametrize("is_made_again", [False, True])
+def test_a_database_that_is_deleted_while_it_opens_counts_as_replaced(tmp_path, is_made_again):
+    class Interrupted(Store):
+        def _migrate(self):
+            super()._migrate()
+            for path in tmp_path.iterdir():
+                path.unlink()
+            if is_made_again:
+                self.path.touch()
+
+    store = Interrupted(tmp_path / "state.db")
+    assert store.is_replaced()
+    store.close()
 
 
 async def test_a_deleted_write_ahead_log_loses_nothing_and_hides_nothing(project, mesh):

@@ -131,6 +131,8 @@ class Store:
         self._is_in_transaction = self._is_durable = False
         self._db = self._run(lambda: sqlite3.connect(self.path, timeout=busy_seconds, isolation_level=None))
         self._db.row_factory = sqlite3.Row
+        # This is noted at once, since the file may be deleted during the steps below. Its log exists only after them.
+        connected = self._file_ids()[0]
         try:
             self._enter_wal(time.monotonic() + busy_seconds)
             self.execute("PRAGMA synchronous = NORMAL")
@@ -142,7 +144,7 @@ class Store:
         except BaseException:
             self._db.close()
             raise
-        self._opened_files = self._file_ids()
+        self._opened_files = [connected, *self._file_ids()[1:]]
 
     def _file_ids(self) -> list[int | None]:
         ids: list[int | None] = []
