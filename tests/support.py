@@ -34,9 +34,13 @@ class Project:
 
     def configure(self, servers=None, *, rules=None, **sections):
         servers = {"mock": self.mock | {"tools": rules or {}}} if servers is None else servers
-        temporary = self.root / "config.new"
-        temporary.write_text(tomli_w.dumps({**sections, "servers": servers}), encoding="utf-8")
-        temporary.replace(self.config_file)
+        self.save(self.config_file, tomli_w.dumps({**sections, "servers": servers}))
+
+    def save(self, path, text):
+        """In one step and from outside the project, so that a watcher sees exactly one change."""
+        temporary = self.root.with_suffix(".new")
+        temporary.write_text(text, encoding="utf-8")
+        temporary.replace(self.root / path)
 
     def delete_state(self):
         """In one step, because a live Mesh's threads may add a file to a folder that is being emptied."""

@@ -73,8 +73,8 @@ async def test_a_server_restarts_when_a_watched_file_changes(project):
     async with Mesh.open(project.root) as mesh:
         mesh.start_background()
         sessions = [await core_of(mesh).servers[name].ready() for name in ("mock", "other")]
-        source = project.root / "src" / "server.py"
-        await until(lambda: source.write_text("changed") and sessions[0].peer.ended.is_set())
+        project.save("src/server.py", "changed")
+        await until(sessions[0].peer.ended.is_set)
         assert await mesh.call("mock", "echo", {"a": 1}) == {"a": 1}
         assert await core_of(mesh).servers["other"].ready() is sessions[1]
 

@@ -127,11 +127,12 @@ async def test_after_a_save_a_url_is_retried_and_its_new_tools_are_listed(projec
     mesh.start_background()
     await mesh.servers["it"].ready()
     is_down = True
-    await until(lambda: mesh.servers["it"].state == "failed" or not (project.root / "server.py").write_text("#"))
+    project.save("server.py", "#")
+    await until(lambda: mesh.servers["it"].state == "failed")
     is_down = False
     await until(lambda: mesh.servers["it"].state == "ready")
-    (project.root / "server.py").write_text("##")
-    await until(lambda: mesh.servers["it"].state == "ready")
-    await asyncio.sleep(0.5)
+    started = mesh.servers["it"].starting_since
+    project.save("server.py", "##")
+    await until(lambda: mesh.servers["it"].starting_since > started and mesh.servers["it"].state == "ready")
     server.tools = [TOOL]
     await until(lambda: mesh.servers["it"].tools == [TOOL])

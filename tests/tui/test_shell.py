@@ -75,8 +75,8 @@ async def test_a_key_is_rebound_and_a_theme_reloads_when_it_is_saved(project):
     write(user_folder() / "mine.toml", 'primary = "#112233"')
     async with open_app(project.root) as pilot:
         await see(pilot, "f12 Help")
-        theme = user_folder() / "mine.toml"
-        await until(lambda: theme.write_text('primary = "#445566"') and pilot.app.current_theme.primary == "#445566")
+        write(user_folder() / "mine.toml", 'primary = "#445566"')
+        await until(lambda: pilot.app.current_theme.primary == "#445566")
 
 
 def test_every_action_has_its_own_id_and_a_key_that_works_in_tmux():

@@ -34,8 +34,7 @@ async def test_a_failure_is_shown_opened_at_its_line_and_accepted(project, size)
 
 @pytest.mark.long
 async def test_a_reload_runs_the_tests_that_only_read_and_escape_cancels(project):
-    source = project.root / "server.txt"
-    source.write_text("one")
+    project.save("server.txt", "one")
     project.configure({"mock": project.mock | {"watch": ["server.txt"]}})
     add_test(project, "reads", "await mock.echo(n=1)", {"n": 1})
     add_test(project, "writes", "await mock.bump(n=1)")
@@ -47,7 +46,7 @@ async def test_a_reload_runs_the_tests_that_only_read_and_escape_cancels(project
         await until(lambda: len(project.writes) == 2 and not tab.tests.is_busy)
         assert pilot.app.mesh.servers["mock"].starting_since > started
         add_test(project, "reads", "await mock.echo(n=2)")
-        source.write_text("two")
+        project.save("server.txt", "two")
         await see(pilot, "✗ 1 failed · 1 not run")
         await see(pilot, "It may depend on a test that writes")
         assert len(project.writes) == 2

@@ -139,7 +139,8 @@ async def test_the_cursor_stays_at_the_top_whichever_server_starts_first(project
 async def test_a_theme_is_applied_from_a_settings_file_that_is_made_later(project):
     async with open_app(project.root) as pilot:
         settings_file().parent.mkdir(parents=True)
-        await until(lambda: settings_file().write_text('theme = "paper"') and pilot.app.theme == "paper")
+        settings_file().write_text('theme = "paper"')
+        await until(lambda: pilot.app.theme == "paper")
 
 
 async def test_the_stderr_that_a_crash_quotes_is_not_wrapped_in_the_answer(project):
