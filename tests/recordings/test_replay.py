@@ -18,7 +18,7 @@ from tests.inline import shop
 from tests.mocks import sdk_server
 from tests.recordings.recorded import SHOP, lines, opened, recording, replaying
 from tests.support import MESHTUI, core_of, first_id, hold, until
-from tests.tui.driving import see
+from tests.tui.driving import running, see
 
 TOKEN = "token-0123456789"
 EVERY_KIND = """\
@@ -110,7 +110,7 @@ async def test_the_tui_says_that_it_replays_and_nothing_reaches_a_real_address(p
         settings = {"url": f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"}
         project.configure({"shop": settings, "absent": settings})
         async with opened(project, replay=SHOP.parent, interactive=True) as mesh:
-            async with Workbench(mesh, None).run_test(size=(80, 24)) as pilot:
+            async with running(Workbench(mesh, None), size=(80, 24)) as pilot:
                 await see(pilot, "replaying · queue")
                 await until(lambda: [server.state for server in mesh.servers] == ["ready", "failed"])
             # A monitor of URLs would look at the ports in its first round.

@@ -13,6 +13,21 @@ from tests.support import until
 
 
 @asynccontextmanager
+async def running(app, **options):
+    """Gives the pilot, and ends the app as quitting does.
+
+    Left to itself, `run_test` removes the screens while the app still handles keys, timers and workers that need them.
+    """
+    async with app.run_test(**options) as pilot:
+        try:
+            yield pilot
+        finally:
+            if app.return_code is None:
+                app.exit()
+            await until(app._task.done)
+
+
+@asynccontextmanager
 async def open_app(root, *, size=(120, 36), first=None, trust=True, may_fail=False):
     """Gives the pilot; `pilot.app.mesh` is the person's Mesh.
 
@@ -24,7 +39,7 @@ async def open_app(root, *, size=(120, 36), first=None, trust=True, may_fail=Fal
     async with Mesh.for_host(workspace, interactive=True) as mesh:
         app = Workbench(mesh, first)
         try:
-            async with app.run_test(size=size, notifications=True) as pilot:
+            async with running(app, size=size, notifications=True) as pilot:
                 await until(lambda: app.has_begun)
                 await pilot.pause()
                 yield pilot

@@ -9,7 +9,7 @@ from meshtui.tui.requests import AddServer, ImportServers
 from meshtui.tui.welcome import Welcome
 from tests.mocks.issuer import Issuer
 from tests.support import scripted, until
-from tests.tui.driving import open_app, screen_text, see
+from tests.tui.driving import open_app, running, screen_text, see
 from tests.tui.explore.exploring import go_to, on_server, paste, saved
 
 TOKEN = "correct-horse-battery"
@@ -142,7 +142,7 @@ async def test_import_previews_takes_only_the_chosen_and_starts_nothing(project,
 async def test_the_first_screen_lists_what_it_found_and_gives_the_choice(tmp_path, home):
     write_cursor_config(home)
     for key, choice in (("enter", "import"), ("a", "add"), ("d", "demo"), ("q", None)):
-        async with Welcome(tmp_path).run_test() as pilot:
+        async with running(Welcome(tmp_path)) as pilot:
             await see(pilot, "2 servers")
             await pilot.press(key)
         assert pilot.app.return_value == choice

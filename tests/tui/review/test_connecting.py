@@ -9,11 +9,11 @@ from meshtui.workspace.connecting import CLIENTS, plan_setup
 from meshtui.workspace.importing import plan_import, read_found
 from meshtui.workspace.paths import Workspace
 from tests.support import scripted, until
-from tests.tui.driving import open_app, screen_text, see
+from tests.tui.driving import open_app, running, screen_text, see
 
 
 async def test_the_first_screen_offers_to_connect_an_agent(tmp_path):
-    async with Welcome(tmp_path).run_test() as pilot:
+    async with running(Welcome(tmp_path)) as pilot:
         await pilot.press("c")
     assert pilot.app.return_value == "connect"
 

@@ -11,7 +11,7 @@ from meshtui.tui.widgets import sheet as sheet_module
 from meshtui.tui.widgets.sheet import Sheet
 from meshtui.tui.widgets.wrapping import Line, wrap
 from tests.support import until
-from tests.tui.driving import screen_text, see
+from tests.tui.driving import running, screen_text, see
 
 
 class OneSheet(App):
@@ -40,7 +40,7 @@ async def test_text_that_is_still_being_prepared_never_replaces_newer_text():
         started.set()
         release.wait(60)
 
-    async with OneSheet().run_test() as pilot:
+    async with running(OneSheet()) as pilot:
         sheet = pilot.app.sheet
         sheet.show(lines("oldest"))
         await see(pilot, "oldest")
@@ -64,7 +64,7 @@ async def test_preparing_stops_once_its_text_is_no_longer_wanted():
             release.wait(60)
             yield Line()
 
-    async with OneSheet().run_test() as pilot:
+    async with running(OneSheet()) as pilot:
         pilot.app.sheet.prepare(many)
         await until(lambda: made)
         pilot.app.sheet.prepare(lambda: lines("next"))
@@ -76,7 +76,7 @@ async def test_preparing_stops_once_its_text_is_no_longer_wanted():
 async def test_long_text_is_wrapped_off_the_loop_and_again_for_a_new_width(monkeypatch):
     threads = set()
     monkeypatch.setattr(sheet_module, "wrap", lambda *given: threads.add(threading.get_ident()) or wrap(*given))
-    async with OneSheet().run_test(size=(102, 10)) as pilot:
+    async with running(OneSheet(), size=(102, 10)) as pilot:
         sheet = pilot.app.sheet
         sheet.show(lines("x" * 100_000))
         await until(lambda: sheet.rows_below == 990)
@@ -95,7 +95,7 @@ async def test_work_in_the_thread_pauses_while_the_loop_is_busy(monkeypatch):
 
 
 async def test_rows_are_drawn_again_in_the_colours_of_a_new_theme():
-    async with OneSheet().run_test() as pilot:
+    async with running(OneSheet()) as pilot:
         app = pilot.app
         app.sheet.show([Line(body=Content.styled("text", "$primary"))])
         await see(pilot, "text")
