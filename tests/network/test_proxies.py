@@ -1,6 +1,7 @@
 import asyncio
 import base64
 import socket
+import time
 
 import httpx2
 import pytest
@@ -96,10 +97,19 @@ async def test_a_write_that_the_proxy_refuses_was_not_sent_and_one_that_it_loses
         assert_names(proxy, str(caught.value))
 
 
+@pytest.mark.parametrize("is_late", [False, True], ids=["connects at once", "connects as the time ends"])
 @pytest.mark.parametrize("scheme", ["http", "socks5"])
-async def test_a_silent_proxy_is_held_to_the_time_for_connecting(proxy, monkeypatch, scheme):
+async def test_a_silent_proxy_is_held_to_the_time_for_connecting(proxy, monkeypatch, scheme, is_late):
+    async def connect_late(*arguments, **options):
+        connection = await create_connection(*arguments, **options)
+        time.sleep(0.1)
+        return connection
+
     use(monkeypatch, proxy, scheme)
     proxy.fault = "silent"
+    create_connection = asyncio.get_running_loop().create_connection
+    if is_late:
+        monkeypatch.setattr(asyncio.get_running_loop(), "create_connection", connect_late)
     async with httpx2.AsyncClient(transport=RoutedTransport(), timeout=httpx2.Timeout(None, connect=0.1)) as client:
         with pytest.raises(httpx2.ConnectError, match=r"proxy .* gave no answer"):
             await client.get("https://remote.test/")

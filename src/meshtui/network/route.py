@@ -1,5 +1,6 @@
 """How one origin is reached."""
 
+import asyncio
 import ssl
 
 from msgspec import Struct
@@ -27,7 +28,9 @@ class Route(Struct, frozen=True):
         failure = tls_failure(error, f" through {self.proxy}" if self.proxy else "")
         if failure or self.proxy is None:
             return failure
-        details = [str(cause) for cause in causes(error) if str(cause) and not isinstance(cause, TimeoutError)]
+        # A time limit works by cancelling, and the text of a cancellation is about the libraries' own tasks.
+        faults = [cause for cause in causes(error) if not isinstance(cause, TimeoutError | asyncio.CancelledError)]
+        details = [str(fault) for fault in faults if str(fault)]
         detail = details[0] if details else "it gave no answer"
         for secret in filter(None, (self.proxy.credentials or ())[1:]):
             detail = detail.replace(secret, "•••")
