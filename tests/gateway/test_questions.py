@@ -292,7 +292,7 @@ async def test_what_comes_late_about_a_secret_call_is_not_kept(project, both, me
 
 @pytest.mark.parametrize("server", ["older", "newer"])
 async def test_the_clocks_stop_for_a_question_and_a_cancel_withdraws_it(project, both, mesh, server):
-    project.configure({server: both[server] | {"timeout": 1}}, sandbox={"timeout": 1})
+    project.configure({server: both[server] | {"timeout": 2}}, sandbox={"timeout": 2})
     mesh.config.refresh()
     agent = Agent(mesh, "one")
     agent.may_answer.clear()

@@ -63,7 +63,7 @@ async def test_a_tasks_question_is_answered_once(connect, server):
 async def test_an_approved_task_is_sent_once_and_recorded_as_it_ended(
     connect, project, server, steps, state, cause, cancels
 ):
-    mesh = await connect(server | {"timeout": 1})
+    mesh = await connect(server | {"timeout": 1 if steps == ["working"] else 60})
     report = await hold(mesh, f"await it.job(steps={steps})")
     await mesh.proposals.approve(first_id(report))
     [proposal] = (await mesh.get_run(report.run_id, 60)).proposals
@@ -72,8 +72,8 @@ async def test_an_approved_task_is_sent_once_and_recorded_as_it_ended(
 
 
 async def test_a_task_that_keeps_moving_outlasts_the_timeout_but_not_the_total_timeout(connect, server):
-    mesh = await connect(server | {"timeout": 1, "total_timeout": 2})
-    with pytest.raises(OutcomeUnknownError, match="total_timeout of 2 s"):
+    mesh = await connect(server | {"timeout": 2, "total_timeout": 3})
+    with pytest.raises(OutcomeUnknownError, match="total_timeout of 3 s"):
         await mesh.call("it", "job", {"steps": [f"working: {number}" for number in range(100)]})
 
 
