@@ -60,8 +60,9 @@ def serve() -> None:
         answer = (True, pickle.load(sys.stdin.buffer)())
     except Exception as error:
         answer = (False, error)
-    pickle.dump(answer, sys.stdout.buffer)
-    sys.stdout.buffer.flush()
+    # With PYTHONUNBUFFERED set, `sys.stdout` loses the rest of a write during which the process is stopped.
+    with open(1, "wb", closefd=False) as output:
+        pickle.dump(answer, output)
     # An ordinary exit would first free every object, one at a time.
     os._exit(0)
 

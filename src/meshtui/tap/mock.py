@@ -48,5 +48,6 @@ def _messages(line: bytes) -> list[Json]:
 
 
 def _send(message: JsonObject) -> None:
-    sys.stdout.buffer.write(json.dumps(message, separators=(",", ":")).encode() + b"\n")
-    sys.stdout.buffer.flush()
+    # With PYTHONUNBUFFERED set, `sys.stdout` loses the rest of a write during which the process is stopped.
+    with open(1, "wb", closefd=False) as output:
+        output.write(json.dumps(message, separators=(",", ":")).encode() + b"\n")

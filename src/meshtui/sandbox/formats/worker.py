@@ -34,8 +34,9 @@ def _read(requests: SimpleQueue[bytes]) -> None:
 
 
 def _write(data: bytes) -> None:
-    sys.stdout.buffer.write(data)
-    sys.stdout.buffer.flush()
+    # With PYTHONUNBUFFERED set, `sys.stdout` loses the rest of a write during which the process is stopped.
+    with open(1, "wb", closefd=False) as output:
+        output.write(data)
 
 
 def _answer(request: bytes) -> tuple[bool, object] | None:
