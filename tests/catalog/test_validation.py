@@ -120,6 +120,7 @@ async def test_a_small_call_stays_on_the_loop_and_a_slow_one_leaves_it(hops, mon
 
 async def test_the_engine_for_patterns_is_loaded_off_the_loop(hops):
     budget._engine.cache_clear()
+    budget._compiled.clear()
     with pytest.raises(ArgumentError, match="does not match"):
         await verify_arguments(tool_with({"pattern": "^first"}), {"a": "other"})
     assert len(hops) == 1

@@ -42,8 +42,9 @@ def test_every_byte_passes_unchanged_in_all_three_streams(project, tmp_path):
     server = """
 import sys
 open("heard", "wb").write(sys.stdin.buffer.read())
-sys.stderr.buffer.write(open("log", "rb").read())
-sys.stdout.buffer.write(open("answer", "rb").read())
+with open(2, "wb") as log, open(1, "wb") as answer:
+    log.write(open("log", "rb").read())
+    answer.write(open("answer", "rb").read())
 """
     done = subprocess.run(tapped(project, *python(server)), input=sent, capture_output=True, cwd=tmp_path, check=True)
     assert [(tmp_path / "heard").read_bytes() == sent, done.stdout == answer, done.stderr == log] == [True] * 3
